@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.29)
+project(Raddle VERSION 0.1.0 LANGUAGES C CXX)
+
+option(RADDLE_BUILD_COMPILER "Build the compiler, which needs MLIR and ONNX" ON)
+option(RADDLE_BUILD_TESTS "Build the tests" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers)
+# Protobuf names 78 Abseil libraries, of which a program needs few.
+add_link_options(LINKER:--as-needed)
+include_directories(${PROJECT_SOURCE_DIR})
+include_directories(SYSTEM ${PROJECT_BINARY_DIR}) # Generated code.
+
+add_subdirectory(runtime)
+if(RADDLE_BUILD_COMPILER)
+  include(cmake/Compiler.cmake)
+  add_subdirectory(dialects)
+  add_subdirectory(frontend)
+  add_subdirectory(passes)
+endif()
+add_subdirectory(tools)
+if(RADDLE_BUILD_TESTS)
+  add_subdirectory(test)
+endif()

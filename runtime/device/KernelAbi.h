@@ -1,0 +1,34 @@
+// How the runtime calls a generated CPU kernel. Part of the plan format: the
+// code generator mirrors these declarations.
+
+#ifndef RADDLE_RUNTIME_DEVICE_KERNELABI_H
+#define RADDLE_RUNTIME_DEVICE_KERNELABI_H
+
+#include <cstdint>
+
+namespace raddle::runtime {
+
+/// An index that a kernel found out of range. The kernel goes on with a valid
+/// index in its place, and the runtime fails the run once the launch ends.
+struct KernelFault {
+  /// 0 if nothing went wrong, or 1 + an index into `Launch.fault_sites`.
+  int64_t site = 0;
+  int64_t index = 0;
+  /// The size of the dimension that `index` missed.
+  int64_t extent = 0;
+};
+
+/// Runs tasks [firstTask, endTask) of a launch. Tasks are independent, and the
+/// result does not depend on how they are shared among threads.
+///
+/// `buffers` holds the launch's reads and then its writes, each aligned to its
+/// element size at least. `symbols` holds the value of every symbol in the
+/// manifest, in order. `scratch` (64-byte aligned, contents undefined) and
+/// `fault` belong to the calling thread.
+using CpuKernel = void (*)(void *const *buffers, const int64_t *symbols,
+                           int64_t firstTask, int64_t endTask, void *scratch,
+                           KernelFault *fault);
+
+} // namespace raddle::runtime
+
+#endif // RADDLE_RUNTIME_DEVICE_KERNELABI_H
