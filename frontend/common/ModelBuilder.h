@@ -1,0 +1,51 @@
+// Builds the module of an imported model, and keeps its shape constraints.
+
+#ifndef RADDLE_FRONTEND_COMMON_MODELBUILDER_H
+#define RADDLE_FRONTEND_COMMON_MODELBUILDER_H
+
+#include "dialects/graph/Builder.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace raddle::frontend {
+
+/// What the user says about a model.
+struct ImportOptions {
+  /// From `--shape`: inputs whose shape is fixed.
+  std::vector<std::pair<std::string, SmallVector<int64_t>>> fixedShapes;
+};
+
+/// Sizes that must be equal are unified, which rewrites the types of the values
+/// built so far; what cannot be settled now becomes a guard. So read shapes from
+/// values afresh, and `resolve` a size that was kept from earlier.
+class ModelBuilder : public graph::Builder {
+public:
+  ModelBuilder(MLIRContext *context, const ImportOptions &options);
+
+  /// The symbol of this name, which may be any text; `example` is a typical value.
+  Size symbol(StringRef name, int64_t example);
+  /// Applies the options' fixed shape, if there is one for `name`.
+  Value addInput(StringRef name, ArrayRef<Size> shape, Type elementType);
+  void addOutput(StringRef name, Value value);
+  /// A tensor in a file, checked to lie within it. The same bytes under the
+  /// same shape give the same value.
+  Value weight(StringRef name, StringRef file, int64_t offsetBytes,
+               ArrayRef<int64_t> shape, ArrayRef<int64_t> strides,
+               Type elementType);
+  /// Completes and verifies the module. Every symbol that is left can be read
+  /// from a dimension of an input, as `scale * symbol + offset`.
+  OwningOpRef<ModuleOp> finish();
+
+  void requireEqual(Size lhs, Size rhs) override;
+  Size resolve(Size size) override;
+  /// Guards `size >= 0` unless it is proven, and throws if it cannot hold.
+  void requireNonNegative(Size size, const Twine &message);
+  /// Whether `size >= 0`, if that is the same for all inputs. Where it is enough
+  /// that some dimensions are not empty, it guards that they are not.
+  std::optional<bool> decideNonNegative(Size size);
+};
+
+} // namespace raddle::frontend
+
+#endif // RADDLE_FRONTEND_COMMON_MODELBUILDER_H

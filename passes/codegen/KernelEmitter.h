@@ -1,0 +1,95 @@
+// Generates the elements of a kernel's tensors, on demand.
+
+#ifndef RADDLE_PASSES_CODEGEN_KERNELEMITTER_H
+#define RADDLE_PASSES_CODEGEN_KERNELEMITTER_H
+
+#include "dialects/plan/Ops.h"
+#include "passes/codegen/Indices.h"
+#include "passes/codegen/Scalars.h"
+#include "passes/codegen/Target.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace raddle::codegen {
+
+/// An element in memory: `offset` elements past the pointer `base`.
+struct Address {
+  Value base;
+  Size offset;
+};
+
+/// A schedule (see Schedules.h) writes the loops of a kernel, and asks this for
+/// what is computed inside them. Operations are always appended, in order.
+class KernelEmitter {
+public:
+  /// Fills `function`, which is empty and has the kernel ABI. `symbols` are the
+  /// model's, in the plan's order.
+  KernelEmitter(plan::KernelOp kernel, func::FuncOp function,
+                const Target &target, ArrayRef<Size> symbols);
+
+  ImplicitLocOpBuilder b;
+  const Target &target;
+  plan::KernelOp kernel;
+  Indices indices;
+
+  /// Declares the kernel's tasks, a grid whose last dimension varies fastest,
+  /// and builds the body of one. Call it once.
+  void forEachTask(ArrayRef<Size> grid, function_ref<void(Index task)> body);
+  /// A 64-byte aligned pointer to the thread's own memory, which keeps its
+  /// contents between the tasks of one call. `bytes` uses only model symbols.
+  Value allocateScratch(Size bytes);
+
+  /// The element of `tensor` at `index`, in its register type: a vector if it
+  /// differs between `lanes`, or else a scalar. Whatever it depends on in the
+  /// kernel is computed here, unless that is still visible from before.
+  Value element(Value tensor, ArrayRef<Size> index, const Lanes &lanes = {});
+  /// The same, but always a vector. Lanes that are off hold anything.
+  Value elements(Value tensor, ArrayRef<Size> index, const Lanes &lanes);
+  /// Supplies an element that only the schedule can compute.
+  void define(Value tensor, ArrayRef<Size> index, const Lanes &lanes,
+              Value value);
+  /// Where the element lies, if `tensor` is just a view of an argument.
+  std::optional<Address> addressOf(Value tensor, ArrayRef<Size> index);
+
+  /// The shape that the kernel's results have, before any final reshape.
+  ArrayRef<Size> iterationShape();
+  /// Computes and stores every result at `index` of the iteration shape.
+  void storeResults(ArrayRef<Size> index, const Lanes &lanes = {});
+  Address resultAddress(unsigned result, ArrayRef<Size> index);
+  Value load(const Address &address, Type elementType, const Lanes &lanes);
+  void store(Value value, const Address &address, Type elementType,
+             const Lanes &lanes);
+  /// Where `op`, a gather or a scatter, finds in `source` the element at
+  /// `index` of its gathered shape. An index out of range reports a fault.
+  Index lookUp(Operation *op, Value source, ValueRange indexTensors,
+               int64_t dim, bool wraps, ArrayRef<Size> index,
+               const Lanes &lanes);
+
+  Size taskCount() const { return tasks; }
+  Size scratchBytes() const { return scratchEnd; }
+
+private:
+  Value compute(Operation *op, ArrayRef<Size> index, const Lanes &lanes);
+  Value computePointwise(Operation *op, ArrayRef<Size> index, const Lanes &lanes);
+  Value computeConcat(graph::ConcatOp op, ArrayRef<Size> index, const Lanes &lanes);
+  Value computeReduce(graph::ReduceOp op, ArrayRef<Size> index, const Lanes &lanes);
+  /// The element as a size, if it is an affine function of its position.
+  std::optional<Size> symbolicElement(Value tensor, ArrayRef<Size> index);
+  /// Reports a fault of `op` if `isBad` holds in an active lane.
+  void reportIf(Value isBad, Operation *op, Value index, Value extent,
+                const Lanes &lanes);
+
+  func::FuncOp function;
+  SmallVector<Value> buffers;
+  Size tasks, scratchEnd;
+
+  struct Known {
+    Index index;
+    Value mask, value;
+  };
+  DenseMap<Value, SmallVector<Known, 1>> known;
+};
+
+} // namespace raddle::codegen
+
+#endif // RADDLE_PASSES_CODEGEN_KERNELEMITTER_H

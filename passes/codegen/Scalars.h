@@ -1,0 +1,54 @@
+// The arithmetic and memory access of single elements, or of vectors of them.
+//
+// In registers, half-precision floats are f32, booleans are i1 and integers are
+// signless. Operands may mix scalars and vectors.
+
+#ifndef RADDLE_PASSES_CODEGEN_SCALARS_H
+#define RADDLE_PASSES_CODEGEN_SCALARS_H
+
+#include "dialects/graph/Ops.h"
+
+namespace raddle::codegen {
+
+/// The type in which elements of `elementType` are computed.
+Type registerType(Type elementType);
+
+/// `value` in every lane, unless it is a vector already.
+Value toVector(ImplicitLocOpBuilder &b, Value value, int64_t laneCount);
+/// Turns all of `values` into vectors if one of them is.
+void matchLanes(ImplicitLocOpBuilder &b, MutableArrayRef<Value> values);
+/// A constant of `type`, a register type or a vector of one.
+Value number(ImplicitLocOpBuilder &b, Type type, double value);
+
+Value emitUnary(ImplicitLocOpBuilder &b, graph::UnaryKind kind, Value input,
+                Type elementType);
+/// An integer divisor must not be zero.
+Value emitBinary(ImplicitLocOpBuilder &b, graph::BinaryKind kind, Value lhs,
+                 Value rhs, Type elementType);
+Value emitCompare(ImplicitLocOpBuilder &b, graph::Predicate predicate,
+                  Value lhs, Value rhs, Type elementType);
+Value emitSelect(ImplicitLocOpBuilder &b, Value condition, Value onTrue,
+                 Value onFalse);
+Value emitCast(ImplicitLocOpBuilder &b, Value input, Type from, Type to);
+
+/// Between a register and the form in memory.
+Type storageType(Type elementType);
+Value fromStorage(ImplicitLocOpBuilder &b, Value stored, Type elementType);
+Value toStorage(ImplicitLocOpBuilder &b, Value value, Type elementType);
+
+/// `pointer` moved on by `offset` elements; a vector of offsets gives a vector.
+Value advance(ImplicitLocOpBuilder &b, Value pointer, Type elementType,
+              Value offset);
+/// Neighbouring elements, at any alignment. Lanes that `mask` turns off are not
+/// touched, and load as zero.
+Value loadVector(ImplicitLocOpBuilder &b, Value pointer, Type elementType,
+                 int64_t laneCount, Value mask = {});
+void storeVector(ImplicitLocOpBuilder &b, Value value, Value pointer,
+                 Type elementType, Value mask = {});
+Value loadScalar(ImplicitLocOpBuilder &b, Value pointer, Type elementType);
+void storeScalar(ImplicitLocOpBuilder &b, Value value, Value pointer,
+                 Type elementType);
+
+} // namespace raddle::codegen
+
+#endif // RADDLE_PASSES_CODEGEN_SCALARS_H

@@ -1,0 +1,37 @@
+// What code generation needs to know about a chip.
+
+#ifndef RADDLE_PASSES_CODEGEN_TARGET_H
+#define RADDLE_PASSES_CODEGEN_TARGET_H
+
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+
+#include <string>
+#include <vector>
+
+namespace raddle {
+
+struct Target {
+  /// `name` is one of LLVM's x86-64 or AArch64 processors, "native" for this
+  /// machine's, or empty for the portable default of this machine's kind.
+  static llvm::Expected<Target> forCpu(llvm::StringRef name);
+
+  std::string triple;
+  std::string cpu;
+  /// The extensions that generated code may use, by LLVM's names.
+  std::vector<std::string> features;
+
+  /// The f32 elements in a vector register. Every type uses this many lanes.
+  int64_t lanes = 4;
+  int64_t vectorRegisters = 16;
+  bool hasFma = false;
+
+  /// The block of a matrix product that stays in registers. Constant right-hand
+  /// sides are stored in panels of `tileColumns`, a multiple of `lanes`.
+  int64_t tileRows = 4;
+  int64_t tileColumns = 8;
+};
+
+} // namespace raddle
+
+#endif // RADDLE_PASSES_CODEGEN_TARGET_H
