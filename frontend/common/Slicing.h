@@ -1,0 +1,44 @@
+// Slices, reshapes and padding, by the rules that Python and ONNX share.
+
+#ifndef RADDLE_FRONTEND_COMMON_SLICING_H
+#define RADDLE_FRONTEND_COMMON_SLICING_H
+
+#include "frontend/common/ModelBuilder.h"
+
+namespace raddle::frontend {
+
+/// The elements `start + i * step`, for `i` below `extent`.
+struct SliceRange {
+  Size start;
+  Size extent;
+};
+
+/// What `[start:end:step]` takes from a dimension of `length`. A bound may be
+/// null (open), negative (from the end) or far out of range (clamped). The sign
+/// of a symbolic bound that could have either is guarded to be the example's.
+SliceRange clampSlice(ModelBuilder &b, Size length, Size start, Size end,
+                      int64_t step = 1);
+
+/// `input[start:end:step]` along `dim`, with bounds as for `clampSlice`.
+Value clampedSlice(ModelBuilder &b, Value input, int64_t dim, Size start,
+                   Size end, int64_t step = 1);
+
+/// `index` counted from 0, guarded to lie in a dimension of `length`.
+Size checkedIndex(ModelBuilder &b, Size length, Size index);
+
+/// `input[index]` along `dim`, which disappears. `index` may be negative.
+Value selectIndex(ModelBuilder &b, Value input, int64_t dim, Size index);
+
+/// Reshapes; one extent may be -1, and then takes up the remaining elements.
+Value reshapeInferring(ModelBuilder &b, Value input, ArrayRef<Size> shape);
+
+enum class PadMode { Constant, Reflect, Edge, Wrap };
+
+/// Pads `dim`, or crops it where an amount is negative. `fill` is a scalar,
+/// which only `PadMode::Constant` reads.
+Value padDim(ModelBuilder &b, Value input, int64_t dim, Size low, Size high,
+             PadMode mode, Value fill = {});
+
+} // namespace raddle::frontend
+
+#endif // RADDLE_FRONTEND_COMMON_SLICING_H
