@@ -1,0 +1,131 @@
+// Layers that both front ends spell with the same graph operations.
+//
+// Like the builder, these throw `graph::BuildError` on operands that do not
+// fit, and take negative dimensions. Half-precision inputs are computed in f32
+// and rounded once.
+
+#ifndef RADDLE_FRONTEND_COMMON_LAYERS_H
+#define RADDLE_FRONTEND_COMMON_LAYERS_H
+
+#include "frontend/common/ModelBuilder.h"
+
+namespace raddle::frontend {
+
+// Pooling, over the last `kernel.size()` dimensions.
+
+struct PoolOptions {
+  /// All of one length.
+  SmallVector<int64_t> kernel, strides, dilations, padLow, padHigh;
+  /// Keeps a last, partial window, unless it would start in the padding.
+  bool ceilMode = false;
+};
+
+Value maxPool(ModelBuilder &b, Value input, const PoolOptions &options);
+/// With `countsPadding`, the divisor includes the padding that was asked for,
+/// though not what `ceilMode` adds.
+Value averagePool(ModelBuilder &b, Value input, const PoolOptions &options,
+                  bool countsPadding);
+/// Averages the last dimensions down to `extents`, with PyTorch's windows.
+Value adaptiveAveragePool(ModelBuilder &b, Value input, ArrayRef<Size> extents);
+
+// Normalisation. `gain` and `bias` may be null, and of any float type.
+
+/// Over the dimensions from `firstDim` on; `gain` and `bias` broadcast.
+Value layerNorm(ModelBuilder &b, Value input, int64_t firstDim, Value gain,
+                Value bias, double epsilon);
+Value rmsNorm(ModelBuilder &b, Value input, int64_t firstDim, Value gain,
+              double epsilon);
+/// These take (batch, channel, space...), and vectors with one element for each
+/// channel.
+Value batchNorm(ModelBuilder &b, Value input, Value mean, Value variance,
+                Value gain, Value bias, double epsilon);
+Value groupNorm(ModelBuilder &b, Value input, int64_t groups, Value gain,
+                Value bias, double epsilon);
+Value instanceNorm(ModelBuilder &b, Value input, Value gain, Value bias,
+                   double epsilon);
+
+// Activations.
+
+Value relu(ModelBuilder &b, Value input);
+/// `slope` is a tensor that broadcasts.
+Value leakyRelu(ModelBuilder &b, Value input, Value slope);
+/// `scale * (x > 0 ? x : alpha * expm1(x * inputScale))`: ELU, SELU and CELU.
+Value elu(ModelBuilder &b, Value input, double alpha, double scale = 1,
+          double inputScale = 1);
+/// `log(1 + exp(x))`, without overflow.
+Value softplus(ModelBuilder &b, Value input);
+Value mish(ModelBuilder &b, Value input);
+/// `clip(slope * x + offset, 0, 1)`
+Value hardSigmoid(ModelBuilder &b, Value input, double slope, double offset);
+Value hardSwish(ModelBuilder &b, Value input);
+/// Either bound may be null. `high` wins if they cross.
+Value clip(ModelBuilder &b, Value input, Value low, Value high);
+Value logSoftmax(ModelBuilder &b, Value input, int64_t dim);
+
+// Arithmetic, on integers or floats.
+
+/// Python's `//`.
+Value floorDivide(ModelBuilder &b, Value lhs, Value rhs);
+/// Python's `%`, which has the sign of `rhs`.
+Value floorRemainder(ModelBuilder &b, Value lhs, Value rhs);
+/// -1, 0 or 1; 0 for NaN.
+Value sign(ModelBuilder &b, Value input);
+/// Rounds floats toward zero.
+Value truncate(ModelBuilder &b, Value input);
+Value isNan(ModelBuilder &b, Value input);
+Value isInfinite(ModelBuilder &b, Value input);
+
+// Reductions. The reduced dimensions stay, with extent 1.
+
+/// The `i64` index of the first extreme (`kind` is `Min` or `Max`), or of the
+/// last. NaN is the most extreme of all.
+Value argExtreme(ModelBuilder &b, graph::ReduceKind kind, Value input,
+                 int64_t dim, bool takesLast = false);
+/// Divides by the number of elements less `correction`.
+Value variance(ModelBuilder &b, Value input, ArrayRef<int64_t> dims,
+               double correction);
+Value logSumExp(ModelBuilder &b, Value input, ArrayRef<int64_t> dims);
+/// Whether any, or every, element is not zero, as `i1`.
+Value anyOf(ModelBuilder &b, Value input, ArrayRef<int64_t> dims);
+Value allOf(ModelBuilder &b, Value input, ArrayRef<int64_t> dims);
+/// Removes `dims`, which have extent 1 and may come in any order.
+Value dropDims(ModelBuilder &b, Value input, ArrayRef<int64_t> dims);
+
+// Regular patterns.
+
+/// Zeroes what lies below (`keepsUpper`) or above a diagonal of the last two
+/// dimensions. `diagonal` is an `i64` scalar.
+Value triangle(ModelBuilder &b, Value input, Value diagonal, bool keepsUpper);
+/// Repeats the whole of each dimension; there is one count for each.
+Value tile(ModelBuilder &b, Value input, ArrayRef<Size> counts);
+/// `start`, `start + step`, ... up to but without `end`.
+Value arange(ModelBuilder &b, Size start, Size end, int64_t step,
+             Type elementType);
+Value arange(ModelBuilder &b, double start, double end, double step,
+             Type elementType);
+
+// Products.
+
+/// NumPy's `einsum`, with ellipses and an implicit result.
+Value einsum(ModelBuilder &b, StringRef equation, ArrayRef<Value> operands);
+
+struct AttentionOptions {
+  /// Null, booleans (true attends) or a float bias. It broadcasts to
+  /// (batch..., head, query, key).
+  Value mask;
+  /// If not null, query `i` attends only to the keys up to `i + causalOffset`.
+  Size causalOffset;
+  /// By default, one over the square root of the number of features.
+  std::optional<double> scale;
+  /// A query with no key to attend to gives zeros and not NaN.
+  bool zeroesMaskedRows = false;
+};
+
+/// Takes and gives (batch..., head, position, feature). `key` and `value` may
+/// have fewer heads, each of which serves neighbouring query heads.
+Value scaledDotProductAttention(ModelBuilder &b, Value query, Value key,
+                                Value value, const AttentionOptions &options);
+
+} // namespace raddle::frontend
+
+#endif // RADDLE_FRONTEND_COMMON_LAYERS_H
