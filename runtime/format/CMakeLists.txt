@@ -1,0 +1,24 @@
+find_package(Protobuf CONFIG REQUIRED GLOBAL)
+find_package(nlohmann_json CONFIG REQUIRED GLOBAL)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+# Users of this library include the generated "runtime/format/Plan.pb.h".
+add_library(RaddleFormat STATIC
+  Checksum.cpp
+  ElementType.cpp
+  FileDescriptor.cpp
+  Manifest.cpp
+  Mapping.cpp
+  OutputFile.cpp
+  PlanFile.cpp
+  PlanWriter.cpp
+  Recipe.cpp
+  Safetensors.cpp
+  Sizes.cpp
+  StridedCopy.cpp
+  StridedTensor.cpp
+  Tensor.cpp
+)
+raddle_add_proto(RaddleFormat Plan)
+target_include_directories(RaddleFormat SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(RaddleFormat PUBLIC protobuf::libprotobuf-lite PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,22 @@
+// Hashes of bytes.
+
+#ifndef RADDLE_RUNTIME_FORMAT_CHECKSUM_H
+#define RADDLE_RUNTIME_FORMAT_CHECKSUM_H
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+
+namespace raddle::format {
+
+/// XXH3, 64 bits: detects damage.
+uint64_t checksum(std::span<const std::byte> bytes);
+
+/// XXH3, 128 bits: wide enough to stand for the contents.
+using Fingerprint = std::pair<uint64_t, uint64_t>;
+Fingerprint fingerprint(std::span<const std::byte> bytes);
+
+} // namespace raddle::format
+
+#endif // RADDLE_RUNTIME_FORMAT_CHECKSUM_H

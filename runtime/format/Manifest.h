@@ -1,0 +1,24 @@
+// What makes a manifest valid, and how it lays out its ranks.
+
+#ifndef RADDLE_RUNTIME_FORMAT_MANIFEST_H
+#define RADDLE_RUNTIME_FORMAT_MANIFEST_H
+
+#include "runtime/format/Plan.pb.h"
+#include "runtime/format/Status.h"
+
+namespace raddle::format {
+
+/// Checks every index and enumerator, so that readers need not. Blobs must lie
+/// within the first `blobsEndBytes` of the file.
+Status validate(const Manifest &manifest, uint64_t blobsEndBytes);
+
+int deviceCount(const Manifest &manifest);
+
+/// The index in `Manifest.blobs` of the part of `weight` that `rank` holds.
+inline uint32_t blobOf(const Weight &weight, int rank) {
+  return weight.blobs(weight.blobs_size() == 1 ? 0 : rank);
+}
+
+} // namespace raddle::format
+
+#endif // RADDLE_RUNTIME_FORMAT_MANIFEST_H

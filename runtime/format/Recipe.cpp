@@ -1,0 +1,210 @@
+// Builds recipes, and executes them as operations on strided tensors.
+
+#include "runtime/format/Recipe.h"
+
+#include "runtime/format/Mapping.h"
+#include "runtime/format/StridedTensor.h"
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
+namespace raddle::format {
+
+struct Recipe::Node {
+  ElementType type;
+  Shape shape;
+  /// Produces the tensor. Called only if the recipe has no problem.
+  std::function<Result<StridedTensor>()> evaluate;
+  /// Why this node or one below it is invalid.
+  Status problem;
+};
+
+/// A node that applies `operation` to the tensor of `operand`.
+template <typename Operation>
+static Recipe::Node derive(std::shared_ptr<const Recipe::Node> operand,
+                           Shape shape, Operation operation) {
+  return {operand->type, std::move(shape),
+          [operand, operation]() -> Result<StridedTensor> {
+            RADDLE_ASSIGN(StridedTensor tensor, operand->evaluate());
+            return operation(std::move(tensor));
+          },
+          operand->problem};
+}
+
+static bool isDim(int64_t dim, const Shape &shape) {
+  return dim >= 0 && dim < std::ssize(shape);
+}
+
+/// Maps a file source, if all of its elements lie within the file.
+static Result<StridedTensor>
+mapSource(const std::string &path, uint64_t offsetBytes, StridedTensor tensor) {
+  RADDLE_ASSIGN(Mapping mapping, Mapping::ofFile(path));
+  if (tensor.isEmpty())
+    return tensor;
+  // No sum overflows: the extents' product fits in 63 bits.
+  __int128 width = widthBytes(tensor.type);
+  __int128 first = offsetBytes;
+  __int128 last = offsetBytes;
+  for (size_t dim = 0; dim < tensor.shape.size(); ++dim)
+    (tensor.strides[dim] < 0 ? first : last) +=
+        width * (tensor.shape[dim] - 1) * tensor.strides[dim];
+  if (first < 0 || last + width > mapping.sizeBytes())
+    return Error(Code::Corrupt, "a weight of type ", nameOf(tensor.type),
+                 printShape(tensor.shape), " at byte ", offsetBytes, " of ",
+                 path, " reaches past the end of that file, which has ",
+                 mapping.sizeBytes(), " bytes; copy or export the model again");
+  tensor.data = mapping.data() + offsetBytes;
+  tensor.owner = std::make_shared<Mapping>(std::move(mapping));
+  return tensor;
+}
+
+Recipe Recipe::make(Node node, bool isValid, const char *requirement) {
+  if (!isKnown(node.type) || !denseSizeBytes(node.type, node.shape)) {
+    isValid = false;
+    requirement = "a tensor needs a known type and a size that fits in 64 bits";
+  }
+  if (node.problem.ok() && !isValid)
+    node.problem =
+        Error(Code::InvalidArgument, "cannot make a weight of type ",
+              nameOf(node.type), printShape(node.shape), ": ", requirement);
+  return Recipe(std::make_shared<Node>(std::move(node)));
+}
+
+Recipe Recipe::file(std::string path, uint64_t offsetBytes, ElementType type,
+                    Shape shape, std::vector<int64_t> strides) {
+  bool isValid = strides.size() == shape.size();
+  StridedTensor layout = {
+      .type = type, .shape = shape, .strides = std::move(strides)};
+  auto evaluate = [path = std::move(path), offsetBytes, layout] {
+    return mapSource(path, offsetBytes, layout);
+  };
+  return make({type, std::move(shape), evaluate}, isValid,
+              "a source needs one stride for each dimension");
+}
+
+Recipe Recipe::bytes(std::span<const std::byte> data, ElementType type,
+                     Shape shape) {
+  bool isValid = denseSizeBytes(type, shape) == std::ssize(data);
+  auto copy =
+      std::make_shared<std::vector<std::byte>>(data.begin(), data.end());
+  StridedTensor tensor = {type, shape, denseStrides(shape), copy->data(), copy};
+  return make({type, std::move(shape), [tensor] { return tensor; }}, isValid,
+              "the data has another size");
+}
+
+Recipe Recipe::concat(std::vector<Recipe> parts, int64_t dim) {
+  constexpr const char *kRequirement =
+      "concatenated parts must differ only along the joined dimension";
+  if (parts.empty() || !isDim(dim, parts.front().shape()))
+    return make({U8}, false, kRequirement);
+  Node node = {parts.front().type(), parts.front().shape()};
+  node.shape[dim] = 0;
+  bool isValid = true;
+  for (const Recipe &part : parts) {
+    if (!part.node->problem.ok())
+      return part;
+    Shape others = part.shape();
+    isValid =
+        isValid && part.type() == node.type && isDim(dim, others) &&
+        !__builtin_add_overflow(node.shape[dim], others[dim], &node.shape[dim]);
+    if (isValid)
+      others[dim] = node.shape[dim];
+    isValid = isValid && others == node.shape;
+  }
+  node.evaluate = [parts = std::move(parts), dim,
+                   shape = node.shape]() -> Result<StridedTensor> {
+    StridedTensor whole;
+    int64_t start = 0;
+    for (const Recipe &recipe : parts) {
+      RADDLE_ASSIGN(StridedTensor part, recipe.node->evaluate());
+      // In the first part's layout, the copy transposes nothing.
+      if (&recipe == &parts.front()) {
+        RADDLE_ASSIGN(whole, StridedTensor::allocate(
+                                 part.type, shape, part.dimsOutermostFirst()));
+      }
+      part.copyTo(whole.slice(dim, start, 1, part.shape[dim]));
+      start += part.shape[dim];
+    }
+    return whole;
+  };
+  return make(std::move(node), isValid, kRequirement);
+}
+
+Recipe Recipe::reshape(Shape newShape) const {
+  bool isValid =
+      denseSizeBytes(type(), newShape) == denseSizeBytes(type(), shape());
+  auto operation = [newShape](const StridedTensor &tensor) {
+    return tensor.reshape(newShape);
+  };
+  return make(derive(node, std::move(newShape), operation), isValid,
+              "a reshape must keep the number of elements");
+}
+
+Recipe Recipe::transpose(std::vector<int64_t> permutation) const {
+  std::vector<int64_t> dims(shape().size());
+  std::iota(dims.begin(), dims.end(), 0);
+  bool isValid = std::ranges::is_permutation(permutation, dims);
+  Shape newShape = isValid ? permute(shape(), permutation) : shape();
+  auto operation = [permutation =
+                        std::move(permutation)](const StridedTensor &tensor) {
+    return tensor.transpose(permutation);
+  };
+  return make(derive(node, std::move(newShape), operation), isValid,
+              "a transpose must name each dimension once");
+}
+
+Recipe Recipe::slice(int64_t dim, int64_t start, int64_t step,
+                     int64_t extent) const {
+  Shape newShape = shape();
+  bool isValid = isDim(dim, shape());
+  if (isValid) {
+    auto isInside = [&](__int128 index) {
+      return index >= 0 && index < shape()[dim];
+    };
+    isValid = extent == 0 || (isInside(start) &&
+                              isInside(start + (__int128{extent} - 1) * step));
+    newShape[dim] = extent;
+  }
+  auto operation = [=](const StridedTensor &tensor) {
+    return tensor.slice(dim, start, step, extent);
+  };
+  return make(derive(node, std::move(newShape), operation), isValid,
+              "a slice must lie within its operand");
+}
+
+Recipe Recipe::broadcast(Shape newShape) const {
+  bool isValid = newShape.size() >= shape().size() &&
+                 std::equal(shape().rbegin(), shape().rend(), newShape.rbegin(),
+                            [](int64_t from, int64_t to) {
+                              return from == 1 || from == to;
+                            });
+  auto operation = [newShape](const StridedTensor &tensor) {
+    return tensor.broadcast(newShape);
+  };
+  return make(derive(node, std::move(newShape), operation), isValid,
+              "a broadcast can stretch only extents of 1");
+}
+
+Recipe Recipe::cast(ElementType newType) const {
+  if (newType == type())
+    return *this;
+  Node result = derive(node, shape(), [newType](StridedTensor tensor) {
+    return std::move(tensor).cast(newType);
+  });
+  result.type = newType;
+  return make(std::move(result), true, "");
+}
+
+ElementType Recipe::type() const { return node->type; }
+
+const Shape &Recipe::shape() const { return node->shape; }
+
+Result<DenseBytes> Recipe::execute() const {
+  RADDLE_TRY(node->problem);
+  RADDLE_ASSIGN(StridedTensor tensor, node->evaluate());
+  RADDLE_ASSIGN(tensor, tensor.makeDense());
+  return DenseBytes{{tensor.data, tensor.sizeBytes()}, std::move(tensor.owner)};
+}
+
+} // namespace raddle::format

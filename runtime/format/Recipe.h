@@ -1,0 +1,63 @@
+// Describes how to make a weight from bytes that are stored elsewhere.
+
+#ifndef RADDLE_RUNTIME_FORMAT_RECIPE_H
+#define RADDLE_RUNTIME_FORMAT_RECIPE_H
+
+#include "runtime/format/Status.h"
+#include "runtime/format/Tensor.h"
+
+#include <memory>
+
+namespace raddle::format {
+
+/// Dense row-major elements, aligned to their size. Copies share the memory,
+/// which is released with the last of them.
+struct DenseBytes {
+  std::span<const std::byte> bytes;
+  std::shared_ptr<const void> owner;
+};
+
+/// An immutable tree of operations over sources; cheap to copy. Building one
+/// reads nothing. An operation that does not fit its operand gives a recipe
+/// whose `execute` says why.
+class Recipe {
+public:
+  /// Element `i` is at `offsetBytes + dot(i, strides) * widthBytes(type)`.
+  /// Strides may be 0 or overlap, and the offset need not be aligned.
+  static Recipe file(std::string path, uint64_t offsetBytes, ElementType type,
+                     Shape shape, std::vector<int64_t> strides);
+  /// Keeps a copy of `data`, which is dense and row-major.
+  static Recipe bytes(std::span<const std::byte> data, ElementType type,
+                      Shape shape);
+  static Recipe concat(std::vector<Recipe> parts, int64_t dim);
+
+  Recipe reshape(Shape newShape) const;
+  /// Dimension `i` of the result is dimension `permutation[i]` of this one.
+  Recipe transpose(std::vector<int64_t> permutation) const;
+  /// Takes `extent` indices along `dim`. `step` may be negative.
+  Recipe slice(int64_t dim, int64_t start, int64_t step, int64_t extent) const;
+  /// As NumPy does: adds leading dimensions and stretches those of extent 1.
+  Recipe broadcast(Shape newShape) const;
+  /// Floats round to nearest even, and become integers by truncation with
+  /// saturation (NaN gives 0). Integers wrap. Anything but 0 is true.
+  Recipe cast(ElementType newType) const;
+
+  ElementType type() const;
+  const Shape &shape() const;
+
+  /// Makes the tensor. Reshapes, transposes, slices and broadcasts share one
+  /// copy, and each source is unmapped as soon as it has been used.
+  Result<DenseBytes> execute() const;
+
+  struct Node;
+
+private:
+  explicit Recipe(std::shared_ptr<const Node> node) : node(std::move(node)) {}
+  static Recipe make(Node node, bool isValid, const char *requirement);
+
+  std::shared_ptr<const Node> node;
+};
+
+} // namespace raddle::format
+
+#endif // RADDLE_RUNTIME_FORMAT_RECIPE_H

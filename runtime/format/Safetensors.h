@@ -1,0 +1,43 @@
+// Reads and writes safetensors files.
+
+#ifndef RADDLE_RUNTIME_FORMAT_SAFETENSORS_H
+#define RADDLE_RUNTIME_FORMAT_SAFETENSORS_H
+
+#include "runtime/format/Mapping.h"
+#include "runtime/format/OutputFile.h"
+#include "runtime/format/Tensor.h"
+
+namespace raddle::format {
+
+/// A mapped safetensors file.
+class SafetensorsFile {
+public:
+  /// Every error names the file.
+  static Result<SafetensorsFile> open(const std::string &path);
+
+  /// Sorted by name, and valid while the file is open. The bytes may be
+  /// unaligned. A tensor of a type that Raddle lacks is an error of `open`.
+  std::vector<TensorView> tensors() const;
+
+private:
+  struct Entry {
+    std::string name;
+    ElementType type;
+    Shape shape;
+    std::span<const std::byte> bytes;
+  };
+
+  SafetensorsFile() = default;
+  Status readHeader();
+
+  Mapping mapping;
+  std::vector<Entry> entries;
+};
+
+/// Writes `tensors` to `file`, each aligned to its element size, and commits
+/// it.
+Status writeSafetensors(OutputFile file, std::span<const TensorView> tensors);
+
+} // namespace raddle::format
+
+#endif // RADDLE_RUNTIME_FORMAT_SAFETENSORS_H

@@ -1,0 +1,27 @@
+// The manifest's table of integer expressions.
+
+#ifndef RADDLE_RUNTIME_FORMAT_SIZES_H
+#define RADDLE_RUNTIME_FORMAT_SIZES_H
+
+#include "runtime/format/Plan.pb.h"
+#include "runtime/format/Status.h"
+
+#include <span>
+#include <vector>
+
+namespace raddle::format {
+
+/// Fills `values` with the value of each size, given that of each symbol. Fails
+/// on overflow. The manifest must be valid, as it must for all of this file.
+Status evaluateSizes(const Manifest &manifest, std::span<const int64_t> symbols,
+                     std::span<int64_t> values);
+
+/// Such as "2 * (seq - 1)".
+std::string printSize(const Manifest &manifest, uint32_t size);
+
+/// The symbols that `size` depends on, in order.
+std::vector<uint32_t> symbolsOf(const Manifest &manifest, uint32_t size);
+
+} // namespace raddle::format
+
+#endif // RADDLE_RUNTIME_FORMAT_SIZES_H
