@@ -48,7 +48,7 @@ class Pretrained:
             with torch.random.fork_rng():
                 export(self.load(), [self.inputs(2, 16), self.inputs(3, 24)], folder, form)
 
-        return cached(f"{self.repository.replace('/', '--')}-{form}", write)
+        return cached(f"{self.repository.replace('/', '--')}-{form}", write, self.options)
 
 
 PRETRAINED = {
