@@ -1,0 +1,92 @@
+// Layer, RMS, batch, group and instance normalisation.
+
+#include "frontend/common/Layers.h"
+
+namespace raddle::frontend {
+using namespace graph;
+
+/// Normalises over the dimensions from `firstDim` on, in f32 at least.
+static Value normalize(ModelBuilder &b, Value input, int64_t firstDim,
+                       double epsilon, bool centered) {
+  ArrayRef<Size> shape = shapeOf(input);
+  Shape rows(shape.take_front(firstDim));
+  rows.push_back(product(b.getContext(), shape.drop_front(firstDim)));
+  Value wide = b.reshape(b.widen(input), rows);
+  return b.reshape(b.norm(wide, epsilon, centered), shape);
+}
+
+static Value applyAffine(ModelBuilder &b, Value input, Value gain, Value bias,
+                         Type resultType) {
+  if (gain)
+    input = b.mul(input, b.cast(gain, elementTypeOf(input)));
+  if (bias)
+    input = b.add(input, b.cast(bias, elementTypeOf(input)));
+  return b.cast(input, resultType);
+}
+
+static Size channelsOf(Value input) {
+  if (typeOf(input).getRank() < 2)
+    throw BuildError("expected (batch, channel, ...), but the shape is " +
+                     formatShape(shapeOf(input)));
+  return shapeOf(input)[1];
+}
+
+/// Shapes `vector`, which may be null, to broadcast along the channels.
+static Value perChannel(ModelBuilder &b, Value vector, Value input) {
+  Size channels = channelsOf(input);
+  Shape shape(typeOf(input).getRank() - 1, b.size(1));
+  shape.front() = channels;
+  return vector ? b.reshape(vector, shape) : vector;
+}
+
+Value layerNorm(ModelBuilder &b, Value input, int64_t firstDim, Value gain,
+                Value bias, double epsilon) {
+  firstDim = b.normalizeDim(firstDim, typeOf(input).getRank());
+  return applyAffine(b, normalize(b, input, firstDim, epsilon, true), gain,
+                     bias, elementTypeOf(input));
+}
+
+Value rmsNorm(ModelBuilder &b, Value input, int64_t firstDim, Value gain,
+              double epsilon) {
+  firstDim = b.normalizeDim(firstDim, typeOf(input).getRank());
+  return applyAffine(b, normalize(b, input, firstDim, epsilon, false), gain, {},
+                     elementTypeOf(input));
+}
+
+Value batchNorm(ModelBuilder &b, Value input, Value mean, Value variance,
+                Value gain, Value bias, double epsilon) {
+  Value wide = b.widen(input);
+  Type type = elementTypeOf(wide);
+  // The vectors are combined first, which leaves one multiply-add per element.
+  Value scale =
+      b.unary(UnaryKind::Rsqrt, b.add(b.cast(variance, type), epsilon));
+  scale = applyAffine(b, scale, gain, {}, type);
+  Value shift =
+      applyAffine(b, b.unary(UnaryKind::Neg, scale), mean, bias, type);
+  return applyAffine(b, wide, perChannel(b, scale, input),
+                     perChannel(b, shift, input), elementTypeOf(input));
+}
+
+Value groupNorm(ModelBuilder &b, Value input, int64_t groups, Value gain,
+                Value bias, double epsilon) {
+  Size channels = channelsOf(input);
+  if (groups < 1)
+    throw BuildError("cannot normalise in " + Twine(groups) + " groups");
+  Shape grouped(shapeOf(input));
+  grouped[1] = floorDiv(channels, groups);
+  grouped.insert(grouped.begin() + 1, b.size(groups));
+  Value normal = normalize(b, b.reshape(input, grouped), 2, epsilon, true);
+  return applyAffine(b, b.reshape(normal, shapeOf(input)),
+                     perChannel(b, gain, input), perChannel(b, bias, input),
+                     elementTypeOf(input));
+}
+
+Value instanceNorm(ModelBuilder &b, Value input, Value gain, Value bias,
+                   double epsilon) {
+  gain = perChannel(b, gain, input);
+  bias = perChannel(b, bias, input);
+  return applyAffine(b, normalize(b, input, 2, epsilon, true), gain, bias,
+                     elementTypeOf(input));
+}
+
+} // namespace raddle::frontend

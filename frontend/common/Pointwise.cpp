@@ -1,0 +1,124 @@
+// Activations and arithmetic that take several elementwise operations.
+
+#include "frontend/common/Layers.h"
+
+#include <limits>
+
+namespace raddle::frontend {
+using namespace graph;
+
+static Value compareWithZero(ModelBuilder &b, Predicate predicate,
+                             Value input) {
+  return b.compare(predicate, input, b.splatLike(input, 0));
+}
+
+Value relu(ModelBuilder &b, Value input) {
+  return b.binary(BinaryKind::Max, input, b.splatLike(input, 0));
+}
+
+Value leakyRelu(ModelBuilder &b, Value input, Value slope) {
+  Value x = b.widen(input);
+  Value leak = b.mul(x, b.cast(slope, elementTypeOf(x)));
+  return b.cast(b.select(compareWithZero(b, Predicate::Gt, x), x, leak),
+                elementTypeOf(input));
+}
+
+Value elu(ModelBuilder &b, Value input, double alpha, double scale,
+          double inputScale) {
+  Value x = b.widen(input);
+  Value below = b.mul(b.unary(UnaryKind::Expm1, b.mul(x, inputScale)), alpha);
+  Value result = b.select(compareWithZero(b, Predicate::Gt, x), x, below);
+  return b.cast(b.mul(result, scale), elementTypeOf(input));
+}
+
+Value softplus(ModelBuilder &b, Value input) {
+  Value x = b.widen(input);
+  Value decay = b.unary(UnaryKind::Exp,
+                        b.unary(UnaryKind::Neg, b.unary(UnaryKind::Abs, x)));
+  Value tail = b.unary(UnaryKind::Log1p, decay);
+  return b.cast(b.add(relu(b, x), tail), elementTypeOf(input));
+}
+
+Value mish(ModelBuilder &b, Value input) {
+  Value x = b.widen(input);
+  return b.cast(b.mul(x, b.unary(UnaryKind::Tanh, softplus(b, x))),
+                elementTypeOf(input));
+}
+
+Value hardSigmoid(ModelBuilder &b, Value input, double slope, double offset) {
+  Value line = b.add(b.mul(b.widen(input), slope), offset);
+  Value zero = b.splatLike(line, 0), one = b.splatLike(line, 1);
+  return b.cast(clip(b, line, zero, one), elementTypeOf(input));
+}
+
+Value hardSwish(ModelBuilder &b, Value input) {
+  Value x = b.widen(input);
+  return b.cast(b.mul(x, hardSigmoid(b, x, 1.0 / 6, 0.5)),
+                elementTypeOf(input));
+}
+
+Value clip(ModelBuilder &b, Value input, Value low, Value high) {
+  if (low)
+    input = b.binary(BinaryKind::Max, input, low);
+  return high ? b.binary(BinaryKind::Min, input, high) : input;
+}
+
+/// Whether rounding the quotient down differs from truncating it, given the
+/// remainder of the truncating division.
+static Value roundsFurther(ModelBuilder &b, Value remainder, Value divisor) {
+  Value below = compareWithZero(b, Predicate::Lt, remainder);
+  Value signsDiffer = b.binary(BinaryKind::Xor, below,
+                               compareWithZero(b, Predicate::Lt, divisor));
+  return b.binary(BinaryKind::And, signsDiffer,
+                  compareWithZero(b, Predicate::Ne, remainder));
+}
+
+Value floorDivide(ModelBuilder &b, Value lhs, Value rhs) {
+  Value x = b.widen(lhs), y = b.widen(rhs);
+  Value remainder = b.binary(BinaryKind::Rem, x, y);
+  Value excess = b.cast(roundsFurther(b, remainder, y), elementTypeOf(x));
+  Value quotient = b.div(x, y);
+  if (!isa<FloatType>(elementTypeOf(x)))
+    return b.sub(quotient, excess);
+  // `floor(x / y)` is one too large when the division rounds up to an integer.
+  Value whole = b.unary(UnaryKind::Round, b.div(b.sub(x, remainder), y));
+  Value result = b.sub(whole, excess);
+  return b.cast(
+      b.select(compareWithZero(b, Predicate::Eq, y), quotient, result),
+      elementTypeOf(lhs));
+}
+
+Value floorRemainder(ModelBuilder &b, Value lhs, Value rhs) {
+  Value remainder = b.binary(BinaryKind::Rem, lhs, rhs);
+  Value wraps = roundsFurther(b, remainder, rhs);
+  return b.select(wraps, b.add(remainder, rhs), remainder);
+}
+
+Value sign(ModelBuilder &b, Value input) {
+  Type type = elementTypeOf(input);
+  Value above = b.cast(compareWithZero(b, Predicate::Gt, input), type);
+  return b.sub(above, b.cast(compareWithZero(b, Predicate::Lt, input), type));
+}
+
+Value truncate(ModelBuilder &b, Value input) {
+  if (!isa<FloatType>(elementTypeOf(input)))
+    return input;
+  Value up = b.unary(UnaryKind::Ceil, input);
+  Value down = b.unary(UnaryKind::Floor, input);
+  return b.select(compareWithZero(b, Predicate::Lt, input), up, down);
+}
+
+Value isNan(ModelBuilder &b, Value input) {
+  if (!isa<FloatType>(elementTypeOf(input)))
+    return b.splatInteger(0, b.getI1Type(), shapeOf(input));
+  return b.compare(Predicate::Ne, input, input);
+}
+
+Value isInfinite(ModelBuilder &b, Value input) {
+  if (!isa<FloatType>(elementTypeOf(input)))
+    return b.splatInteger(0, b.getI1Type(), shapeOf(input));
+  Value infinity = b.splatLike(input, std::numeric_limits<double>::infinity());
+  return b.compare(Predicate::Eq, b.unary(UnaryKind::Abs, input), infinity);
+}
+
+} // namespace raddle::frontend
