@@ -1,0 +1,6 @@
+raddle_compiler_library(RaddlePasses
+  SOURCES
+    Registration.cpp
+  LINK
+    RaddlePlan
+)

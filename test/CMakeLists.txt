@@ -1,0 +1,3 @@
+if(RADDLE_BUILD_COMPILER)
+  configure_file(lit/lit.site.cfg.py.in lit/lit.site.cfg.py @ONLY)
+endif()

@@ -1,0 +1,3 @@
+if(RADDLE_BUILD_COMPILER)
+  add_subdirectory(raddle-opt)
+endif()

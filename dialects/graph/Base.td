@@ -63,9 +63,9 @@ def Graph_Tensor : TypeDef<Graph_Dialect, "Tensor"> {
   let mnemonic = "tensor";
   let summary = "tensor with a symbolic shape and a sharding";
   let description = [{
-    `!graph.tensor<[b{dp}, s, 576{tp:9}], f32, partial{cp}>` has the global
-    shape `[b, s, 576]`. Its first dimension is split over the mesh axis `dp`,
-    its last over `tp` in 9 units, and its value is the sum of what the ranks
+    `!graph.tensor<[b{dp}, 576{tp:9}, s], f32, partial{cp}>` has the global
+    shape `[b, 576, s]`. Its first dimension is split over the mesh axis `dp`,
+    its second over `tp` in 9 units, and its value is the sum of what the ranks
     along `cp` hold (`partial_max` is their maximum). Elements are `i1`, `ui8`,
     `i8`, `i16`, `i32`, `i64`, `f16`, `bf16`, `f32` or `f64`.
   }];

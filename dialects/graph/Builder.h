@@ -26,6 +26,8 @@ public:
   /// Makes two sizes equal, or throws. A pass needs them equal already; a front
   /// end may unify symbols instead, which changes the types of built values.
   virtual void requireEqual(Size lhs, Size rhs);
+  /// Throws `message` if `size >= 0` cannot hold. A front end also guards it.
+  virtual void requireNonNegative(Size size, const Twine &message);
   /// `size` after all the unifications so far.
   virtual Size resolve(Size size) { return size; }
 
@@ -37,7 +39,8 @@ public:
   Value splat(TypedAttr value, ArrayRef<Size> shape = {});
   /// Converts `value` to `elementType` as `graph.cast` would.
   Value splat(double value, Type elementType, ArrayRef<Size> shape = {});
-  Value splatInteger(int64_t value, Type elementType, ArrayRef<Size> shape = {});
+  Value splatInteger(int64_t value, Type elementType,
+                     ArrayRef<Size> shape = {});
   /// A splat with the shape and the element type of `model`.
   Value splatLike(Value model, double value);
   Value constant(DenseElementsAttr value);
@@ -104,6 +107,7 @@ public:
   Value conv(Value input, Value filter, const ConvOptions &options);
 
 private:
+  Size windowCount(Size extent, Size width, int64_t stride, int64_t dilation);
   Shape resolveAll(ArrayRef<Size> shape);
   Shape commonShape(ArrayRef<Size> lhs, ArrayRef<Size> rhs);
   SmallVector<Value> prepareIndices(Value source, ArrayRef<Value> indices,

@@ -73,6 +73,6 @@ def Graph_ConvOp : Graph_Op<"conv", [Graph_Composite]> {
   let arguments = (ins Graph_Tensor:$input, Graph_Tensor:$filter,
                        DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations,
                        DenseI64ArrayAttr:$padLow, DenseI64ArrayAttr:$padHigh,
-                       I64Attr:$groups);
+                       Graph_Int:$groups);
   let hasVerifier = 1;
 }

@@ -11,7 +11,7 @@ def Graph_GatherOp : Graph_Op<"gather"> {
     from the end. An index out of range fails the run.
   }];
   let arguments = (ins Graph_Tensor:$source, Variadic<Graph_Tensor>:$indices,
-                       I64Attr:$dim, UnitAttr:$wraps);
+                       Graph_Int:$dim, UnitAttr:$wraps);
   let assemblyFormat = "$source `[` $indices `]` `dim` $dim (`wraps` $wraps^)?" # types;
   let hasVerifier = 1;
 }
@@ -23,7 +23,7 @@ def Graph_ScatterOp : Graph_Op<"scatter"> {
     indices and `wraps` would read.
   }];
   let arguments = (ins Graph_Tensor:$source, Graph_Tensor:$updates,
-                       Variadic<Graph_Tensor>:$indices, I64Attr:$dim,
+                       Variadic<Graph_Tensor>:$indices, Graph_Int:$dim,
                        UnitAttr:$accumulates);
   let assemblyFormat = [{
     $source `,` $updates `at` `[` $indices `]` `dim` $dim (`accumulates` $accumulates^)?

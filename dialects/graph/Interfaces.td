@@ -28,6 +28,11 @@ def Graph_CompositeOpInterface : OpInterface<"CompositeOpInterface"> {
   ];
 }
 
+// `I64Attr`, but signed in C++.
+def Graph_Int : TypedSignlessIntegerAttrBase<I64, "int64_t", "64-bit integer"> {
+  let convertFromStorage = "$_self.getInt()";
+}
+
 def Graph_Composite : DeclareOpInterfaceMethods<Graph_CompositeOpInterface>;
 // Each result element depends on the operands' elements at the same index alone.
 def Graph_Pointwise : NativeOpTrait<"Pointwise"> { let cppNamespace = "::raddle::graph"; }

@@ -17,7 +17,8 @@ namespace raddle::graph {
 
 class Builder;
 
-template <typename Op> class Pointwise : public OpTrait::TraitBase<Op, Pointwise> {};
+template <typename Op>
+class Pointwise : public OpTrait::TraitBase<Op, Pointwise> {};
 template <typename Op> class View : public OpTrait::TraitBase<Op, View> {};
 
 /// `Signature::linearIn` for each function.

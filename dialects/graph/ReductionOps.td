@@ -18,7 +18,7 @@ def Graph_CumsumOp : Graph_FactoredOp<"cumsum", "... n -> ... n"> {
   let arguments = (ins Graph_Tensor:$input);
 }
 
-def Graph_MatmulOp : Graph_FactoredOp<"matmul", "... m k, ... k n -> ... m n"> {
+def Graph_MatmulOp : Graph_FactoredOp<"matmul", "... m k, ...? k n -> ... m n"> {
   let summed = "k";
   let linearIn = "{{0}, {1}}";
   let flopsPerPoint = 2;

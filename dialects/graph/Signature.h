@@ -40,10 +40,10 @@ struct Signature {
   SmallVector<SmallVector<unsigned, 2>, 2> linearIn;
   int64_t flopsPerPoint = 0;
 
-  /// Binds a pattern such as "... m k, ... k n -> ... m n" to the operands'
-  /// shapes. "(g r)" is a dimension of two factors, and a later operand may
-  /// leave "..." out. Letters are parallel unless they are listed. Returns
-  /// nothing if the shapes do not fit.
+  /// Binds a pattern such as "... m k, ...? k n -> ... m n" to the operands'
+  /// shapes. "(g r)" is a dimension of two factors, and "...?" is the same
+  /// dimensions as "..." or none. Letters are parallel unless they are listed.
+  /// Returns nothing if the shapes do not fit.
   static std::optional<Signature> match(StringRef pattern, TypeRange operands,
                                         StringRef summed = "",
                                         StringRef whole = "",

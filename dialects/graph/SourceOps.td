@@ -3,6 +3,12 @@
 include "dialects/graph/Interfaces.td"
 include "mlir/IR/BuiltinAttributeInterfaces.td"
 
+def Graph_Elements : ElementsAttrBase<
+    CPred<"::llvm::isa<::mlir::DenseIntOrFPElementsAttr>($_self)">, "dense numbers"> {
+  let storageType = "::mlir::DenseIntOrFPElementsAttr";
+  let returnType = storageType;
+}
+
 def Graph_SplatOp : Graph_Op<"splat", [ConstantLike]> {
   let summary = "A tensor of any shape with one value everywhere";
   let arguments = (ins TypedAttrInterface:$value);
@@ -13,7 +19,7 @@ def Graph_SplatOp : Graph_Op<"splat", [ConstantLike]> {
 
 def Graph_ConstantOp : Graph_Op<"constant", [ConstantLike]> {
   let summary = "A small tensor whose values the compiler may use";
-  let arguments = (ins Builtin_DenseIntOrFPElementsAttr:$value);
+  let arguments = (ins Graph_Elements:$value);
   let assemblyFormat = "`(` $value `)` attr-dict `:` qualified(type($result))";
   let hasFolder = 1;
   let hasVerifier = 1;
@@ -25,7 +31,7 @@ def Graph_WeightOp : Graph_Op<"weight"> {
     Element `[i, j, ...]` is `i * strides[0] + j * strides[1] + ...` elements past
     `offsetBytes` in `file`. Tied weights are one operation.
   }];
-  let arguments = (ins StrAttr:$name, StrAttr:$file, I64Attr:$offsetBytes,
+  let arguments = (ins StrAttr:$name, StrAttr:$file, Graph_Int:$offsetBytes,
                        DenseI64ArrayAttr:$strides);
   let assemblyFormat = [{
     $name `in` $file `at` $offsetBytes `strides` $strides attr-dict `:` qualified(type($result))

@@ -26,8 +26,8 @@ def Graph_BroadcastOp : Graph_ViewOp<"broadcast"> {
 def Graph_SliceOp : Graph_ViewOp<"slice"> {
   let summary = "Element `i` along `dim` is the input's `start + i * step`";
   let description = "`step` may be negative. Whoever builds it keeps it in bounds.";
-  let arguments = (ins Graph_Tensor:$input, I64Attr:$dim, Graph_SizeAttr:$start,
-                       I64Attr:$step);
+  let arguments = (ins Graph_Tensor:$input, Graph_Int:$dim, Graph_SizeAttr:$start,
+                       Graph_Int:$step);
   let assemblyFormat = "$input `dim` $dim `from` $start `step` $step" # types;
 }
 
@@ -37,14 +37,14 @@ def Graph_WindowsOp : Graph_ViewOp<"windows"> {
     `dim` becomes two dimensions, whose element `[i, j]` is the input's
     `i * stride + j * dilation`. Pooling and convolution are built on it.
   }];
-  let arguments = (ins Graph_Tensor:$input, I64Attr:$dim, I64Attr:$stride,
-                       I64Attr:$dilation);
+  let arguments = (ins Graph_Tensor:$input, Graph_Int:$dim, Graph_Int:$stride,
+                       Graph_Int:$dilation);
   let assemblyFormat = "$input `dim` $dim `stride` $stride `dilation` $dilation" # types;
 }
 
 def Graph_ConcatOp : Graph_Op<"concat"> {
   let summary = "Joins tensors along `dim`; padding is a join with a splat";
-  let arguments = (ins Variadic<Graph_Tensor>:$inputs, I64Attr:$dim);
+  let arguments = (ins Variadic<Graph_Tensor>:$inputs, Graph_Int:$dim);
   let assemblyFormat = "$inputs `dim` $dim" # types;
   let hasVerifier = 1;
 }

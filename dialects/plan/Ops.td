@@ -1,6 +1,7 @@
 // A rank's work, as operations on tensors.
 
 include "dialects/plan/Base.td"
+include "dialects/plan/Enums.td"
 
 def Plan_YieldOp : Plan_Op<"yield", [Pure, Terminator]> {
   let summary = "The results of a kernel or a recipe";
@@ -48,13 +49,6 @@ def Plan_LaunchOp : Plan_Op<"launch", [Pure, DeclareOpInterfaceMethods<SymbolUse
   let assemblyFormat = "$kernel `(` $inputs `)` attr-dict `:` functional-type($inputs, $outputs)";
 }
 
-def Plan_CollectiveKind : I32EnumAttr<"CollectiveKind", "collective", [
-    I32EnumAttrCase<"AllReduce", 0, "all_reduce">,
-    I32EnumAttrCase<"AllGather", 1, "all_gather">,
-    I32EnumAttrCase<"ReduceScatter", 2, "reduce_scatter">]> {
-  let cppNamespace = "::raddle::plan";
-}
-
 def Plan_CollectiveOp : Plan_Op<"collective", [Pure]> {
   let summary = "Exchanges a tensor among the ranks along a mesh axis";
   let description = [{
@@ -62,7 +56,7 @@ def Plan_CollectiveOp : Plan_Op<"collective", [Pure]> {
     dimension `dim`, until it runs out. Reductions are sums unless `isMax`.
   }];
   let arguments = (ins Plan_CollectiveKind:$kind, Graph_Tensor:$input, StrAttr:$axis,
-                       UnitAttr:$isMax, OptionalAttr<I64Attr>:$dim,
+                       UnitAttr:$isMax, OptionalAttr<Graph_Int>:$dim,
                        OptionalAttr<Graph_SizeAttr>:$partExtent);
   let results = (outs Graph_Tensor:$result);
   let assemblyFormat = [{

@@ -40,7 +40,7 @@ public:
   void requireEqual(Size lhs, Size rhs) override;
   Size resolve(Size size) override;
   /// Guards `size >= 0` unless it is proven, and throws if it cannot hold.
-  void requireNonNegative(Size size, const Twine &message);
+  void requireNonNegative(Size size, const Twine &message) override;
   /// Whether `size >= 0`, if that is the same for all inputs. Where it is enough
   /// that some dimensions are not empty, it guards that they are not.
   std::optional<bool> decideNonNegative(Size size);

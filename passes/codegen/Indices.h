@@ -18,14 +18,16 @@ using Index = SmallVector<Size, 4>;
 /// A run of neighbouring positions that one vector covers. The default is one
 /// position alone, for scalar code.
 struct Lanes {
-  /// Stands in an `Index` for the first position in lane 0, the next in lane 1...
+  /// Stands in an `Index` for the first position in lane 0, the next in
+  /// lane 1...
   Size position;
   /// A vector of `i1` with at least one lane set, or null if all lanes count.
   Value mask;
 };
 
 /// The row-major offset of `index`, and its inverse.
-Size linearize(MLIRContext *context, ArrayRef<Size> index, ArrayRef<Size> shape);
+Size linearize(MLIRContext *context, ArrayRef<Size> index,
+               ArrayRef<Size> shape);
 Index delinearize(Size offset, ArrayRef<Size> shape);
 
 /// Gives symbols their values, and builds loops. All integers are `i64`.
@@ -44,8 +46,8 @@ public:
   Size bind(Value value, Size extent);
   /// `size`, with the caller's knowledge that it lies in [0, extent).
   Size assumeBelow(Size size, Size extent);
-  /// The lanes from `first` on, in a dimension of `extent`. With `masked`, those
-  /// at or past `extent` are off; `first` itself must be below it.
+  /// The lanes from `first` on, in a dimension of `extent`. With `masked`,
+  /// those at or past `extent` are off; `first` itself must be below it.
   Lanes lanesFrom(Size first, Size extent, bool masked);
 
   /// `size` as `slope * lane + offset`, if it is that regular across lanes.

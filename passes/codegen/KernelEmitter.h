@@ -70,9 +70,12 @@ public:
 
 private:
   Value compute(Operation *op, ArrayRef<Size> index, const Lanes &lanes);
-  Value computePointwise(Operation *op, ArrayRef<Size> index, const Lanes &lanes);
-  Value computeConcat(graph::ConcatOp op, ArrayRef<Size> index, const Lanes &lanes);
-  Value computeReduce(graph::ReduceOp op, ArrayRef<Size> index, const Lanes &lanes);
+  Value computePointwise(Operation *op, ArrayRef<Size> index,
+                         const Lanes &lanes);
+  Value computeConcat(graph::ConcatOp op, ArrayRef<Size> index,
+                      const Lanes &lanes);
+  Value computeReduce(graph::ReduceOp op, ArrayRef<Size> index,
+                      const Lanes &lanes);
   /// The element as a size, if it is an affine function of its position.
   std::optional<Size> symbolicElement(Value tensor, ArrayRef<Size> index);
   /// Reports a fault of `op` if `isBad` holds in an active lane.

@@ -1,0 +1,35 @@
+raddle_tablegen(Base.td
+  Dialect.h.inc "-gen-dialect-decls"
+  Dialect.cpp.inc "-gen-dialect-defs"
+  Attributes.h.inc "-gen-attrdef-decls"
+  Attributes.cpp.inc "-gen-attrdef-defs"
+  Types.h.inc "-gen-typedef-decls"
+  Types.cpp.inc "-gen-typedef-defs")
+raddle_tablegen(Interfaces.td
+  Interfaces.h.inc "-gen-op-interface-decls"
+  Interfaces.cpp.inc "-gen-op-interface-defs")
+raddle_tablegen(Ops.td
+  Enums.h.inc "-gen-enum-decls"
+  Enums.cpp.inc "-gen-enum-defs"
+  Ops.h.inc "-gen-op-decls"
+  Ops.cpp.inc "-gen-op-defs")
+
+raddle_compiler_library(RaddleGraph SOURCES
+  Builder.cpp
+  CompositeOps.cpp
+  Convolution.cpp
+  Dialect.cpp
+  ElementwiseOps.cpp
+  IndexingOps.cpp
+  Location.cpp
+  Polynomial.cpp
+  ReductionOps.cpp
+  Signature.cpp
+  Size.cpp
+  SizeBounds.cpp
+  SizeDivision.cpp
+  SizeSyntax.cpp
+  SourceOps.cpp
+  TensorType.cpp
+  ViewBuilder.cpp
+  ViewOps.cpp)

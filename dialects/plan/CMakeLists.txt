@@ -1,0 +1,12 @@
+raddle_tablegen(Enums.td
+  Enums.h.inc "-gen-enum-decls"
+  Enums.cpp.inc "-gen-enum-defs")
+raddle_tablegen(Ops.td
+  Dialect.h.inc "-gen-dialect-decls -dialect=plan"
+  Dialect.cpp.inc "-gen-dialect-defs -dialect=plan"
+  Ops.h.inc "-gen-op-decls"
+  Ops.cpp.inc "-gen-op-defs")
+
+raddle_compiler_library(RaddlePlan
+  SOURCES Ops.cpp
+  LINK RaddleGraph)

@@ -1,0 +1,26 @@
+// Makes Raddle's dialects and passes known to MLIR.
+
+#include "passes/Registration.h"
+
+#include "dialects/plan/Ops.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Transforms/Passes.h"
+
+namespace raddle {
+
+void registerDialects(DialectRegistry &registry) {
+  registry.insert<graph::GraphDialect>();
+  registry.insert<plan::PlanDialect>();
+  registry.insert<arith::ArithDialect, func::FuncDialect, LLVM::LLVMDialect,
+                  math::MathDialect, scf::SCFDialect, vector::VectorDialect>();
+}
+
+void registerPasses() { registerTransformsPasses(); }
+
+} // namespace raddle

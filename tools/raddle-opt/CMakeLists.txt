@@ -1,0 +1,1 @@
+raddle_compiler_executable(raddle-opt SOURCES Main.cpp LINK RaddlePasses)
