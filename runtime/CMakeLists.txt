@@ -1,13 +1,46 @@
-# Adds the C++ for NAME.proto, which is in the current folder, to a library.
-function(raddle_add_proto target name)
-  set(proto ${CMAKE_CURRENT_SOURCE_DIR}/${name}.proto)
-  set(generated ${CMAKE_CURRENT_BINARY_DIR}/${name}.pb.h ${CMAKE_CURRENT_BINARY_DIR}/${name}.pb.cc)
-  add_custom_command(
-    OUTPUT ${generated}
-    COMMAND protobuf::protoc --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${PROJECT_BINARY_DIR} ${proto}
-    DEPENDS ${proto}
-  )
-  target_sources(${target} PRIVATE ${generated})
-endfunction()
-
 add_subdirectory(format)
+
+find_package(Threads REQUIRED)
+find_package(ucx CONFIG REQUIRED GLOBAL)
+
+add_library(RaddleRuntime STATIC
+  comm/Communicator.cpp
+  comm/Reduction.cpp
+  device/CpuDevice.cpp
+  device/HostCpu.cpp
+  device/SharedLibrary.cpp
+  device/ThreadPool.cpp
+  exec/Binding.cpp
+  exec/Executor.cpp
+  job/Channel.cpp
+  job/Mailbox.cpp
+  job/Process.cpp
+  job/Session.cpp
+  job/WorkerGroup.cpp
+)
+target_compile_definitions(RaddleRuntime PUBLIC RADDLE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(RaddleRuntime PUBLIC RaddleFormat Threads::Threads ${CMAKE_DL_LIBS})
+
+# Only workers link UCX, so a plan for one device never loads it.
+add_library(RaddleUcx STATIC comm/UcxTransport.cpp)
+target_link_libraries(RaddleUcx PRIVATE ucx::ucp ucx::ucs)
+
+add_executable(raddle-worker job/WorkerMain.cpp)
+target_link_libraries(raddle-worker PRIVATE RaddleRuntime RaddleUcx)
+
+# libraddle, the C API.
+add_library(RaddleC SHARED api/CApi.cpp)
+target_include_directories(RaddleC PUBLIC include)
+target_link_libraries(RaddleC PRIVATE RaddleRuntime)
+target_link_options(RaddleC PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/Exports.map LINKER:--no-undefined LINKER:--gc-sections)
+set_target_properties(RaddleC PROPERTIES
+  OUTPUT_NAME raddle
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/api/Exports.map
+)
+add_dependencies(RaddleC raddle-worker)
+
+install(TARGETS RaddleC raddle-worker)
+install(DIRECTORY include/raddle TYPE INCLUDE)

@@ -2,6 +2,14 @@ find_package(Protobuf CONFIG REQUIRED GLOBAL)
 find_package(nlohmann_json CONFIG REQUIRED GLOBAL)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/Plan.pb.h ${CMAKE_CURRENT_BINARY_DIR}/Plan.pb.cc)
+add_custom_command(
+  OUTPUT ${generated}
+  COMMAND protobuf::protoc --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${PROJECT_BINARY_DIR}
+          ${CMAKE_CURRENT_SOURCE_DIR}/Plan.proto
+  DEPENDS Plan.proto
+)
+
 # Users of this library include the generated "runtime/format/Plan.pb.h".
 add_library(RaddleFormat STATIC
   Checksum.cpp
@@ -18,7 +26,7 @@ add_library(RaddleFormat STATIC
   StridedCopy.cpp
   StridedTensor.cpp
   Tensor.cpp
+  ${generated}
 )
-raddle_add_proto(RaddleFormat Plan)
 target_include_directories(RaddleFormat SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(RaddleFormat PUBLIC protobuf::libprotobuf-lite PRIVATE nlohmann_json::nlohmann_json)

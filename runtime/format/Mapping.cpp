@@ -69,6 +69,14 @@ Result<Mapping> Mapping::ofFile(const std::string &path) {
   return mapping;
 }
 
+Status Mapping::growTo(uint64_t sizeBytes) {
+  if (pages.size() >= sizeBytes)
+    return {};
+  *this = {};
+  RADDLE_ASSIGN(*this, allocate(sizeBytes));
+  return {};
+}
+
 void Mapping::evict(std::span<const std::byte> part) const {
   size_t begin = part.data() - pages.data();
   size_t slack = begin % getpagesize();

@@ -29,6 +29,9 @@ public:
   /// The whole of the file at `path`, read-only. Errors name the file.
   static Result<Mapping> ofFile(const std::string &path);
 
+  /// Allocates anew, losing the contents, unless there are `sizeBytes` already.
+  Status growTo(uint64_t sizeBytes);
+
   std::span<std::byte> bytes() const { return pages; }
   std::byte *data() const { return pages.data(); }
   uint64_t sizeBytes() const { return pages.size(); }

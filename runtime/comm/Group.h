@@ -1,0 +1,37 @@
+// The ranks that take part in a collective.
+
+#ifndef RADDLE_RUNTIME_COMM_GROUP_H
+#define RADDLE_RUNTIME_COMM_GROUP_H
+
+#include "runtime/format/Plan.pb.h"
+
+namespace raddle::runtime {
+
+/// Evenly spaced ranks, numbered from 0 as members.
+struct Group {
+  int firstRank = 0;
+  int rankStride = 1;
+  int size = 1;
+  /// Which member this rank is.
+  int self = 0;
+
+  int rankOf(int member) const { return firstRank + member * rankStride; }
+};
+
+/// The ranks that differ from `rank` only along `axis` of the mesh.
+inline Group groupAlong(const format::Manifest &manifest, uint32_t axis,
+                        int rank) {
+  Group group;
+  for (int inner = manifest.mesh_size() - 1; inner >= static_cast<int>(axis);
+       --inner) {
+    group.rankStride *= group.size;
+    group.size = static_cast<int>(manifest.mesh(inner).extent());
+  }
+  group.self = rank / group.rankStride % group.size;
+  group.firstRank = rank - group.self * group.rankStride;
+  return group;
+}
+
+} // namespace raddle::runtime
+
+#endif // RADDLE_RUNTIME_COMM_GROUP_H

@@ -1,0 +1,31 @@
+// Messages between pairs of ranks.
+
+#ifndef RADDLE_RUNTIME_COMM_TRANSPORT_H
+#define RADDLE_RUNTIME_COMM_TRANSPORT_H
+
+#include "runtime/format/Status.h"
+
+#include <cstddef>
+#include <span>
+
+namespace raddle::runtime {
+
+/// The n-th send to a peer meets that peer's n-th receive from this rank, which
+/// must have the same size.
+class Transport {
+public:
+  virtual ~Transport() = default;
+
+  /// These only begin a transfer; `finish` reports how it went.
+  virtual void send(int peer, std::span<const std::byte> bytes) = 0;
+  virtual void receive(int peer, std::span<std::byte> bytes) = 0;
+
+  /// Completes the transfers, or fails when a peer is lost or the transport's
+  /// timeout passes. Either way their buffers are free afterwards. A transport
+  /// that has failed stays failed.
+  virtual Status finish() = 0;
+};
+
+} // namespace raddle::runtime
+
+#endif // RADDLE_RUNTIME_COMM_TRANSPORT_H

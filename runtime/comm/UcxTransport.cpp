@@ -1,0 +1,230 @@
+// Transfers as UCX's tagged sends and receives.
+
+#include "runtime/comm/UcxTransport.h"
+
+#include "runtime/device/Backoff.h"
+
+#include <algorithm>
+#include <ucp/api/ucp.h>
+
+namespace raddle::runtime {
+
+using Clock = std::chrono::steady_clock;
+
+static Status check(ucs_status_t status, const char *action) {
+  if (status == UCS_OK)
+    return {};
+  return Error(Code::Io, "UCX cannot ", action, ": ", ucs_status_string(status),
+               "; set UCX_LOG_LEVEL=warn for details, or UCX_TLS=tcp,self to "
+               "do without shared memory");
+}
+
+/// Numbering the messages of each pair makes matching independent of the order
+/// in which they arrive.
+static ucp_tag_t makeTag(int sender, uint64_t sequence) {
+  constexpr int kSenderBits = 24;
+  return sequence << kSenderBits | sender;
+}
+
+namespace {
+class UcxTransport final : public Transport {
+public:
+  UcxTransport(int rank, std::chrono::milliseconds timeout)
+      : rank(rank), timeout(timeout) {}
+
+  ~UcxTransport() override {
+    disconnect();
+    if (context)
+      ucp_cleanup(context);
+  }
+
+  Status open(const AddressExchange &exchange) {
+    ucp_params_t contextParams = {.field_mask = UCP_PARAM_FIELD_FEATURES,
+                                  .features = UCP_FEATURE_TAG};
+    RADDLE_TRY(check(ucp_init(&contextParams, nullptr, &context), "start"));
+    ucp_worker_params_t workerParams = {
+        .field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+        .thread_mode = UCS_THREAD_MODE_SERIALIZED};
+    RADDLE_TRY(check(ucp_worker_create(context, &workerParams, &worker),
+                     "create a worker"));
+
+    ucp_worker_attr_t attributes = {.field_mask =
+                                        UCP_WORKER_ATTR_FIELD_ADDRESS};
+    RADDLE_TRY(
+        check(ucp_worker_query(worker, &attributes), "find its address"));
+    std::string own(reinterpret_cast<const char *>(attributes.address),
+                    attributes.address_length);
+    ucp_worker_release_address(worker, attributes.address);
+
+    RADDLE_ASSIGN(std::vector<std::string> addresses, exchange(own));
+    for (std::string &address : addresses)
+      peers.push_back({.address = std::move(address)});
+    return {};
+  }
+
+  void send(int peer, std::span<const std::byte> bytes) override {
+    if (!connect(peer))
+      return;
+    ucp_request_param_t params = {};
+    track({ucp_tag_send_nbx(peers[peer].endpoint, bytes.data(), bytes.size(),
+                            makeTag(rank, peers[peer].sent++), &params),
+           peer});
+  }
+
+  void receive(int peer, std::span<std::byte> bytes) override {
+    // Only an endpoint notices that its peer is gone.
+    if (!connect(peer))
+      return;
+    // Only a request tells how many bytes came.
+    ucp_request_param_t params = {.op_attr_mask = UCP_OP_ATTR_FLAG_NO_IMM_CMPL};
+    constexpr ucp_tag_t kWholeTag = ~ucp_tag_t{0};
+    track({ucp_tag_recv_nbx(worker, bytes.data(), bytes.size(),
+                            makeTag(peer, peers[peer].received++), kWholeTag,
+                            &params),
+           peer, bytes.size()});
+  }
+
+  Status finish() override {
+    Clock::time_point deadline = Clock::now() + timeout;
+    for (Backoff backoff; state.ok() && !transfers.empty();) {
+      if (ucp_worker_progress(worker) != 0) {
+        backoff = {};
+        continue;
+      }
+      std::erase_if(transfers,
+                    [&](const Transfer &transfer) { return retire(transfer); });
+      if (transfers.empty())
+        break;
+      if (backoff.isYielding() && Clock::now() > deadline)
+        lose(transfers.front().peer,
+             joinText("no answer in ",
+                      std::chrono::duration<double>(timeout).count(), " s"));
+      backoff.pause();
+    }
+    if (!state.ok())
+      disconnect();
+    return state;
+  }
+
+private:
+  struct Peer {
+    std::string address;
+    ucp_ep_h endpoint = nullptr;
+    ucs_status_t health = UCS_OK;
+    uint64_t sent = 0;
+    uint64_t received = 0;
+  };
+
+  struct Transfer {
+    ucs_status_ptr_t request;
+    int peer;
+    /// Set for a receive.
+    std::optional<size_t> expectedBytes;
+  };
+
+  void lose(int peer, const std::string &reason) {
+    if (state.ok())
+      state = Error(Code::PeerLost, "rank ", rank, " lost contact with rank ",
+                    peer, ": ", reason)
+                  .blame(peer);
+  }
+
+  /// Connects on first use, since a rank talks only to its own groups.
+  bool connect(int peer) {
+    if (!state.ok() || peers[peer].endpoint)
+      return state.ok();
+    ucp_ep_params_t params = {
+        .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
+                      UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
+                      UCP_EP_PARAM_FIELD_ERR_HANDLER,
+        .address =
+            reinterpret_cast<const ucp_address_t *>(peers[peer].address.data()),
+        .err_mode = UCP_ERR_HANDLING_MODE_PEER,
+        .err_handler = {[](void *lost, ucp_ep_h, ucs_status_t status) {
+                          static_cast<Peer *>(lost)->health = status;
+                        },
+                        &peers[peer]}};
+    ucp_ep_h endpoint = nullptr;
+    if (ucs_status_t status = ucp_ep_create(worker, &params, &endpoint);
+        status != UCS_OK)
+      lose(peer, ucs_status_string(status));
+    else
+      peers[peer].endpoint = endpoint;
+    return state.ok();
+  }
+
+  void track(const Transfer &transfer) {
+    if (UCS_PTR_IS_ERR(transfer.request))
+      lose(transfer.peer, ucs_status_string(UCS_PTR_STATUS(transfer.request)));
+    else if (transfer.request)
+      transfers.push_back(transfer);
+  }
+
+  /// Frees the request if it is over, and notes any failure.
+  bool retire(const Transfer &transfer) {
+    ucp_tag_recv_info_t arrived = {};
+    ucs_status_t status =
+        transfer.expectedBytes
+            ? ucp_tag_recv_request_test(transfer.request, &arrived)
+            : ucp_request_check_status(transfer.request);
+    if (status == UCS_INPROGRESS) {
+      if (ucs_status_t health = peers[transfer.peer].health; health != UCS_OK)
+        lose(transfer.peer, ucs_status_string(health));
+      return false;
+    }
+    if (status != UCS_OK)
+      lose(transfer.peer, ucs_status_string(status));
+    else if (transfer.expectedBytes && arrived.length != transfer.expectedBytes)
+      lose(transfer.peer,
+           joinText("it sent ", arrived.length, " bytes instead of ",
+                    *transfer.expectedBytes));
+    ucp_request_free(transfer.request);
+    return true;
+  }
+
+  /// Waits for no peer. Afterwards UCX touches none of the transfers' buffers.
+  void disconnect() {
+    if (!worker)
+      return;
+    std::vector<void *> requests;
+    for (const Transfer &transfer : std::exchange(transfers, {})) {
+      ucp_request_cancel(worker, transfer.request);
+      requests.push_back(transfer.request);
+    }
+    ucp_request_param_t force = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
+                                 .flags = UCP_EP_CLOSE_FLAG_FORCE};
+    for (Peer &peer : peers)
+      if (peer.endpoint)
+        if (ucs_status_ptr_t closing = ucp_ep_close_nbx(peer.endpoint, &force);
+            UCS_PTR_IS_PTR(closing))
+          requests.push_back(closing);
+
+    Clock::time_point deadline = Clock::now() + std::chrono::milliseconds(20);
+    for (void *request : requests) {
+      while (ucp_request_check_status(request) == UCS_INPROGRESS &&
+             Clock::now() < deadline)
+        ucp_worker_progress(worker);
+      ucp_request_free(request);
+    }
+    ucp_worker_destroy(std::exchange(worker, nullptr));
+  }
+
+  int rank;
+  std::chrono::milliseconds timeout;
+  ucp_context_h context = nullptr;
+  ucp_worker_h worker = nullptr;
+  std::vector<Peer> peers;
+  std::vector<Transfer> transfers;
+  Status state;
+};
+} // namespace
+
+Result<std::unique_ptr<Transport>>
+createUcxTransport(int rank, const AddressExchange &exchange,
+                   std::chrono::milliseconds timeout) {
+  auto transport = std::make_unique<UcxTransport>(rank, timeout);
+  RADDLE_TRY(transport->open(exchange));
+  return transport;
+}
+
+} // namespace raddle::runtime

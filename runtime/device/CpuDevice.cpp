@@ -1,0 +1,92 @@
+// Shares each launch's tasks among the threads of a pool.
+
+#include "runtime/device/CpuDevice.h"
+
+#include "runtime/device/HostCpu.h"
+#include "runtime/device/SharedLibrary.h"
+#include "runtime/device/ThreadPool.h"
+#include "runtime/format/Tensor.h"
+
+namespace raddle::runtime {
+
+namespace {
+class CpuDevice final : public Device {
+public:
+  explicit CpuDevice(int threads) : pool(threads), faults(threads) {}
+
+  Status load(const format::PlanFile &plan) {
+    if (!plan.manifest().has_cpu_code())
+      return {};
+    const format::CpuCode &code = plan.manifest().cpu_code();
+    RADDLE_TRY(
+        checkHostCanRun(code.triple(), code.cpu(),
+                        {code.features().begin(), code.features().end()}));
+    RADDLE_ASSIGN(library, SharedLibrary::load(plan.blob(code.blob())));
+    for (const format::Kernel &kernel : plan.manifest().kernels()) {
+      void *function = library->find(kernel.name());
+      if (!function)
+        return Error(Code::Corrupt, "the code lacks the kernel '",
+                     kernel.name(), "'; translate the model again");
+      kernels.push_back(reinterpret_cast<CpuKernel>(function));
+    }
+    return {};
+  }
+
+  Result<const std::byte *>
+  placeWeight(std::span<const std::byte> weight) override {
+    return weight.data();
+  }
+
+  Result<std::byte *> reserveArena(uint64_t sizeBytes) override {
+    RADDLE_TRY(arena.growTo(sizeBytes));
+    return arena.data();
+  }
+
+  Result<KernelFault> launch(const KernelCall &call) override {
+    // Whole pages keep one thread's prefetches out of another's scratch.
+    constexpr uint64_t kPageBytes = 4096;
+    uint64_t strideBytes = format::alignUp(call.scratchBytes, kPageBytes);
+    RADDLE_TRY(scratch.growTo(strideBytes * faults.size()));
+
+    CpuKernel kernel = kernels[call.kernel];
+    pool.run(call.tasks, [&](int thread, int64_t first, int64_t end) {
+      kernel(call.buffers.data(), call.symbols.data(), first, end,
+             scratch.data() + thread * strideBytes, &faults[thread].fault);
+    });
+
+    KernelFault found;
+    for (ThreadFault &thread : faults)
+      if (thread.fault.site != 0)
+        found = std::exchange(thread.fault, {});
+    return found;
+  }
+
+private:
+  struct alignas(kCacheLineBytes) ThreadFault {
+    KernelFault fault;
+  };
+
+  ThreadPool pool;
+  std::vector<ThreadFault> faults;
+  std::unique_ptr<SharedLibrary> library;
+  std::vector<CpuKernel> kernels;
+  format::Mapping arena;
+  format::Mapping scratch;
+};
+} // namespace
+
+Result<std::unique_ptr<Device>> createCpuDevice(const format::PlanFile &plan,
+                                                int threads) {
+  std::unique_ptr<CpuDevice> device;
+  try {
+    device = std::make_unique<CpuDevice>(threads);
+  } catch (const std::system_error &error) {
+    return Error(Code::OutOfMemory, "cannot start ", threads,
+                 " threads: ", error.what(), "; ask for fewer");
+  }
+  if (Status loaded = device->load(plan); !loaded.ok())
+    return loaded.error().within(plan.path());
+  return device;
+}
+
+} // namespace raddle::runtime

@@ -1,0 +1,51 @@
+// Each message is one packet: a fixed head, and then the text.
+
+#include "runtime/job/Channel.h"
+
+#include <algorithm>
+#include <array>
+#include <sys/socket.h>
+#include <unistd.h>
+
+namespace raddle::runtime {
+namespace {
+constexpr size_t kMaxTextBytes = 16 << 10;
+
+struct Packet {
+  Message::Kind kind;
+  Code code;
+  /// Negative if there is none.
+  int suspect;
+  std::array<char, kMaxTextBytes> text;
+};
+constexpr size_t kHeadBytes = offsetof(Packet, text);
+} // namespace
+
+Result<std::pair<Channel, Channel>> Channel::createPair() {
+  std::array<int, 2> ends = {};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    return Error::fromErrno("cannot create a socket for a worker");
+  return std::pair(Channel(format::FileDescriptor(ends[0])),
+                   Channel(format::FileDescriptor(ends[1])));
+}
+
+void Channel::send(const Message &message) const {
+  Packet packet = {message.kind, message.code, message.suspect.value_or(-1)};
+  size_t textBytes = message.text.copy(packet.text.data(), packet.text.size());
+  TEMP_FAILURE_RETRY(
+      ::send(socket.get(), &packet, kHeadBytes + textBytes, MSG_NOSIGNAL));
+}
+
+std::optional<Message> Channel::receive() const {
+  Packet packet;
+  ssize_t sizeBytes =
+      TEMP_FAILURE_RETRY(recv(socket.get(), &packet, sizeof(packet), 0));
+  if (std::cmp_less(sizeBytes, kHeadBytes))
+    return std::nullopt;
+  return Message{
+      packet.kind, std::string(packet.text.data(), sizeBytes - kHeadBytes),
+      packet.code,
+      packet.suspect < 0 ? std::nullopt : std::optional(packet.suspect)};
+}
+
+} // namespace raddle::runtime

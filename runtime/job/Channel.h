@@ -1,0 +1,54 @@
+// The control messages between a session and one of its workers.
+
+#ifndef RADDLE_RUNTIME_JOB_CHANNEL_H
+#define RADDLE_RUNTIME_JOB_CHANNEL_H
+
+#include "runtime/format/FileDescriptor.h"
+
+namespace raddle::runtime {
+
+struct Message {
+  enum class Kind : uint8_t {
+    /// A worker sends its transport address, and gets each rank's in turn.
+    Address,
+    /// The mailbox holds the inputs of a run.
+    Run,
+    /// The worker is ready, or has finished its run.
+    Done,
+    /// The worker has stopped work, for the reason in `error()`.
+    Failed,
+  };
+
+  Kind kind = Kind::Done;
+  std::string text;
+  Code code = Code::Internal;
+  std::optional<int> suspect;
+
+  static Message failure(const Error &error) {
+    return {Kind::Failed, error.message(), error.code(), error.suspect()};
+  }
+  Error error() const {
+    return suspect ? Error(code, text).blame(*suspect) : Error(code, text);
+  }
+};
+
+/// One end of a pair of connected sockets.
+class Channel {
+public:
+  explicit Channel(format::FileDescriptor socket) : socket(std::move(socket)) {}
+  static Result<std::pair<Channel, Channel>> createPair();
+
+  const format::FileDescriptor &descriptor() const { return socket; }
+
+  /// A message to a closed end is dropped; the next `receive` reports the loss.
+  void send(const Message &message) const;
+  /// Blocks. Nothing means that the other end is closed.
+  std::optional<Message> receive() const;
+
+private:
+  format::FileDescriptor socket;
+};
+
+} // namespace raddle::runtime
+
+#endif // RADDLE_RUNTIME_JOB_CHANNEL_H

@@ -1,0 +1,165 @@
+// Checks each run's inputs, and hands them to an executor or to the workers.
+
+#include "runtime/job/Session.h"
+
+#include "runtime/device/CpuDevice.h"
+#include "runtime/device/HostCpu.h"
+#include "runtime/exec/Executor.h"
+#include "runtime/format/Manifest.h"
+#include "runtime/job/WorkerGroup.h"
+
+#include <algorithm>
+
+namespace raddle::runtime {
+
+using format::PlanFile;
+using format::TensorView;
+
+namespace {
+/// Everything but where the run happens.
+class BoundSession : public Session {
+public:
+  BoundSession(PlanFile file, SessionOptions options)
+      : plan(std::move(file)), options(options),
+        binding(plan.manifest(), /*rank=*/0),
+        inputs(plan.manifest().inputs_size()), copies(inputs.size()),
+        outputs(plan.manifest().outputs_size()) {}
+
+  virtual Status load() = 0;
+
+  const format::Manifest &manifest() const final { return plan.manifest(); }
+  int threadsPerDevice() const final { return options.threads; }
+
+  Result<std::span<const TensorView>>
+  run(std::span<const TensorView> tensors) final {
+    RADDLE_TRY(binding.bindInputs(tensors));
+    for (size_t index = 0; index < inputs.size(); ++index) {
+      const TensorView &tensor = binding.tensors()[index];
+      inputs[index] = tensor.bytes.data();
+      if (needsCopy(tensor)) {
+        copies[index].assign(tensor.bytes.begin(), tensor.bytes.end());
+        inputs[index] = copies[index].data();
+      }
+    }
+
+    RADDLE_ASSIGN(const std::byte *block, execute());
+    outputBlock = {block, binding.outputs().sizeBytes};
+    for (int index = 0; index < manifest().outputs_size(); ++index) {
+      const format::Port &port = manifest().outputs(index);
+      const PortBlock::Entry &entry = binding.outputs().entries[index];
+      outputs[index] = {
+          port.name(), port.type(), entry.shape,
+          outputBlock.subspan(entry.offsetBytes, entry.sizeBytes)};
+    }
+    return outputs;
+  }
+
+protected:
+  /// Runs `binding` on `inputs`, and returns the block of outputs.
+  virtual Result<std::byte *> execute() = 0;
+
+  PlanFile plan;
+  SessionOptions options;
+  Binding binding;
+  std::vector<const std::byte *> inputs;
+
+private:
+  /// Whether the tensor is unaligned, or is an output that this run overwrites.
+  bool needsCopy(const TensorView &tensor) const {
+    auto address = reinterpret_cast<uintptr_t>(tensor.bytes.data());
+    return address % widthBytes(tensor.type) != 0 ||
+           address - reinterpret_cast<uintptr_t>(outputBlock.data()) <
+               outputBlock.size();
+  }
+
+  std::vector<std::vector<std::byte>> copies;
+  std::vector<TensorView> outputs;
+  std::span<const std::byte> outputBlock;
+};
+
+class InProcessSession final : public BoundSession {
+public:
+  using BoundSession::BoundSession;
+
+  Status load() override {
+    RADDLE_ASSIGN(auto device, createCpuDevice(plan, options.threads));
+    RADDLE_ASSIGN(executor,
+                  Executor::create(plan, /*rank=*/0, std::move(device)));
+    return {};
+  }
+
+  std::vector<pid_t> workerProcessIds() const override { return {}; }
+
+private:
+  Result<std::byte *> execute() override {
+    return executor->run(binding, inputs);
+  }
+
+  std::unique_ptr<Executor> executor;
+};
+
+class WorkerSession final : public BoundSession {
+public:
+  using BoundSession::BoundSession;
+
+  Status load() override {
+    RADDLE_ASSIGN(mailbox, Mailbox::create());
+    return startWorkers();
+  }
+
+  std::vector<pid_t> workerProcessIds() const override {
+    return workers ? workers->processIds() : std::vector<pid_t>();
+  }
+
+private:
+  Status startWorkers() {
+    auto timeout = std::chrono::ceil<std::chrono::milliseconds>(
+        std::chrono::duration<double>(options.hangTimeoutSeconds));
+    RADDLE_ASSIGN(workers,
+                  WorkerGroup::start(plan, *mailbox, options.threads, timeout));
+    return {};
+  }
+
+  Result<std::byte *> execute() override {
+    RADDLE_TRY(mailbox->post(binding, inputs));
+    if (!workers)
+      RADDLE_TRY(startWorkers());
+    if (Status status = workers->run(); !status.ok()) {
+      workers.reset();
+      return status.error();
+    }
+    return mailbox->outputBlock(binding);
+  }
+
+  std::optional<Mailbox> mailbox;
+  /// Null after a failure, until the next run starts new ones.
+  std::unique_ptr<WorkerGroup> workers;
+};
+} // namespace
+
+Result<std::unique_ptr<Session>> Session::open(const std::string &planPath,
+                                               SessionOptions options) {
+  if (options.threads < 0 || options.threads > SessionOptions::kMaxThreads)
+    return Error(Code::InvalidArgument, "cannot use ", options.threads,
+                 " threads; ask for 1 to ", SessionOptions::kMaxThreads);
+  if (!(options.hangTimeoutSeconds > 0 &&
+        options.hangTimeoutSeconds <= SessionOptions::kMaxHangTimeoutSeconds))
+    return Error(Code::InvalidArgument, "the hang timeout is ",
+                 options.hangTimeoutSeconds,
+                 " s; it must be above 0 and at most ",
+                 SessionOptions::kMaxHangTimeoutSeconds);
+  RADDLE_ASSIGN(PlanFile plan, PlanFile::open(planPath));
+  int devices = deviceCount(plan.manifest());
+  if (options.threads == 0)
+    options.threads = std::max(usableCoreCount() / devices, 1);
+
+  std::unique_ptr<BoundSession> session;
+  if (devices == 1)
+    session = std::make_unique<InProcessSession>(std::move(plan), options);
+  else
+    session = std::make_unique<WorkerSession>(std::move(plan), options);
+  RADDLE_TRY(session->load());
+  return session;
+}
+
+} // namespace raddle::runtime

@@ -1,0 +1,45 @@
+// A loaded plan that runs on this machine: the runtime's front door.
+
+#ifndef RADDLE_RUNTIME_JOB_SESSION_H
+#define RADDLE_RUNTIME_JOB_SESSION_H
+
+#include "runtime/format/Status.h"
+#include "runtime/format/Tensor.h"
+
+#include <memory>
+#include <sys/types.h>
+
+namespace raddle::runtime {
+
+struct SessionOptions {
+  static constexpr int kMaxThreads = 4096;
+  static constexpr double kMaxHangTimeoutSeconds = 1e6;
+
+  /// For each device. With 0, the devices share the usable cores.
+  int threads = 0;
+  /// How long one device may keep the others waiting.
+  double hangTimeoutSeconds = 300;
+};
+
+/// A plan for one device runs in this process. A plan for several runs in one
+/// worker process for each, which lasts from run to run. A session takes one
+/// call at a time, and can still be used after a run has failed.
+class Session {
+public:
+  static Result<std::unique_ptr<Session>> open(const std::string &planPath,
+                                               SessionOptions options = {});
+  virtual ~Session() = default;
+
+  virtual const format::Manifest &manifest() const = 0;
+  virtual int threadsPerDevice() const = 0;
+  virtual std::vector<pid_t> workerProcessIds() const = 0;
+
+  /// Takes the inputs by name. The outputs are in the plan's order and last
+  /// until the next run, to which they may be inputs.
+  virtual Result<std::span<const format::TensorView>>
+  run(std::span<const format::TensorView> inputs) = 0;
+};
+
+} // namespace raddle::runtime
+
+#endif // RADDLE_RUNTIME_JOB_SESSION_H

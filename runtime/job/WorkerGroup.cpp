@@ -1,0 +1,134 @@
+// Starts the workers, introduces them to each other, and finds the cause when
+// one fails.
+
+#include "runtime/job/WorkerGroup.h"
+
+#include "runtime/comm/UcxTransport.h"
+#include "runtime/format/Manifest.h"
+#include "runtime/job/WorkerProtocol.h"
+
+#include <algorithm>
+#include <climits>
+#include <unistd.h>
+
+namespace raddle::runtime {
+
+using namespace std::chrono_literals;
+
+/// Loading a program on a busy machine can outlast a short hang timeout.
+constexpr std::chrono::milliseconds kMinStartTimeout = 60s;
+/// How long the report of a lost peer waits for news of why it was lost.
+constexpr std::chrono::milliseconds kCauseTimeout = 1s;
+
+Result<std::unique_ptr<WorkerGroup>>
+WorkerGroup::start(const format::PlanFile &plan, const Mailbox &mailbox,
+                   int threads, std::chrono::milliseconds hangTimeout) {
+  RADDLE_ASSIGN(std::string program, findSiblingProgram(kWorkerProgram));
+  std::unique_ptr<WorkerGroup> group(new WorkerGroup(hangTimeout));
+  for (int rank = 0; rank < deviceCount(plan.manifest()); ++rank) {
+    RADDLE_ASSIGN(auto ends, Channel::createPair());
+    Process::Command command = {
+        .arguments = {program, RADDLE_VERSION, plan.path(), joinText(rank),
+                      joinText(threads), joinText(hangTimeout.count()),
+                      joinText(getpid())},
+        .defaults = {std::begin(kUcxDefaults), std::end(kUcxDefaults)},
+        .descriptors = {ends.second.descriptor().get(), plan.descriptor().get(),
+                        mailbox.descriptor().get()}};
+    RADDLE_ASSIGN(Process process, Process::spawn(command));
+    group->workers.push_back({std::move(ends.first), std::move(process)});
+  }
+
+  std::chrono::milliseconds patience = std::max(hangTimeout, kMinStartTimeout);
+  RADDLE_TRY(group->awaitReplies(Clock::now() + patience, patience));
+  for (const Worker &worker : group->workers)
+    for (const Worker &peer : group->workers)
+      worker.channel.send({Message::Kind::Address, peer.reply});
+  RADDLE_TRY(group->awaitReplies(Clock::now() + patience, patience));
+  return group;
+}
+
+WorkerGroup::~WorkerGroup() {
+  // They die side by side, instead of each waiting for the last to be reaped.
+  for (const Worker &worker : workers)
+    worker.process.kill();
+}
+
+Status WorkerGroup::run() {
+  for (const Worker &worker : workers)
+    worker.channel.send({Message::Kind::Run});
+  // A run takes as long as it takes; the workers time each other.
+  return awaitReplies(Clock::time_point::max(), hangTimeout);
+}
+
+Status WorkerGroup::awaitReplies(Clock::time_point deadline,
+                                 std::chrono::milliseconds patience) {
+  awaited.clear();
+  for (const Worker &worker : workers)
+    awaited.push_back({worker.channel.descriptor().get(), POLLIN});
+  auto isAwaited = [](const pollfd &entry) { return entry.fd >= 0; };
+
+  Status symptom;
+  while (std::ranges::any_of(awaited, isAwaited)) {
+    auto left =
+        std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+    int ready =
+        poll(awaited.data(), awaited.size(),
+             static_cast<int>(std::clamp<int64_t>(left.count(), 0, INT_MAX)));
+    if (ready < 0 && errno != EINTR)
+      return Error::fromErrno("cannot wait for the workers");
+    if (ready == 0 && left <= 0ms) {
+      // Its peers have answered or given up, so the silent worker is the cause.
+      auto rank = static_cast<int>(std::ranges::find_if(awaited, isAwaited) -
+                                   awaited.begin());
+      if (!symptom.ok() &&
+          isAwaited(awaited[symptom.error().suspect().value_or(rank)]))
+        rank = symptom.error().suspect().value_or(rank);
+      return Error(Code::PeerLost, describe(rank), " stopped answering",
+                   symptom.ok() ? "" : " (" + symptom.error().message() + ")",
+                   "; if it is only slow, raise the hang timeout")
+          .blame(rank);
+    }
+
+    for (int rank = 0; ready > 0 && rank < std::ssize(awaited); ++rank) {
+      if (awaited[rank].revents == 0)
+        continue;
+      awaited[rank].fd = -1;
+      Status reply = takeReply(rank);
+      if (!reply.ok() && reply.error().suspect().value_or(rank) == rank)
+        return reply;
+      if (!reply.ok() && symptom.ok())
+        symptom = reply;
+      deadline = std::min(
+          deadline, Clock::now() + (reply.ok() ? patience : kCauseTimeout));
+    }
+  }
+  return symptom;
+}
+
+Status WorkerGroup::takeReply(int rank) {
+  Worker &worker = workers[rank];
+  std::optional<Message> message = worker.channel.receive();
+  if (!message) {
+    std::string name = describe(rank);
+    return Error(Code::PeerLost, name, " ", worker.process.end()).blame(rank);
+  }
+  if (message->kind == Message::Kind::Failed)
+    return message->error();
+  worker.reply = std::move(message->text);
+  return {};
+}
+
+std::string WorkerGroup::describe(int rank) const {
+  return joinText("the worker for rank ", rank, " (process ",
+                  workers[rank].process.id(), ")");
+}
+
+std::vector<pid_t> WorkerGroup::processIds() const {
+  std::vector<pid_t> ids;
+  ids.reserve(workers.size());
+  for (const Worker &worker : workers)
+    ids.push_back(worker.process.id());
+  return ids;
+}
+
+} // namespace raddle::runtime

@@ -1,0 +1,132 @@
+// raddle-worker: runs one rank of a plan for the session that started it.
+
+#include "runtime/comm/UcxTransport.h"
+#include "runtime/device/CpuDevice.h"
+#include "runtime/exec/Executor.h"
+#include "runtime/format/Manifest.h"
+#include "runtime/job/Channel.h"
+#include "runtime/job/Mailbox.h"
+#include "runtime/job/WorkerProtocol.h"
+
+#include <csignal>
+#include <cstdio>
+#include <poll.h>
+#include <sys/syscall.h>
+#include <thread>
+#include <unistd.h>
+
+using namespace raddle;
+using namespace raddle::runtime;
+using format::FileDescriptor;
+
+/// Exits as soon as the session is gone, even in the middle of a kernel.
+/// (PR_SET_PDEATHSIG would fire when the thread that started us ended.)
+[[noreturn]] static void exitWithSession(pid_t session) {
+  // The channel alone would stay open in any child that the host had forked.
+  std::array<pollfd, 2> watched = {
+      {{kChannelDescriptor, POLLRDHUP},
+       {static_cast<int>(syscall(SYS_pidfd_open, session, 0)), POLLIN}}};
+  if (getppid() == session)
+    TEMP_FAILURE_RETRY(poll(watched.data(), watched.size(), -1));
+  _exit(EXIT_SUCCESS);
+}
+
+namespace {
+class Worker {
+public:
+  explicit Worker(char **arguments)
+      : arguments(arguments), rank(number(kRankArgument)) {}
+
+  /// Returns only with a failure, which it has reported.
+  void serve() {
+    Status status;
+    try {
+      status = loadAndRun();
+    } catch (const std::exception &exception) {
+      status = Error(Code::Internal, "the worker for rank ", rank,
+                     " failed: ", exception.what());
+    }
+    channel.send(Message::failure(status.error()));
+  }
+
+  int number(WorkerArgument argument) const {
+    return std::atoi(arguments[argument]);
+  }
+
+private:
+  Result<Message> receive() const {
+    if (std::optional<Message> message = channel.receive())
+      return *std::move(message);
+    return Error(Code::Interrupted, "the session has ended");
+  }
+
+  Result<std::vector<std::string>>
+  exchangeAddresses(const std::string &own) const {
+    channel.send({Message::Kind::Address, own});
+    std::vector<std::string> addresses(deviceCount(plan->manifest()));
+    for (std::string &address : addresses) {
+      RADDLE_ASSIGN(Message message, receive());
+      address = std::move(message.text);
+    }
+    return addresses;
+  }
+
+  Status load() {
+    if (std::string_view(arguments[kVersionArgument]) != RADDLE_VERSION)
+      return Error(Code::Unsupported, arguments[0],
+                   " is version " RADDLE_VERSION
+                   ", but the library is version ",
+                   arguments[kVersionArgument], "; install the two together");
+    RADDLE_ASSIGN(plan, format::PlanFile::open(FileDescriptor(kPlanDescriptor),
+                                               arguments[kPlanNameArgument]));
+    RADDLE_ASSIGN(auto device,
+                  createCpuDevice(*plan, number(kThreadsArgument)));
+    RADDLE_ASSIGN(auto transport,
+                  createUcxTransport(
+                      rank, std::bind_front(&Worker::exchangeAddresses, this),
+                      std::chrono::milliseconds(number(kTimeoutArgument))));
+    RADDLE_ASSIGN(executor,
+                  Executor::create(*plan, rank, std::move(device),
+                                   createCommunicator(std::move(transport))));
+    return {};
+  }
+
+  Status loadAndRun() {
+    RADDLE_TRY(load());
+    Binding binding(plan->manifest(), rank);
+    std::vector<const std::byte *> inputs(plan->manifest().inputs_size());
+    for (;;) {
+      channel.send({Message::Kind::Done});
+      RADDLE_TRY(receive());
+      RADDLE_TRY(mailbox.collect(binding, inputs));
+      RADDLE_TRY(executor->run(
+          binding, inputs, rank == 0 ? mailbox.outputBlock(binding) : nullptr));
+    }
+  }
+
+  char **arguments;
+  int rank;
+  Channel channel{FileDescriptor(kChannelDescriptor)};
+  Mailbox mailbox{FileDescriptor(kMailboxDescriptor)};
+  std::optional<format::PlanFile> plan;
+  std::unique_ptr<Executor> executor;
+};
+} // namespace
+
+int main(int argc, char **argv) {
+  if (argc != kWorkerArgumentCount) {
+    std::fputs(
+        "raddle-worker is started by Raddle's runtime; use `raddle run`\n",
+        stderr);
+    return 2;
+  }
+  // Both become errors that can be reported.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+
+  Worker worker(argv);
+  std::thread watchdog(exitWithSession, worker.number(kSessionPidArgument));
+  worker.serve();
+  // Leaving now would give the peers errors of their own, which hide the cause.
+  watchdog.join();
+}

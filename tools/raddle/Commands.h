@@ -1,0 +1,30 @@
+// The subcommands that `raddle` carries out itself.
+
+#ifndef RADDLE_TOOLS_RADDLE_COMMANDS_H
+#define RADDLE_TOOLS_RADDLE_COMMANDS_H
+
+#include "runtime/job/Session.h"
+
+namespace raddle::cli {
+
+struct Options {
+  std::string plan;
+  std::string input;
+  std::string output;
+  std::string extractFolder;
+  runtime::SessionOptions session;
+  int runs = 10;
+  bool json = false;
+  bool verify = false;
+};
+
+Status run(const Options &options);
+Status bench(const Options &options);
+Status inspect(const Options &options);
+
+/// Such as "417.6 MiB".
+std::string printBytes(uint64_t bytes);
+
+} // namespace raddle::cli
+
+#endif // RADDLE_TOOLS_RADDLE_COMMANDS_H

@@ -1,0 +1,169 @@
+// `raddle inspect`.
+
+#include "tools/raddle/Commands.h"
+
+#include "runtime/exec/Binding.h"
+#include "runtime/format/Manifest.h"
+#include "runtime/format/OutputFile.h"
+#include "runtime/format/PlanFile.h"
+#include "runtime/format/PlanLayout.h"
+#include "runtime/format/Sizes.h"
+
+#include <charconv>
+#include <filesystem>
+#include <iomanip>
+#include <iostream>
+#include <nlohmann/json.hpp>
+#include <set>
+
+namespace raddle::cli {
+
+using namespace format;
+using Json = nlohmann::ordered_json;
+template <typename T> using List = google::protobuf::RepeatedPtrField<T>;
+
+std::string printBytes(uint64_t bytes) {
+  auto value = static_cast<double>(bytes);
+  const char *unit = "bytes";
+  for (const char *larger : {"KiB", "MiB", "GiB", "TiB"}) {
+    if (value < 1024)
+      break;
+    value /= 1024;
+    unit = larger;
+  }
+  return joinText(std::fixed, std::setprecision(bytes < 1024 ? 0 : 1), value,
+                  " ", unit);
+}
+
+/// How many steps with the given action one run takes.
+static uint64_t countSteps(const List<Step> &steps, Step::ActionCase action) {
+  uint64_t count = 0;
+  for (const Step &step : steps)
+    count += step.has_repeat() ? step.repeat().iterations_size() *
+                                     countSteps(step.repeat().body(), action)
+                               : step.action_case() == action;
+  return count;
+}
+
+/// The parameters of the device that holds most. A shared blob counts once.
+static uint64_t weightBytesPerDevice(const Manifest &manifest) {
+  uint64_t most = 0;
+  for (int rank = 0; rank < deviceCount(manifest); ++rank) {
+    std::set<uint32_t> blobs;
+    uint64_t bytes = 0;
+    for (const Weight &weight : manifest.weights())
+      if (uint32_t blob = blobOf(weight, rank);
+          weight.is_parameter() && blobs.insert(blob).second)
+        bytes += manifest.blobs(static_cast<int>(blob)).size_bytes();
+    most = std::max(most, bytes);
+  }
+  return most;
+}
+
+static Json numberOrText(const std::string &text) {
+  int64_t number = 0;
+  auto [end, error] =
+      std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size() ? Json(number)
+                                                                  : Json(text);
+}
+
+static Json describePorts(const Manifest &manifest, const List<Port> &ports) {
+  Json list = Json::array();
+  for (const Port &port : ports) {
+    Json shape = Json::array();
+    for (uint32_t index : port.shape()) {
+      const Size &size = manifest.sizes(static_cast<int>(index));
+      shape.push_back(size.kind() == Size::CONSTANT
+                          ? Json(size.value())
+                          : Json(printSize(manifest, index)));
+    }
+    list.push_back({{"name", port.name()},
+                    {"dtype", nameOf(port.type())},
+                    {"shape", shape}});
+  }
+  return list;
+}
+
+static void printJson(const Manifest &manifest) {
+  Json parallel = Json::object();
+  for (const ParallelSetting &setting : manifest.parallel())
+    parallel[setting.key()] = numberOrText(setting.value());
+  Json guards = Json::array();
+  for (const Guard &guard : manifest.guards())
+    guards.push_back(guard.message());
+  const CpuCode &code = manifest.cpu_code();
+  Json report = {
+      {"format_version", kPlanVersion},
+      {"producer", manifest.producer()},
+      {"inputs", describePorts(manifest, manifest.inputs())},
+      {"outputs", describePorts(manifest, manifest.outputs())},
+      {"guards", guards},
+      {"devices", deviceCount(manifest)},
+      {"parallel", parallel},
+      {"triple", code.triple()},
+      {"cpu", code.cpu()},
+      {"features", std::vector<std::string>(code.features().begin(),
+                                            code.features().end())},
+      {"kernels", manifest.kernels_size()},
+      {"launches", countSteps(manifest.program().steps(), Step::kLaunch)},
+      {"collectives",
+       countSteps(manifest.program().steps(), Step::kCollective)},
+      {"weight_bytes_per_device", weightBytesPerDevice(manifest)}};
+  std::cout << report.dump(2, ' ', false, Json::error_handler_t::replace)
+            << '\n';
+}
+
+static void printText(const Manifest &manifest) {
+  auto line = [](const char *label, const auto &...pieces) {
+    std::cout << std::left << std::setw(13) << label << joinText(pieces...)
+              << '\n';
+  };
+  line("producer", manifest.producer());
+  for (const Port &port : manifest.inputs())
+    line("input", port.name(), ": ", runtime::printPortType(manifest, port));
+  for (const Port &port : manifest.outputs())
+    line("output", port.name(), ": ", runtime::printPortType(manifest, port));
+  for (const Guard &guard : manifest.guards())
+    line("requires", guard.message());
+  std::string layout;
+  for (const MeshAxis &axis : manifest.mesh())
+    layout +=
+        joinText(layout.empty() ? "" : ", ", axis.name(), "=", axis.extent());
+  line("devices", deviceCount(manifest),
+       layout.empty() ? "" : " (" + layout + ")");
+  if (manifest.has_cpu_code())
+    line("cpu", manifest.cpu_code().cpu(), " (", manifest.cpu_code().triple(),
+         ")");
+  line("kernels", manifest.kernels_size());
+  line("launches", countSteps(manifest.program().steps(), Step::kLaunch),
+       " per run");
+  line("collectives", countSteps(manifest.program().steps(), Step::kCollective),
+       " per run");
+  line("weights", printBytes(weightBytesPerDevice(manifest)), " per device");
+}
+
+static Status extractCode(const PlanFile &plan,
+                          const std::filesystem::path &folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error)
+    return Error(Code::Io, "cannot create the folder ", folder.string(), ": ",
+                 error.message());
+  if (!plan.manifest().has_cpu_code())
+    return {};
+  return writeFile(folder / "kernels.so",
+                   plan.blob(plan.manifest().cpu_code().blob()));
+}
+
+Status inspect(const Options &options) {
+  RADDLE_ASSIGN(PlanFile plan, PlanFile::open(options.plan));
+  if (options.verify)
+    RADDLE_TRY(plan.verifyWeights());
+  if (!options.extractFolder.empty())
+    RADDLE_TRY(extractCode(plan, options.extractFolder));
+  (options.json ? printJson : printText)(plan.manifest());
+  return {};
+}
+
+} // namespace raddle::cli

@@ -1,0 +1,132 @@
+// raddle: parses the command line, and turns errors into exit codes.
+
+#include "tools/raddle/Commands.h"
+
+#include "runtime/job/Process.h"
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+#include <unistd.h>
+
+using namespace raddle;
+using runtime::SessionOptions;
+
+constexpr int kFailure = 1;
+constexpr int kWrongUsage = 2;
+
+/// Becomes the compiler, which is a program of its own so that running a plan
+/// loads none of it. `arguments` start at the subcommand.
+static Status translate(char **arguments) {
+  Result<std::string> program = runtime::findSiblingProgram("raddle-translate");
+  if (!program.ok())
+    return program.error().within("this installation has no compiler");
+  arguments[0] = program->data();
+  execv(arguments[0], arguments);
+  return Error::fromErrno("cannot start ", *program);
+}
+
+static CLI::App *addPlanCommand(CLI::App &app, const char *name,
+                                const char *summary, cli::Options &options) {
+  CLI::App *command = app.add_subcommand(name, summary);
+  command->add_option("PLAN", options.plan, "A plan from `raddle translate`")
+      ->required()
+      ->type_name("");
+  return command;
+}
+
+static void addSessionOptions(CLI::App &command, cli::Options &options) {
+  command
+      .add_option("-i,--input", options.input,
+                  "The inputs, by name, in a safetensors file")
+      ->required()
+      ->type_name("FILE");
+  command
+      .add_option(
+          "--threads", options.session.threads,
+          "Threads for each device (default: the devices share the cores)")
+      ->check(CLI::Range(1, SessionOptions::kMaxThreads).description(""))
+      ->type_name("N");
+  command
+      .add_option("--hang-timeout", options.session.hangTimeoutSeconds,
+                  "How long one device may keep the others waiting")
+      ->check(CLI::Range(1e-3, SessionOptions::kMaxHangTimeoutSeconds)
+                  .description(""))
+      ->type_name("SECONDS")
+      ->capture_default_str();
+}
+
+static int report(const Status &status) {
+  if (status.ok())
+    return 0;
+  std::cerr << "raddle: error: " << status.error().message() << '\n';
+  return kFailure;
+}
+
+static int dispatch(int argc, char **argv) {
+  // A file size limit becomes an error that can be reported.
+  std::signal(SIGXFSZ, SIG_IGN);
+  if (argc > 1 && std::string_view(argv[1]) == "translate")
+    return report(translate(argv + 1));
+
+  cli::Options options;
+  CLI::App app(
+      "Raddle turns an exported model into one file, the plan, and runs it.",
+      "raddle");
+  app.set_version_flag("--version", "raddle " RADDLE_VERSION);
+  app.require_subcommand(0, 1);
+  app.add_subcommand("translate", "Compile a .onnx or .pt2 model into a plan");
+
+  CLI::App *run = addPlanCommand(app, "run", "Run a plan once", options);
+  addSessionOptions(*run, options);
+  run->add_option("-o,--output", options.output,
+                  "The safetensors file for the outputs")
+      ->required()
+      ->type_name("FILE");
+
+  CLI::App *bench = addPlanCommand(
+      app, "bench", "Time a plan, after one run to warm up", options);
+  addSessionOptions(*bench, options);
+  bench->add_option("--runs", options.runs, "How many runs to time")
+      ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
+      ->type_name("N")
+      ->capture_default_str();
+
+  CLI::App *inspect =
+      addPlanCommand(app, "inspect", "Describe a plan", options);
+  inspect
+      ->add_option("--extract", options.extractFolder,
+                   "Write the plan's code into this folder")
+      ->type_name("DIR");
+  inspect->add_flag("--verify", options.verify,
+                    "Check the weights against their checksums");
+  for (CLI::App *command : {bench, inspect})
+    command->add_flag("--json", options.json, "Print JSON");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError &error) {
+    return app.exit(error) == 0 ? 0 : kWrongUsage;
+  }
+  if (!*run && !*bench && !*inspect) {
+    std::cerr << app.help();
+    return kWrongUsage;
+  }
+  Status status = (*run     ? cli::run
+                   : *bench ? cli::bench
+                            : cli::inspect)(options);
+  if (status.ok() && !std::cout.flush())
+    status = Error::fromErrno("cannot write to standard output");
+  return report(status);
+}
+
+int main(int argc, char **argv) {
+  try {
+    return dispatch(argc, argv);
+  } catch (const std::bad_alloc &) {
+    std::cerr << "raddle: error: out of memory\n";
+  } catch (const std::exception &exception) {
+    std::cerr << "raddle: error: " << exception.what() << '\n';
+  }
+  return kFailure;
+}
