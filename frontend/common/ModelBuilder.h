@@ -4,6 +4,7 @@
 #define RADDLE_FRONTEND_COMMON_MODELBUILDER_H
 
 #include "dialects/graph/Builder.h"
+#include "frontend/common/ShapeSolver.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -17,13 +18,14 @@ struct ImportOptions {
 };
 
 /// Sizes that must be equal are unified, which rewrites the types of the values
-/// built so far; what cannot be settled now becomes a guard. So read shapes from
-/// values afresh, and `resolve` a size that was kept from earlier.
+/// built so far; what cannot be settled now becomes a guard. So read shapes
+/// from values afresh, and `resolve` a size that was kept from earlier.
 class ModelBuilder : public graph::Builder {
 public:
   ModelBuilder(MLIRContext *context, const ImportOptions &options);
 
-  /// The symbol of this name, which may be any text; `example` is a typical value.
+  /// The symbol of this name, which may be any text; `example` is a typical
+  /// value.
   Size symbol(StringRef name, int64_t example);
   /// Applies the options' fixed shape, if there is one for `name`.
   Value addInput(StringRef name, ArrayRef<Size> shape, Type elementType);
@@ -34,16 +36,39 @@ public:
                ArrayRef<int64_t> shape, ArrayRef<int64_t> strides,
                Type elementType);
   /// Completes and verifies the module. Every symbol that is left can be read
-  /// from a dimension of an input, as `scale * symbol + offset`.
+  /// from a dimension of an input, as `scale * symbol + offset`. Null after
+  /// emitting diagnostics.
   OwningOpRef<ModuleOp> finish();
 
   void requireEqual(Size lhs, Size rhs) override;
   Size resolve(Size size) override;
-  /// Guards `size >= 0` unless it is proven, and throws if it cannot hold.
-  void requireNonNegative(Size size, const Twine &message) override;
-  /// Whether `size >= 0`, if that is the same for all inputs. Where it is enough
-  /// that some dimensions are not empty, it guards that they are not.
+  /// Guards `size >= 0` unless it is proven, and throws if it cannot hold. With
+  /// no `message`, the guard states the inequality.
+  void requireNonNegative(Size size, const Twine &message = "") override;
+  /// Whether `size >= 0`, if that is the same for all inputs. Where it is
+  /// enough that some dimensions are not empty, it guards that they are not.
   std::optional<bool> decideNonNegative(Size size);
+
+  /// The value of `size` when every symbol has its typical value.
+  int64_t example(Size size) { return symbols.example(resolve(size)); }
+  /// `size` in the user's terms, such as "input_ids dimension 1".
+  std::string describe(Size size) { return symbols.describe(resolve(size)); }
+
+private:
+  void applyFixedShape(StringRef name, ArrayRef<Size> shape);
+  void rewriteSizes();
+  void checkFixedShapesWereUsed();
+  llvm::SmallSetVector<Size, 4> readableSymbols();
+
+  ImportOptions options;
+  ShapeSymbols symbols;
+  ShapeSolver solver;
+  OwningOpRef<ModuleOp> module;
+  func::FuncOp main;
+  SmallVector<std::string> inputNames, outputNames;
+  SmallVector<Value> outputs;
+  /// By file, offset, strides and type.
+  DenseMap<std::tuple<Attribute, int64_t, Attribute, Type>, Value> weights;
 };
 
 } // namespace raddle::frontend
