@@ -1,0 +1,122 @@
+// Parses and upgrades a model, and confines its external data to its folder.
+
+#include "frontend/onnx/ModelFile.h"
+
+#include "dialects/graph/Size.h"
+#include "frontend/onnx/Payloads.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+#include <onnx/inliner/inliner.h>
+#include <onnx/version_converter/convert.h>
+
+#include <filesystem>
+
+namespace fs = std::filesystem;
+
+namespace raddle::frontend {
+
+using graph::BuildError;
+
+StringRef canonicalDomain(StringRef domain) {
+  return domain == "ai.onnx" ? "" : domain;
+}
+
+OpsetVersions
+opsetVersions(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>
+                  &imports) {
+  OpsetVersions versions;
+  for (const onnx::OperatorSetIdProto &opset : imports)
+    versions[canonicalDomain(opset.domain())] =
+        std::clamp<int64_t>(opset.version(), 0, INT32_MAX);
+  return versions;
+}
+
+OnnxModelFile::OnnxModelFile(StringRef path) : path(path) {
+  parse();
+  convertOpset();
+}
+
+void OnnxModelFile::parse() {
+  auto buffer = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
+                                            /*RequiresNullTerminator=*/false);
+  if (!buffer)
+    throw BuildError("cannot read '" + path +
+                     "': " + buffer.getError().message());
+  std::optional<std::string> stripped =
+      stripPayloads((*buffer)->getBuffer(), fs::path(path).filename().string());
+  if (!stripped || !model.ParseFromString(*stripped) || !model.has_graph() ||
+      model.opset_import().empty())
+    throw BuildError(
+        "'" + path +
+        "' is truncated, or is not an ONNX model; copy it again, or "
+        "export the model with torch.onnx.export or torch.export.save");
+}
+
+void OnnxModelFile::convertOpset() {
+  OpsetVersions versions = opsetVersions(model.opset_import());
+  if (!versions.contains(""))
+    return;
+  int opset = versions[""];
+  int newest = onnx::OpSchemaRegistry::DomainToVersionRange::Instance()
+                   .Map()
+                   .at("")
+                   .second;
+  if (opset > newest)
+    throw BuildError(llvm::formatv(
+        "'{0}' uses opset {1}, and the newest that is supported is {2}; export "
+        "the model with an older opset_version",
+        path, opset, newest));
+  if (opset >= kOldestOpset)
+    return;
+  try {
+    // The converter does not look inside functions.
+    if (!model.functions().empty())
+      onnx::inliner::InlineLocalFunctions(model);
+    model = onnx::version_conversion::ConvertVersion(model, kOldestOpset);
+  } catch (const std::exception &error) {
+    throw BuildError(llvm::formatv(
+        "'{0}' uses opset {1}, and cannot be converted to opset {2} ({3}); "
+        "export the model with a newer opset_version",
+        path, opset, kOldestOpset, StringRef(error.what()).trim()));
+  }
+}
+
+static bool isInside(const fs::path &file, const fs::path &folder) {
+  return std::ranges::mismatch(folder, file).in1 == folder.end();
+}
+
+const std::string &OnnxModelFile::locate(StringRef location) {
+  std::string &found = located[location];
+  if (!found.empty())
+    return found;
+
+  auto outside = [&] {
+    return BuildError("the external data '" + location +
+                      "' is outside the model's folder; move it beside the "
+                      "model, and refer to it by a relative path");
+  };
+  fs::path relative(location.str());
+  if (relative.is_absolute() || llvm::is_contained(relative, ".."))
+    throw outside();
+
+  fs::path folder = fs::canonical(fs::absolute(path).parent_path());
+  std::error_code error;
+  fs::path file = fs::canonical(folder / relative, error);
+  if (error || !fs::is_regular_file(file, error))
+    throw BuildError(llvm::formatv(
+        "cannot read the external data '{0}' in '{1}': {2}; copy that file "
+        "together with the model",
+        location, folder.string(),
+        error ? error.message() : "it is not a file"));
+  // A download cache links the model and its data into one folder of blobs.
+  bool isBesideRealModel =
+      file.parent_path() == fs::canonical(path).parent_path();
+  if (!isInside(file, folder) && !isBesideRealModel)
+    throw outside();
+  return found = file.string();
+}
+
+} // namespace raddle::frontend

@@ -1,0 +1,45 @@
+// Reads an ONNX file, and finds its external data.
+
+#ifndef RADDLE_FRONTEND_ONNX_MODELFILE_H
+#define RADDLE_FRONTEND_ONNX_MODELFILE_H
+
+#include "llvm/ADT/StringMap.h"
+
+#include <onnx/onnx_pb.h>
+
+namespace raddle::frontend {
+
+/// The oldest version of the standard operators that the rules follow.
+constexpr int kOldestOpset = 13;
+
+/// Versions by domain; the standard operators' domain is "".
+using OpsetVersions = llvm::StringMap<int>;
+OpsetVersions
+opsetVersions(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>
+                  &imports);
+llvm::StringRef canonicalDomain(llvm::StringRef domain);
+
+/// Its methods throw `graph::BuildError`.
+class OnnxModelFile {
+public:
+  /// Weights that are in the file become external data that points back at it,
+  /// and an older opset is converted to `kOldestOpset`.
+  explicit OnnxModelFile(llvm::StringRef path);
+
+  const onnx::ModelProto &getModel() const { return model; }
+  /// The real path of a file of external data, which must be in the model's
+  /// folder.
+  const std::string &locate(llvm::StringRef location);
+
+private:
+  void parse();
+  void convertOpset();
+
+  std::string path;
+  onnx::ModelProto model;
+  llvm::StringMap<std::string> located;
+};
+
+} // namespace raddle::frontend
+
+#endif // RADDLE_FRONTEND_ONNX_MODELFILE_H

@@ -1,0 +1,179 @@
+// Convolution and pooling.
+
+#include "frontend/common/Layers.h"
+#include "frontend/common/Slicing.h"
+#include "frontend/onnx/Rules.h"
+
+using namespace raddle::graph;
+
+namespace raddle::frontend {
+
+/// An attribute with `perDim` values, from `least` up, for each spatial
+/// dimension.
+static SmallVector<int64_t> spatialAttribute(OnnxNode &node, StringRef name,
+                                             int64_t least,
+                                             int64_t perDim = 1) {
+  if (node.rank() < 3)
+    throw BuildError(
+        "the input must be (batch, channel, space...), but has the shape " +
+        formatShape(shapeOf(node.input(0))));
+  size_t count = (node.rank() - 2) * perDim;
+  SmallVector<int64_t> values =
+      node.integers(name, SmallVector<int64_t>(count, least));
+  if (values.size() != count || llvm::any_of(values, [&](int64_t v) {
+        return v < least || v > INT32_MAX;
+      }))
+    throw BuildError(name + " must be " + Twine(count) + " numbers from " +
+                     Twine(least) + " up");
+  return values;
+}
+
+static int64_t spanOf(const PoolOptions &windows, size_t i) {
+  return (windows.kernel[i] - 1) * windows.dilations[i] + 1;
+}
+
+/// The windows with their explicit padding. A filter gives the kernel's shape.
+static PoolOptions readWindows(OnnxNode &node, Value filter = {}) {
+  PoolOptions windows{.kernel = spatialAttribute(node, "kernel_shape", 1),
+                      .strides = spatialAttribute(node, "strides", 1),
+                      .dilations = spatialAttribute(node, "dilations", 1),
+                      .ceilMode = node.flag("ceil_mode")};
+  if (filter) {
+    std::optional<SmallVector<int64_t>> shape = typeOf(filter).getStaticShape();
+    if (!shape || std::ssize(*shape) != node.rank())
+      throw BuildError(
+          "the filter must have a fixed shape and the input's rank, but is " +
+          formatShape(shapeOf(filter)));
+    windows.kernel.assign(shape->begin() + 2, shape->end());
+  }
+  SmallVector<int64_t> pads = spatialAttribute(node, "pads", 0, /*perDim=*/2);
+  windows.padLow.assign(pads.begin(), pads.begin() + pads.size() / 2);
+  windows.padHigh.assign(pads.begin() + pads.size() / 2, pads.end());
+  return windows;
+}
+
+static bool padsToSame(OnnxNode &node) {
+  StringRef mode = node.text("auto_pad", "NOTSET");
+  if (!llvm::is_contained({"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""},
+                          mode))
+    throw UnsupportedUse("its auto_pad is '" + mode + "'");
+  return mode.starts_with("SAME");
+}
+
+/// Pads both ends of dimension `i` by `total` together; an odd element goes to
+/// the end that `auto_pad` names.
+static void sharePadding(OnnxNode &node, PoolOptions &windows, size_t i,
+                         Size total) {
+  std::optional<int64_t> amount = total.asConstant();
+  if (!amount)
+    throw UnsupportedUse(
+        "its padding depends on a dynamic dimension, which --shape can fix");
+  int64_t half = llvm::divideFloorSigned(*amount, 2);
+  windows.padLow[i] =
+      node.text("auto_pad") == "SAME_UPPER" ? half : *amount - half;
+  windows.padHigh[i] = *amount - windows.padLow[i];
+}
+
+static PoolOptions readPaddedWindows(OnnxNode &node, Value filter = {}) {
+  PoolOptions windows = readWindows(node, filter);
+  if (!padsToSame(node))
+    return windows;
+  for (auto [i, stride] : llvm::enumerate(windows.strides)) {
+    Size length = shapeOf(node.input(0))[2 + i];
+    Size covered = (ceilDiv(length, stride) - 1) * stride + spanOf(windows, i);
+    sharePadding(node, windows, i, maxOf(covered - length, 0));
+  }
+  windows.ceilMode = false;
+  return windows;
+}
+
+static Value addChannelBias(ModelBuilder &b, Value image, Value bias) {
+  if (!bias)
+    return image;
+  Shape shape(typeOf(image).getRank() - 1, b.size(1));
+  shape.front() = shapeOf(image)[1];
+  return b.add(image, b.reshape(bias, shape));
+}
+
+static Value importConv(OnnxNode &node, ModelBuilder &b) {
+  PoolOptions windows = readPaddedWindows(node, node.input(1));
+  Value result = b.conv(node.input(0), node.input(1),
+                        {windows.strides, windows.dilations, windows.padLow,
+                         windows.padHigh, node.integer("group", 1)});
+  return addChannelBias(b, result, node.input(2));
+}
+
+/// Puts `stride - 1` zeros after each element along `dim`.
+static Value spread(ModelBuilder &b, Value input, int64_t dim, int64_t stride) {
+  Shape shape(shapeOf(input));
+  shape[dim] = shape[dim] * stride;
+  Value spaced = b.pad(b.unsqueeze(input, dim + 1), dim + 1, b.size(0),
+                       b.size(stride - 1), b.splat(0.0, elementTypeOf(input)));
+  return b.reshape(spaced, shape);
+}
+
+/// From (group x input, output, tap...) to (group x output, input, tap...),
+/// with the taps reversed.
+static Value adjointFilter(ModelBuilder &b, Value filter, int64_t groups) {
+  if (groups < 1)
+    throw BuildError("group must be positive");
+  Shape shape(shapeOf(filter));
+  Size inputs = floorDiv(shape[0], groups), outputs = shape[1];
+  Size taps = product(b.getContext(), ArrayRef(shape).drop_front(2));
+  Value grouped = b.reshape(filter, {b.size(groups), inputs, outputs, taps});
+  shape[0] = outputs * groups;
+  shape[1] = inputs;
+  return b.reshape(clampedSlice(b, b.swapDims(grouped, 1, 2), 3, {}, {}, -1),
+                   shape);
+}
+
+/// An ordinary convolution over the input with zeros between its elements.
+static Value importConvTranspose(OnnxNode &node, ModelBuilder &b) {
+  PoolOptions windows = readWindows(node, node.input(1));
+  SmallVector<int64_t> extra = spatialAttribute(node, "output_padding", 0);
+  SmallVector<int64_t> wanted = spatialAttribute(node, "output_shape", 1);
+  bool isSame = padsToSame(node);
+  Value image = node.input(0);
+  for (auto [i, stride] : llvm::enumerate(windows.strides)) {
+    int64_t dim = 2 + i, reach = spanOf(windows, i) - 1;
+    Size length = shapeOf(image)[dim];
+    Size full = (length - 1) * stride + extra[i] + reach + 1;
+    if (node.has("output_shape") || isSame)
+      sharePadding(node, windows, i,
+                   full - (node.has("output_shape") ? b.size(wanted[i])
+                                                    : length * stride));
+    // An output that is larger than the filter reaches grows at its end.
+    int64_t shortfall = std::min<int64_t>(windows.padLow[i], 0);
+    image = padDim(b, spread(b, image, dim, stride), dim,
+                   b.size(reach - windows.padLow[i] + shortfall),
+                   b.size(reach - windows.padHigh[i] - shortfall + extra[i] -
+                          (stride - 1)),
+                   PadMode::Constant, b.splat(0.0, elementTypeOf(image)));
+  }
+  int64_t groups = node.integer("group", 1);
+  SmallVector<int64_t> ones(extra.size(), 1), zeros(extra.size(), 0);
+  Value result = b.conv(image, adjointFilter(b, node.input(1), groups),
+                        {ones, windows.dilations, zeros, zeros, groups});
+  return addChannelBias(b, result, node.input(2));
+}
+
+static Value importMaxPool(OnnxNode &node, ModelBuilder &b) {
+  node.ignore("storage_order"); // It concerns only the indices.
+  return maxPool(b, node.input(0), readPaddedWindows(node));
+}
+
+static Value importAveragePool(OnnxNode &node, ModelBuilder &b) {
+  return averagePool(b, node.input(0), readPaddedWindows(node),
+                     node.flag("count_include_pad"));
+}
+
+constexpr OnnxRule kRules[] = {
+    {"Conv", importConv},
+    {"ConvTranspose", importConvTranspose},
+    {"MaxPool", importMaxPool},
+    {"AveragePool", importAveragePool},
+};
+
+ArrayRef<OnnxRule> onnxWindowRules() { return kRules; }
+
+} // namespace raddle::frontend
