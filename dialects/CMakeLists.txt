@@ -1,2 +1,3 @@
+add_subdirectory(dist)
 add_subdirectory(graph)
 add_subdirectory(plan)

@@ -2,7 +2,10 @@
 
 #include "passes/Registration.h"
 
+#include "dialects/dist/Ops.h"
 #include "dialects/plan/Ops.h"
+#include "passes/partition/Passes.h"
+#include "passes/search/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -16,11 +19,16 @@ namespace raddle {
 
 void registerDialects(DialectRegistry &registry) {
   registry.insert<graph::GraphDialect>();
+  registry.insert<dist::DistDialect>();
   registry.insert<plan::PlanDialect>();
   registry.insert<arith::ArithDialect, func::FuncDialect, LLVM::LLVMDialect,
                   math::MathDialect, scf::SCFDialect, vector::VectorDialect>();
 }
 
-void registerPasses() { registerTransformsPasses(); }
+void registerPasses() {
+  registerTransformsPasses();
+  registerSearchPasses();
+  registerPartitionPasses();
+}
 
 } // namespace raddle

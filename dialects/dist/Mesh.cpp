@@ -49,8 +49,8 @@ Attribute MeshAttr::parse(AsmParser &parser, Type) {
   if (parser.parseCommaSeparatedList(AsmParser::Delimiter::LessGreater,
                                      parseAxis))
     return {};
-  return parser.getChecked<MeshAttr>(start, parser.getContext(),
-                                     ArrayRef(axes), ArrayRef(extents));
+  return parser.getChecked<MeshAttr>(start, parser.getContext(), ArrayRef(axes),
+                                     ArrayRef(extents));
 }
 
 void MeshAttr::print(AsmPrinter &printer) const {

@@ -73,11 +73,14 @@ static llvm::Error parsePin(StringRef pin, ParallelOptions &options) {
   const Key *key =
       llvm::find_if(kKeys, [&](const Key &key) { return key.name == name; });
   if (key == std::end(kKeys)) {
-    auto names = llvm::map_range(kKeys, [](const Key &key) { return key.name; });
+    auto names =
+        llvm::map_range(kKeys, [](const Key &key) { return key.name; });
     return wrongUsage("--parallel: there is no key '" + name +
-                      "'; the keys are " + llvm::join(llvm::to_vector(names), ", "));
+                      "'; the keys are " +
+                      llvm::join(llvm::to_vector(names), ", "));
   }
-  llvm::Expected<int64_t> value = parseValue(*key, pin.split('=').second.trim());
+  llvm::Expected<int64_t> value =
+      parseValue(*key, pin.split('=').second.trim());
   if (!value)
     return value.takeError();
   if (!options.pins.try_emplace(name, *value).second)
@@ -92,8 +95,8 @@ static llvm::Error countDevices(std::optional<int64_t> devices,
   for (const Key &key : kKeys) {
     if (!key.isAxis)
       continue;
-    pinned = std::min(pinned * options.pinned(key.name).value_or(1),
-                      kMaxCount + 1);
+    pinned =
+        std::min(pinned * options.pinned(key.name).value_or(1), kMaxCount + 1);
     hasFreeAxis |= key.isSupported && !options.pinned(key.name);
   }
   options.devices = devices.value_or(pinned);

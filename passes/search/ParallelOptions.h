@@ -44,7 +44,8 @@ private:
 };
 
 /// Reads the value of `--parallel`, which may be empty. Without `devices`, the
-/// count is the product of the pinned axes. Fails with a `ParallelOptionsError`.
+/// count is the product of the pinned axes. Fails with a
+/// `ParallelOptionsError`.
 llvm::Expected<ParallelOptions>
 parseParallelOptions(std::optional<int64_t> devices, StringRef parallel);
 

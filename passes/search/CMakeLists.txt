@@ -1,0 +1,15 @@
+raddle_tablegen(Passes.td Passes.h.inc "-gen-pass-decls -name Search")
+
+raddle_compiler_library(RaddleSearch
+  SOURCES
+    AxisSearch.cpp
+    CostModel.cpp
+    ExposeSplits.cpp
+    LayoutGraph.cpp
+    MinSum.cpp
+    ParallelOptions.cpp
+    RepeatedLayers.cpp
+    Resharder.cpp
+    Roles.cpp
+    SearchLayout.cpp
+  LINK RaddleDist)

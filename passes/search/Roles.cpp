@@ -1,0 +1,77 @@
+// Tells a model's real work from its weights and from what is cheap to derive.
+
+#include "passes/search/Roles.h"
+
+namespace raddle {
+
+bool isContraction(Operation *op) {
+  auto factored = dyn_cast<graph::FactoredOpInterface>(op);
+  if (!factored || op->getNumOperands() < 2 || op->hasTrait<graph::Pointwise>())
+    return false;
+  graph::Signature signature = factored.getSignature();
+  auto isSharedAndLost = [&](unsigned factor) {
+    auto has = [&](const graph::Signature::Dims &dims) {
+      return llvm::any_of(
+          dims, [&](auto &dim) { return llvm::is_contained(dim, factor); });
+    };
+    graph::Factor info = signature.factors[factor];
+    return !info.extent.is(1) && !has(signature.result) &&
+           (info.kind == graph::FactorKind::Summed ||
+            llvm::count_if(signature.operands, has) > 1);
+  };
+  return signature.flopsPerPoint > 0 &&
+         llvm::any_of(llvm::seq<unsigned>(signature.factors.size()),
+                      isSharedAndLost);
+}
+
+static bool isWeightMatrix(Operation *op) {
+  if (!isa<graph::WeightOp, graph::ConstantOp>(op))
+    return false;
+  graph::TensorType type = graph::typeOf(op->getResult(0));
+  // Booleans and indices are a model's masks and positions.
+  Type element = type.getElementType();
+  return !element.isInteger(1) && !element.isInteger(64) &&
+         llvm::count_if(type.getShape(), [](Size s) { return !s.is(1); }) > 1;
+}
+
+static bool keepsElementCount(Operation *op) {
+  return op->hasTrait<graph::Pointwise>() ||
+         isa<graph::ConcatOp, dist::ReshardOp>(op) ||
+         (op->hasTrait<graph::View>() && !isa<graph::BroadcastOp>(op));
+}
+
+Role Roles::classify(Operation *op, bool readsInput) const {
+  if (isWeightMatrix(op))
+    return Role::Stored;
+  Role highest = Role::Cheap;
+  for (Value operand : op->getOperands())
+    highest = std::max(highest, of(operand));
+  if (highest == Role::Cheap && !isContraction(op))
+    return Role::Cheap;
+  if (highest == Role::Stored && !readsInput && keepsElementCount(op))
+    return Role::Stored;
+  return Role::Computed;
+}
+
+Roles::Roles(func::FuncOp function) {
+  SetVector<Value> fromInputs(llvm::from_range, function.getArguments());
+  bool hasWork = false;
+  for (Operation &op : function.getOps()) {
+    if (!dist::LayoutRules::appliesTo(&op))
+      continue;
+    bool readsInput = llvm::any_of(
+        op.getOperands(), [&](Value v) { return fromInputs.contains(v); });
+    if (readsInput)
+      fromInputs.insert(op.getResult(0));
+    Role role = classify(&op, readsInput);
+    roles[op.getResult(0)] = role;
+    hasWork |= role == Role::Computed;
+  }
+  // With nothing heavier to do, what is derived from the inputs is the work.
+  if (!hasWork)
+    for (Value tensor : fromInputs)
+      if (isa<OpResult>(tensor))
+        roles[tensor] = Role::Computed;
+}
+
+} // namespace raddle
