@@ -1,0 +1,120 @@
+"""Models split over several devices: the same results, from a share of the weights and few collectives."""
+
+import pytest
+import torch
+from torch import nn, randn
+
+from harness import check_module, refusal, save, translate
+from harness.exports import export
+from harness.zoo import VOCABULARY, Model, text
+
+
+def split(model: Model, layout: str, folder, form: str = "pt2") -> dict:
+    """Checks the model on one layout, and returns the plan's `info`."""
+    plan = translate(model.export(form), folder / "split.plan", "--parallel", layout)
+    model.check(plan)
+    pins = {key: int(value) for key, value in (pin.split("=") for pin in layout.split(","))}
+    assert plan.info["parallel"].items() >= pins.items()
+    assert plan.info["devices"] == pins.get("dp", 1) * pins.get("tp", 1)
+    return plan.info
+
+
+@pytest.mark.parametrize("form", ["pt2", "onnx-torchscript"])
+@pytest.mark.parametrize("name", ["bert", "gpt2", "llama", "qwen2"])
+def test_tensor_parallel_takes_two_collectives_a_layer(name, form, tmp_path):
+    model = Model(name)
+    info = split(model, "tp=2", tmp_path, form)
+    assert info["weight_bytes_per_device"] < 0.8 * model.weight_bytes
+    assert 4 <= info["collectives"] <= 7  # Two layers, and at most three for the embeddings and the head.
+
+
+@pytest.mark.parametrize("name", ["bloom", "gemma2", "gpt_neox", "t5", "whisper", "vit", "resnet", "convnext"])
+def test_tensor_parallel_needs_no_template(name, tmp_path):
+    model = Model(name)
+    assert split(model, "tp=2", tmp_path)["weight_bytes_per_device"] < 0.8 * model.weight_bytes
+
+
+@pytest.mark.parametrize("form", ["pt2", "onnx-torchscript"])
+@pytest.mark.parametrize("name", ["gpt2", "llama", "vit", "resnet"])
+def test_data_parallel_gathers_only_the_output(name, form, tmp_path):
+    assert split(Model(name), "dp=2", tmp_path, form)["collectives"] == 1
+
+
+@pytest.mark.parametrize("layout", ["dp=3", "dp=2,tp=2"])
+def test_more_than_two_devices(layout, tmp_path):
+    split(Model("llama"), layout, tmp_path)
+
+
+@pytest.mark.parametrize("ranks, heads, groups", [(2, 9, 3), (3, 5, 5), (3, 4, 4), (2, 4, 1), (4, 6, 2)])
+def test_heads_need_not_divide(ranks, heads, groups, tmp_path):
+    model = Model("llama", hidden_size=180, num_attention_heads=heads, num_key_value_heads=groups, head_dim=6)
+    info = split(model, f"tp={ranks}", tmp_path)
+    assert info["weight_bytes_per_device"] < 0.7 * model.weight_bytes
+    assert info["collectives"] <= 6
+
+
+def test_a_tied_embedding_is_stored_in_one_layout(tmp_path):
+    model = Model("qwen2", vocab_size=5001)
+    whole = translate(model.export(), tmp_path / "whole.plan").info
+    assert split(model, "tp=2", tmp_path)["weight_bytes_per_device"] < 0.55 * whole["weight_bytes_per_device"]
+
+
+@pytest.mark.parametrize("token", [VOCABULARY, 987654321])
+def test_a_split_vocabulary_refuses_a_foreign_token(token, tmp_path):
+    plan, inputs = translate(Model("qwen2").export(), tmp_path / "m.plan", "--parallel", "tp=2"), text(2, 7)
+    inputs["input_ids"][1, 3] = token
+    source = save(inputs, tmp_path / "in.safetensors")
+    message = refusal("run", plan.path, "--input", source, "--output", tmp_path / "out.safetensors")
+    assert str(token) in message and str(VOCABULARY) in message
+
+
+class Projected(nn.Module):
+    """Applies a function to a projection, so that its operand arrives split."""
+
+    def __init__(self, function):
+        super().__init__()
+        self.linear, self.function = nn.Linear(6, 11), function
+
+    def forward(self, x):
+        return self.function(self.linear(x))
+
+
+COUPLINGS = {
+    "mean": lambda y: (y - y.mean(0), y - y.mean(1, keepdim=True), y.sum()),
+    "extremes": lambda y: (y.amax(0), y.amax(1), y.amin(), y.argmax(0), (y > 0).any(0)),
+    "softmax": lambda y: y.softmax(0) + y.softmax(1),
+    "cumsum": lambda y: y.cumsum(0) * y.cumsum(1),
+    "gram": lambda y: (y @ y.T, y.T @ y),
+    "reorder": lambda y: torch.cat([y.flip(0), y[:1]]).flatten(),
+    "positions": lambda y: y * torch.arange(y.shape[0])[:, None] + torch.arange(11),
+    "lookup": lambda y: y[:, torch.tensor([10, -1, 0, -7])] + y[y.shape[0] - 1, :4],
+}
+
+
+@pytest.mark.parametrize("layout", ["dp=2", "tp=2", "dp=2,tp=2"])
+@pytest.mark.parametrize("coupling", COUPLINGS)
+def test_operations_across_a_split(coupling, layout):
+    examples = [(randn(rows, 6),) for rows in (4, 1, 3)]
+    check_module(Projected(COUPLINGS[coupling]), *examples, flags=["--parallel", layout])
+
+
+@pytest.mark.parametrize("width, chosen", [(8, "dp"), (1024, "tp")])
+def test_the_search_weighs_both_layouts(width, chosen):
+    """Narrow weights leave only communication to save, and wide ones their own reading."""
+    module = nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.Linear(width, width))
+    assert check_module(module, (randn(2, width),), flags=["--devices", 2])["parallel"][chosen] == 2
+
+
+@pytest.mark.parametrize(
+    "flags, named",
+    [
+        (["--parallel", "tp=2"], "no matrix of weights"),
+        (["--parallel", "dp=2"], "dynamic batch"),
+        (["--devices", 2], "use one device"),
+        (["--parallel", "pp=2"], "pipeline parallelism"),
+    ],
+)
+def test_what_cannot_be_split_is_refused(flags, named, tmp_path):
+    model = export(lambda x: x.softmax(0), [(randn(8),)], tmp_path)
+    assert named in refusal("translate", model, "-o", tmp_path / "m.plan", *flags)
+    assert not (tmp_path / "m.plan").exists()
