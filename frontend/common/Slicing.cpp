@@ -83,37 +83,48 @@ Value selectIndex(ModelBuilder &b, Value input, int64_t dim, Size index) {
   return b.squeeze(b.slice(input, dim, position, b.size(1)), dim);
 }
 
+/// `mask.view(batch, -1)` relies on the mask having that batch, though the
+/// exporter gives it a symbol of its own. Unifies such extents with the input's
+/// at the same distance from the nearer end.
+static void unifyForeignExtents(ModelBuilder &b, Value input,
+                                ArrayRef<Size> shape, int64_t inferred) {
+  int64_t rank = typeOf(input).getRank();
+  for (int64_t dim : llvm::seq(std::ssize(shape))) {
+    int64_t source = dim < inferred ? dim : dim + rank - std::ssize(shape);
+    if (source < 0 || source >= rank || shapeOf(input)[source].asConstant())
+      continue;
+    Size extent = b.resolve(shape[dim]), count = typeOf(input).getNumElements();
+    if (llvm::any_of(symbolsOf(extent),
+                     [&](Size symbol) { return !mentions(count, symbol); }))
+      b.requireEqual(shapeOf(input)[source], extent);
+  }
+}
+
 Value reshapeInferring(ModelBuilder &b, Value input, ArrayRef<Size> shape) {
   Shape extents;
-  std::optional<size_t> inferred;
-  Size known = b.size(1);
+  std::optional<int64_t> inferred;
   for (Size extent : shape) {
     extent = b.resolve(extent);
     if (extent.is(-1) && !inferred) {
       inferred = extents.size();
-    } else {
-      if (extent.asConstant().value_or(0) < 0)
-        throw BuildError(
-            "cannot reshape to " + formatShape(shape) +
-            ": only one extent may be negative, and it must be -1");
-      b.requireNonNegative(extent);
-      known = known * extent;
+      extent = b.size(1);
     }
+    if (extent.asConstant().value_or(0) < 0)
+      throw BuildError("cannot reshape to " + formatShape(shape) +
+                       ": only one extent may be negative, and it must be -1");
+    b.requireNonNegative(extent);
     extents.push_back(extent);
   }
   if (inferred) {
+    unifyForeignExtents(b, input, extents, *inferred);
+    Size known = b.resolve(product(b.getContext(), extents));
     if (known.is(0))
       throw BuildError("cannot infer the -1 in " + formatShape(shape) +
                        ", which has no elements");
     Size count = typeOf(input).getNumElements();
-    known = b.resolve(known);
-    std::optional<Size> quotient = exactDiv(count, known);
-    if (!quotient) {
-      Size shared = commonDivisor(count, known);
-      quotient = floorDiv(exactDiv(count, shared).value_or(count),
-                          exactDiv(known, shared).value_or(known));
-    }
-    extents[*inferred] = *quotient;
+    Size shared = commonDivisor(count, known);
+    extents[*inferred] =
+        floorDiv(*exactDiv(count, shared), *exactDiv(known, shared));
   }
   return b.reshape(input, extents);
 }

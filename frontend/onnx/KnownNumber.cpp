@@ -25,6 +25,8 @@ KnownNumber KnownNumber::of(TypedAttr value) {
 }
 
 Size KnownNumber::asSize(MLIRContext *context) const {
+  if (numerator && denominator == 1)
+    return numerator;
   if (numerator)
     return exactDiv(numerator, constantSize(context, denominator))
         .value_or(Size());
