@@ -1,2 +1,7 @@
 add_subdirectory(common)
 add_subdirectory(onnx)
+add_subdirectory(torch)
+
+raddle_compiler_library(RaddleFrontend
+  SOURCES Import.cpp
+  LINK RaddleFrontendOnnx RaddleFrontendTorch)

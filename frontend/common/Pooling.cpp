@@ -45,12 +45,9 @@ static Value reduceWindows(ModelBuilder &b, ReduceKind kind, Value input,
                            const PoolOptions &options, Value fill) {
   int64_t rank = options.kernel.size();
   int64_t firstDim = typeOf(input).getRank() - rank;
-  for (int64_t i = 0; i < rank; ++i) {
+  for (int64_t i = 0; i < rank; ++i)
     input = b.pad(input, firstDim + i, b.size(options.padLow[i]),
                   b.size(options.padHigh[i]), fill);
-    b.requireNonNegative(shapeOf(input)[firstDim + i] - windowSpan(options, i),
-                         "the input is smaller than the pooling window");
-  }
   SmallVector<int64_t> windowDims;
   for (int64_t i = 0; i < rank; ++i) {
     input = b.windows(input, firstDim + 2 * i, b.size(options.kernel[i]),

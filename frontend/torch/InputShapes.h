@@ -1,0 +1,45 @@
+// The symbols in a program's input shapes, and the conditions on them.
+
+#ifndef RADDLE_FRONTEND_TORCH_INPUTSHAPES_H
+#define RADDLE_FRONTEND_TORCH_INPUTSHAPES_H
+
+#include "frontend/torch/Program.h"
+#include "frontend/torch/Scalar.h"
+
+namespace raddle::frontend::pt2 {
+
+class InputShapes {
+public:
+  /// Makes a symbol, named after its input, for each dynamic dimension.
+  InputShapes(ModelBuilder &b, const Program &program);
+
+  /// Throws `Unsupported` for a size that depends on data.
+  Size evaluate(const SizeRecord &size);
+  Shape evaluate(ArrayRef<SizeRecord> sizes);
+
+  /// Makes the program's ranges and guards preconditions of the model.
+  void requireConstraints();
+
+private:
+  void declare(const SizeRecord &size, const Twine &name, bool mayBeDerived);
+  Size symbol(StringRef name) const;
+  Size property(ArrayRef<StringRef> path, StringRef name, int64_t index);
+  void requireRange(const RangeConstraint &range);
+  void requireGuard(StringRef guard);
+
+  struct Input {
+    StringRef name;
+    /// Null for an argument that is not a tensor.
+    const TensorRecord *record;
+  };
+
+  ModelBuilder &b;
+  const Program &program;
+  SmallVector<Input> inputs;
+  /// By PyTorch's names, such as "s72".
+  llvm::StringMap<Size> symbols;
+};
+
+} // namespace raddle::frontend::pt2
+
+#endif // RADDLE_FRONTEND_TORCH_INPUTSHAPES_H

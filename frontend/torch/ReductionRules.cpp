@@ -1,0 +1,203 @@
+// Sums, extremes, moments and norms.
+
+#include "frontend/common/Layers.h"
+#include "frontend/torch/Rules.h"
+
+#include <cmath>
+
+namespace raddle::frontend::pt2 {
+using namespace graph;
+
+namespace {
+/// The arguments that reductions share. No dimensions means all of them.
+struct Reduction {
+  Reduction(Node &node, ModelBuilder &b, Value input)
+      : b(b), input(input), dims(node.integers("dim")),
+        keepsDims(node.flag("keepdim")) {
+    int64_t rank = typeOf(input).getRank();
+    if (dims.empty() || rank == 0)
+      dims = llvm::to_vector(llvm::seq(rank));
+    for (int64_t &dim : dims)
+      dim = ModelBuilder::normalizeDim(dim, rank);
+  }
+
+  /// `reduced` still has all the dimensions.
+  Value finish(Value reduced) const {
+    return keepsDims ? reduced : dropDims(b, reduced, dims);
+  }
+
+  ModelBuilder &b;
+  Value input;
+  SmallVector<int64_t> dims;
+  bool keepsDims;
+};
+} // namespace
+
+template <ReduceKind kind>
+static Results importAccumulation(Node &node, ModelBuilder &b) {
+  Type type = node.resultType();
+  Reduction reduction(node, b, b.widen(node.operand("self", type)));
+  return reduction.finish(
+      b.cast(b.reduce(kind, reduction.input, reduction.dims), type));
+}
+
+static Results importMean(Node &node, ModelBuilder &b) {
+  Reduction reduction(node, b, node.operand("self", node.resultType()));
+  return reduction.finish(b.mean(reduction.input, reduction.dims));
+}
+
+static Results importCountNonzero(Node &node, ModelBuilder &b) {
+  Reduction reduction(
+      node, b, b.cast(node.operand("self", b.getI1Type()), b.getI64Type()));
+  return reduction.finish(
+      b.reduce(ReduceKind::Sum, reduction.input, reduction.dims));
+}
+
+template <Value (*function)(ModelBuilder &, Value, ArrayRef<int64_t>)>
+static Results importTruth(Node &node, ModelBuilder &b) {
+  Reduction reduction(node, b, node.tensor("self"));
+  return reduction.finish(
+      b.cast(function(b, reduction.input, reduction.dims), node.resultType()));
+}
+
+static Results importLogSumExp(Node &node, ModelBuilder &b) {
+  Reduction reduction(node, b, node.operand("self", node.resultType()));
+  return reduction.finish(logSumExp(b, reduction.input, reduction.dims));
+}
+
+template <ReduceKind kind>
+static Results importArgExtreme(Node &node, ModelBuilder &b) {
+  Reduction reduction(node, b, node.tensor("self"));
+  if (reduction.dims.size() == 1)
+    return reduction.finish(
+        argExtreme(b, kind, reduction.input, reduction.dims.front()));
+  graph::TensorType type = typeOf(reduction.input);
+  Value index = argExtreme(
+      b, kind, b.reshape(reduction.input, {type.getNumElements()}), 0);
+  return reduction.finish(b.reshape(index, Shape(type.getRank(), b.size(1))));
+}
+
+template <ReduceKind kind>
+static Results importExtreme(Node &node, ModelBuilder &b) {
+  Reduction reduction(node, b, node.tensor("self"));
+  for (int64_t dim : reduction.dims)
+    b.requireNonNegative(shapeOf(reduction.input)[dim] - 1);
+  Value x = reduction.input;
+  Value extreme = !elementTypeOf(x).isInteger(1)
+                      ? b.reduce(kind, x, reduction.dims)
+                  : kind == ReduceKind::Max ? anyOf(b, x, reduction.dims)
+                                            : allOf(b, x, reduction.dims);
+  Results results = reduction.finish(extreme);
+  if (node.countResults() > 1)
+    results.append(importArgExtreme<kind>(node, b));
+  return results;
+}
+
+template <bool takesRoot>
+static Results importVariance(Node &node, ModelBuilder &b) {
+  Reduction reduction(node, b, b.widen(node.tensor("self")));
+  double correction = node.number("correction", node.flag("unbiased", true));
+  Value spread = variance(b, reduction.input, reduction.dims, correction);
+  Results results{takesRoot ? b.unary(UnaryKind::Sqrt, spread) : spread};
+  if (node.countResults() > 1)
+    results.push_back(b.mean(reduction.input, reduction.dims));
+  for (Value &result : results)
+    result = reduction.finish(b.cast(result, node.resultType()));
+  return results;
+}
+
+static Value vectorNorm(ModelBuilder &b, Value x, ArrayRef<int64_t> dims,
+                        double order) {
+  if (order == 2)
+    return b.unary(UnaryKind::Sqrt,
+                   b.reduce(ReduceKind::Sum, b.mul(x, x), dims));
+  if (order == 0)
+    return b.reduce(ReduceKind::Sum,
+                    b.cast(b.cast(x, b.getI1Type()), elementTypeOf(x)), dims);
+  Value magnitude = b.unary(UnaryKind::Abs, x);
+  if (std::isinf(order))
+    return b.reduce(order > 0 ? ReduceKind::Max : ReduceKind::Min, magnitude,
+                    dims);
+  auto power = [&](Value base, double exponent) {
+    return exponent == 1
+               ? base
+               : b.binary(BinaryKind::Pow, base, b.splatLike(base, exponent));
+  };
+  return power(b.reduce(ReduceKind::Sum, power(magnitude, order), dims),
+               1 / order);
+}
+
+static Results importVectorNorm(Node &node, ModelBuilder &b) {
+  Type type = node.resultType();
+  Reduction reduction(node, b, b.widen(node.operand("self", type)));
+  double order = node.number(node.has("p") ? "p" : "ord", 2);
+  return reduction.finish(
+      b.cast(vectorNorm(b, reduction.input, reduction.dims, order), type));
+}
+
+static Results importLinalgNorm(Node &node, ModelBuilder &b) {
+  Reduction reduction(node, b, node.tensor("self"));
+  if (node.has("ord") && reduction.dims.size() != 1)
+    throw Unsupported("it is a matrix norm");
+  return importVectorNorm(node, b);
+}
+
+static Results importCosineSimilarity(Node &node, ModelBuilder &b) {
+  Value sides[] = {node.operand("x1", node.resultType()),
+                   node.operand("x2", node.resultType())};
+  b.broadcastTogether(sides);
+  int64_t dim = node.integer("dim", 1);
+  for (Value &side : sides) {
+    side = b.widen(side);
+    Value length = vectorNorm(b, side, {dim}, 2);
+    side = b.div(side, clip(b, length,
+                            b.splatLike(length, node.number("eps", 1e-8)), {}));
+  }
+  Value cosine = b.reduce(ReduceKind::Sum, b.mul(sides[0], sides[1]), {dim});
+  return b.cast(b.squeeze(cosine, dim), node.resultType());
+}
+
+/// Scales each slice of `v` along `dim`, or all of it for -1, to the length
+/// `g`.
+static Results importWeightNorm(Node &node, ModelBuilder &b) {
+  Value direction = b.widen(node.tensor("v")),
+        length = b.widen(node.tensor("g"));
+  auto dims = llvm::to_vector(llvm::seq(typeOf(direction).getRank()));
+  if (int64_t dim = node.integer("dim", 0); dim != -1)
+    llvm::erase(dims, b.normalizeDim(dim, std::ssize(dims)));
+  Value scale = b.div(length, vectorNorm(b, direction, dims, 2));
+  return b.cast(b.mul(direction, scale), node.resultType());
+}
+
+static Results importCumsum(Node &node, ModelBuilder &b) {
+  Value x = node.operand("self", node.resultType());
+  int64_t dim = node.integer("dim");
+  return shapeOf(x).empty()
+             ? x
+             : b.cast(b.cumsum(b.widen(x), dim), node.resultType());
+}
+
+constexpr Rule kRules[] = {
+    {"sum", importAccumulation<ReduceKind::Sum>},
+    {"prod", importAccumulation<ReduceKind::Prod>},
+    {"mean", importMean},
+    {"count_nonzero", importCountNonzero},
+    {"any", importTruth<anyOf>},
+    {"all", importTruth<allOf>},
+    {"logsumexp", importLogSumExp},
+    {"max amax", importExtreme<ReduceKind::Max>},
+    {"min amin", importExtreme<ReduceKind::Min>},
+    {"argmax", importArgExtreme<ReduceKind::Max>},
+    {"argmin", importArgExtreme<ReduceKind::Min>},
+    {"var var_mean", importVariance<false>},
+    {"std std_mean", importVariance<true>},
+    {"norm linalg_vector_norm", importVectorNorm},
+    {"linalg_norm", importLinalgNorm},
+    {"cosine_similarity", importCosineSimilarity},
+    {"_weight_norm", importWeightNorm},
+    {"cumsum", importCumsum},
+};
+
+ArrayRef<Rule> reductionRules() { return kRules; }
+
+} // namespace raddle::frontend::pt2

@@ -1,0 +1,54 @@
+// Finds the rule for an operator.
+
+#include "frontend/torch/Rules.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+namespace raddle::frontend::pt2 {
+using namespace graph;
+
+static llvm::StringMap<Rule> indexRules() {
+  llvm::StringMap<Rule> byName;
+  for (ArrayRef<Rule> family :
+       {activationRules(), creationRules(), elementwiseRules(), indexingRules(),
+        lossRules(), movementRules(), normalizationRules(), productRules(),
+        reductionRules(), sizeRules(), viewRules(), windowRules()})
+    for (const Rule &rule : family)
+      for (StringRef name : llvm::split(rule.names, ' '))
+        byName.try_emplace(name, rule);
+  return byName;
+}
+
+static std::optional<Rule> findOverload(StringRef name, StringRef overload) {
+  static const llvm::StringMap<Rule> rules = indexRules();
+  auto found = rules.find((name + "." + overload).str());
+  if (found == rules.end())
+    found = rules.find(name);
+  return found == rules.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<Rule> findRule(StringRef target) {
+  if (!target.consume_front("aten."))
+    return std::nullopt;
+  auto [name, overload] = target.split('.');
+  if (std::optional<Rule> rule = findOverload(name, overload))
+    return rule;
+
+  std::string plain = name.str();
+  bool isCopy = name.ends_with("_copy");
+  if (isCopy)
+    plain = name.drop_back(strlen("_copy"));
+  else if (name.starts_with("__i")) // As `__iand__` for `&=`.
+    plain.erase(2, 1);
+  else if (name.ends_with("_"))
+    plain.pop_back();
+  std::optional<Rule> rule = findOverload(plain, overload);
+  // The in-place form of a view, such as `squeeze_`, changes no element.
+  if (rule && isCopy)
+    rule->aliasing = Aliasing::None;
+  else if (rule && rule->aliasing == Aliasing::None)
+    rule->aliasing = Aliasing::InPlace;
+  return rule;
+}
+
+} // namespace raddle::frontend::pt2
