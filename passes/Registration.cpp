@@ -4,6 +4,8 @@
 
 #include "dialects/dist/Ops.h"
 #include "dialects/plan/Ops.h"
+#include "passes/codegen/Passes.h"
+#include "passes/fuse/Passes.h"
 #include "passes/partition/Passes.h"
 #include "passes/search/Passes.h"
 
@@ -29,6 +31,8 @@ void registerPasses() {
   registerTransformsPasses();
   registerSearchPasses();
   registerPartitionPasses();
+  registerFusePasses();
+  registerCodegenPasses();
 }
 
 } // namespace raddle

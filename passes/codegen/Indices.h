@@ -30,6 +30,11 @@ Size linearize(MLIRContext *context, ArrayRef<Size> index,
                ArrayRef<Size> shape);
 Index delinearize(Size offset, ArrayRef<Size> shape);
 
+/// The values that `body` builds if `condition` holds, or else `otherwise`.
+SmallVector<Value> branch(ImplicitLocOpBuilder &b, Value condition,
+                          ValueRange otherwise,
+                          function_ref<SmallVector<Value>()> body);
+
 /// Gives symbols their values, and builds loops. All integers are `i64`.
 class Indices {
 public:
@@ -73,16 +78,20 @@ private:
   /// Replaces the symbols that `assumeBelow` and `lanesFrom` made.
   Size expand(Size size);
   Value compute(Size expanded);
-  Value computeHere(Size expanded, ArrayRef<Value> operands);
+  Value computeDivision(Size dividend, Size divisor);
+  Value computeChain(Size size);
+  /// A mask with the first `count` lanes set.
+  Value firstLanes(Size count);
 
   ImplicitLocOpBuilder &b;
+  Block *entry;
   int64_t laneCount;
   Size lane;
   int64_t symbolCount = 0;
   /// Each value is placed as far out as its operands allow, so it is visible
   /// wherever they are.
   DenseMap<Size, Value> values;
-  DenseMap<Size, Size> definitions;
+  DenseMap<Size, Size> definitions, expansions;
   DenseMap<std::pair<Size, Size>, Size> assumptions;
 };
 

@@ -18,6 +18,15 @@ struct Address {
   Size offset;
 };
 
+/// `runtime::CpuKernel`, in MLIR's terms.
+FunctionType kernelFunctionType(MLIRContext *context);
+/// Where in its operand the view `op` finds the element at `index`.
+Index sourceIndex(Operation *op, ArrayRef<Size> index);
+/// `tensor` before any reshapes that end in it.
+Value beforeReshapes(Value tensor);
+/// How many elements make each result of `op`.
+Size reducedCount(graph::ReduceOp op);
+
 /// A schedule (see Schedules.h) writes the loops of a kernel, and asks this for
 /// what is computed inside them. Operations are always appended, in order.
 class KernelEmitter {
@@ -65,6 +74,9 @@ public:
                int64_t dim, bool wraps, ArrayRef<Size> index,
                const Lanes &lanes);
 
+  /// Whether `0 <= position < extent`, in each lane.
+  Value isBelow(Size position, Size extent);
+
   Size taskCount() const { return tasks; }
   Size scratchBytes() const { return scratchEnd; }
 
@@ -76,7 +88,14 @@ private:
                       const Lanes &lanes);
   Value computeReduce(graph::ReduceOp op, ArrayRef<Size> index,
                       const Lanes &lanes);
-  /// The element as a size, if it is an affine function of its position.
+  Value computeGather(graph::GatherOp op, ArrayRef<Size> index,
+                      const Lanes &lanes);
+  /// To the first lane if the lanes are neighbours, or else to each.
+  Value pointerTo(const Address &address, Type elementType);
+  /// Zero, as a vector if `index` differs between lanes.
+  Value placeholder(Value tensor, ArrayRef<Size> index);
+  bool variesAcrossLanes(ArrayRef<Size> index);
+  /// The element as a size, if it is a function of its position alone.
   std::optional<Size> symbolicElement(Value tensor, ArrayRef<Size> index);
   /// Reports a fault of `op` if `isBad` holds in an active lane.
   void reportIf(Value isBad, Operation *op, Value index, Value extent,

@@ -31,16 +31,27 @@ Value emitSelect(ImplicitLocOpBuilder &b, Value condition, Value onTrue,
                  Value onFalse);
 Value emitCast(ImplicitLocOpBuilder &b, Value input, Type from, Type to);
 
+/// Combines the lanes of a vector, pairwise.
+Value reduceLanes(ImplicitLocOpBuilder &b, graph::BinaryKind kind, Value vector,
+                  Type elementType);
+/// Whether `condition`, a scalar or a vector, holds in any lane.
+Value anyLane(ImplicitLocOpBuilder &b, Value condition);
+/// `elementType` if `model` is a scalar, or else a vector of it as long.
+Type shapedLike(Value model, Type elementType);
+
 /// Between a register and the form in memory.
 Type storageType(Type elementType);
 Value fromStorage(ImplicitLocOpBuilder &b, Value stored, Type elementType);
 Value toStorage(ImplicitLocOpBuilder &b, Value value, Type elementType);
 
+/// Drops the precision that an element of `elementType` lacks.
+Value roundTo(ImplicitLocOpBuilder &b, Value value, Type elementType);
+
 /// `pointer` moved on by `offset` elements; a vector of offsets gives a vector.
 Value advance(ImplicitLocOpBuilder &b, Value pointer, Type elementType,
               Value offset);
-/// Neighbouring elements, at any alignment. Lanes that `mask` turns off are not
-/// touched, and load as zero.
+/// Neighbouring elements, or those at a vector of pointers. Lanes that `mask`
+/// turns off are not touched, and load as zero.
 Value loadVector(ImplicitLocOpBuilder &b, Value pointer, Type elementType,
                  int64_t laneCount, Value mask = {});
 void storeVector(ImplicitLocOpBuilder &b, Value value, Value pointer,

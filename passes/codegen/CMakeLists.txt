@@ -1,0 +1,18 @@
+find_package(LLD REQUIRED CONFIG)
+
+raddle_tablegen(Passes.td Passes.h.inc "-gen-pass-decls -name Codegen")
+
+raddle_compiler_library(RaddleCodegen
+  SOURCES
+    Elements.cpp
+    Functions.cpp
+    GenerateKernels.cpp
+    Indices.cpp
+    KernelEmitter.cpp
+    LowerToLlvm.cpp
+    Memory.cpp
+    ObjectCode.cpp
+    RowSchedule.cpp
+    Scalars.cpp
+    Target.cpp
+  LINK RaddlePlan lldELF)

@@ -1,0 +1,19 @@
+// Transcendental functions of scalars and vectors.
+
+#ifndef RADDLE_PASSES_CODEGEN_FUNCTIONS_H
+#define RADDLE_PASSES_CODEGEN_FUNCTIONS_H
+
+#include "passes/codegen/Scalars.h"
+
+namespace raddle::codegen {
+
+/// In f32, the relative error is below 3e-7, and what would be below 2e-38 is
+/// 0.
+Value emitExp(ImplicitLocOpBuilder &b, Value x);
+
+/// Calls the C library's function on each lane; `name` is its f64 version's.
+Value callLibm(ImplicitLocOpBuilder &b, StringRef name, Value x);
+
+} // namespace raddle::codegen
+
+#endif // RADDLE_PASSES_CODEGEN_FUNCTIONS_H

@@ -1,0 +1,99 @@
+// Chooses a schedule for each kernel, and has it write the kernel's function.
+
+#include "passes/codegen/ObjectCode.h"
+#include "passes/codegen/Passes.h"
+#include "passes/codegen/Schedules.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace raddle {
+#define GEN_PASS_DEF_GENERATEKERNELSPASS
+#include "passes/codegen/Passes.h.inc"
+
+/// The symbols in every type and attribute of the program, by name.
+static Shape collectSymbols(ModuleOp program) {
+  llvm::SetVector<Size> symbols;
+  AttrTypeWalker walker;
+  walker.addWalk([&](Size size) {
+    if (size.getKind() == graph::SizeKind::Symbol)
+      symbols.insert(size);
+  });
+  program.walk([&](Operation *op) {
+    walker.walk(op->getAttrDictionary());
+    for (Type type : op->getResultTypes())
+      walker.walk(type);
+    for (Type type : op->getOperandTypes())
+      walker.walk(type);
+  });
+  Shape sorted(symbols.getArrayRef());
+  llvm::sort(sorted, [](Size lhs, Size rhs) {
+    return lhs.getName().strref() < rhs.getName().strref();
+  });
+  return sorted;
+}
+
+static void schedule(codegen::KernelEmitter &emitter) {
+  for (Operation &op : *emitter.kernel.getBody()) {
+    if (auto cumsum = dyn_cast<graph::CumsumOp>(op))
+      return codegen::scheduleCumsum(emitter, cumsum);
+    if (auto scatter = dyn_cast<graph::ScatterOp>(op))
+      return codegen::scheduleScatter(emitter, scatter);
+  }
+  codegen::scheduleRows(emitter);
+}
+
+static void generate(plan::KernelOp kernel, ModuleOp code, const Target &target,
+                     ArrayRef<Size> symbols) {
+  auto builder = OpBuilder::atBlockEnd(code.getBody());
+  auto function =
+      func::FuncOp::create(builder, kernel.getLoc(), kernel.getSymName(),
+                           codegen::kernelFunctionType(code.getContext()));
+  codegen::KernelEmitter emitter(kernel, function, target, symbols);
+  if (graph::typeOf(kernel.getYielded().front()).getNumElements().is(0))
+    emitter.forEachTask(emitter.indices.constant(0),
+                        [](const codegen::Index &) {});
+  else
+    schedule(emitter);
+  func::ReturnOp::create(emitter.b);
+  kernel.setTasksAttr(emitter.taskCount());
+  kernel.setScratchBytesAttr(emitter.scratchBytes());
+}
+
+namespace {
+struct GenerateKernels : impl::GenerateKernelsPassBase<GenerateKernels> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ModuleOp program = getOperation();
+    llvm::Expected<Target> target = Target::forCpu(cpu);
+    if (!target) {
+      emitError(program.getLoc(), llvm::toString(target.takeError()));
+      return signalPassFailure();
+    }
+    Shape symbols = collectSymbols(program);
+    auto builder = OpBuilder::atBlockEnd(program.getBody());
+    program->setAttr(kSymbolsAttr, builder.getArrayAttr(
+                                       llvm::to_vector_of<Attribute>(symbols)));
+    auto code = ModuleOp::create(builder, program.getLoc(), kCodeModuleName);
+    for (plan::KernelOp kernel : program.getOps<plan::KernelOp>()) {
+      try {
+        generate(kernel, code, *target, symbols);
+      } catch (const graph::BuildError &error) {
+        emitError(kernel.getLoc(), error.what());
+        return signalPassFailure();
+      }
+    }
+  }
+};
+} // namespace
+
+void buildCodegenPipeline(OpPassManager &passes, StringRef cpu) {
+  passes.addPass(createGenerateKernelsPass({cpu.str()}));
+  passes.addNestedPass<ModuleOp>(createLowerToLlvmPass());
+}
+
+} // namespace raddle

@@ -1,0 +1,20 @@
+// The passes that turn kernels into code.
+
+#ifndef RADDLE_PASSES_CODEGEN_PASSES_H
+#define RADDLE_PASSES_CODEGEN_PASSES_H
+
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassRegistry.h"
+
+namespace raddle {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "passes/codegen/Passes.h.inc"
+
+/// Leaves `module @code` in the LLVM dialect. `cpu` is as for `Target::forCpu`.
+void buildCodegenPipeline(mlir::OpPassManager &passes, llvm::StringRef cpu);
+
+} // namespace raddle
+
+#endif // RADDLE_PASSES_CODEGEN_PASSES_H

@@ -1,0 +1,26 @@
+// The passes that turn kernels into code.
+
+include "mlir/Pass/PassBase.td"
+
+def GenerateKernelsPass : Pass<"raddle-generate-kernels", "mlir::ModuleOp"> {
+  let summary = "Write each kernel as loops over vectors";
+  let description = [{
+    Requires: kernels as `raddle-fuse` forms them. Ensures: `module @code` has a
+    function for each `plan.kernel`, each kernel states its tasks and scratch
+    memory, and `plan.symbols` lists the symbols that the functions are given.
+  }];
+  let options = [Option<"cpu", "cpu", "std::string", "\"\"", "The processor, as for --cpu">];
+  let dependentDialects = [
+    "mlir::arith::ArithDialect", "mlir::func::FuncDialect", "mlir::LLVM::LLVMDialect",
+    "mlir::math::MathDialect", "mlir::scf::SCFDialect", "mlir::vector::VectorDialect"
+  ];
+}
+
+def LowerToLlvmPass : Pass<"raddle-lower-to-llvm", "mlir::ModuleOp"> {
+  let summary = "Lower the generated functions to the LLVM dialect";
+  let description = [{
+    Runs on `module @code`. Ensures: it holds nothing but the LLVM dialect.
+  }];
+  let dependentDialects = ["mlir::cf::ControlFlowDialect", "mlir::LLVM::LLVMDialect",
+                           "mlir::ub::UBDialect", "mlir::vector::VectorDialect"];
+}

@@ -1,0 +1,226 @@
+// The schedules of kernels that hold no matrix product.
+
+#include "passes/codegen/Schedules.h"
+
+namespace raddle::codegen {
+
+using graph::elementTypeOf;
+using graph::shapeOf;
+
+/// Enough work that handing out a task costs little beside it.
+constexpr int64_t kElementsPerTask = 8192;
+/// The same, where each column is a reduction of its own.
+constexpr int64_t kReducedColumnsPerTask = 256;
+
+namespace {
+/// How a kernel's reductions lie relative to its rows.
+struct Sweeps {
+  /// The values, one for each row, that the row's elements share, in order.
+  SmallVector<Value> rowValues;
+  /// The reductions that each element makes for itself.
+  SmallVector<graph::ReduceOp> ownReductions;
+};
+} // namespace
+
+static Sweeps findSweeps(KernelEmitter &emitter) {
+  Sweeps sweeps;
+  Block &body = *emitter.kernel.getBody();
+  Shape rowShape(emitter.iterationShape());
+  if (!rowShape.empty())
+    rowShape.back() = emitter.indices.constant(1);
+
+  DenseSet<Value> reduced;
+  for (Operation &op : body.without_terminator()) {
+    if (isa<graph::ReduceOp>(op) ||
+        llvm::any_of(op.getOperands(),
+                     [&](Value v) { return reduced.contains(v); }))
+      reduced.insert(op.getResult(0));
+    if (isa<graph::BroadcastOp>(op) && reduced.contains(op.getOperand(0)) &&
+        shapeOf(op.getOperand(0)).equals(rowShape))
+      sweeps.rowValues.push_back(op.getOperand(0));
+  }
+
+  DenseSet<Value> perElement(llvm::from_range, emitter.kernel.getYielded());
+  for (Operation &op : llvm::reverse(body.without_terminator())) {
+    Value result = op.getResult(0);
+    if (!perElement.contains(result) ||
+        llvm::is_contained(sweeps.rowValues, result))
+      continue;
+    perElement.insert_range(op.getOperands());
+    if (auto reduce = dyn_cast<graph::ReduceOp>(op))
+      sweeps.ownReductions.push_back(reduce);
+  }
+  return sweeps;
+}
+
+/// The number of leading dimensions that end with the last one longer than 1.
+static size_t significantRank(ArrayRef<Size> shape) {
+  while (!shape.empty() && shape.back().is(1))
+    shape = shape.drop_back();
+  return shape.size();
+}
+
+static bool reducesNeighbours(graph::ReduceOp op) {
+  return static_cast<size_t>(op.getDims().back()) + 1 >=
+         significantRank(shapeOf(op.getInput()));
+}
+
+/// Calls `body` with each index into `shape`, in tasks of some rows and one of
+/// `blocks` blocks of columns.
+static void forEachRow(KernelEmitter &emitter, ArrayRef<Size> shape,
+                       Size workPerRow, Size blocks,
+                       function_ref<void(Index row, Size block)> body) {
+  Indices &indices = emitter.indices;
+  Size rows = graph::product(emitter.b.getContext(), shape);
+  Size rowsPerTask =
+      maxOf(floorDiv(indices.constant(kElementsPerTask), workPerRow), 1);
+  emitter.forEachTask({ceilDiv(rows, rowsPerTask), blocks}, [&](Index task) {
+    Size first = task[0] * rowsPerTask;
+    indices.forEach(minOf(rows - first, rowsPerTask), [&](Size offset) {
+      Index row = delinearize(
+          indices.bind(indices.materialize(first + offset), rows), shape);
+      for (auto [position, extent] : llvm::zip_equal(row, shape))
+        position = indices.assumeBelow(position, extent);
+      body(row, task[1]);
+    });
+  });
+}
+
+void scheduleRows(KernelEmitter &emitter) {
+  Indices &indices = emitter.indices;
+  Size zero = indices.constant(0), one = indices.constant(1);
+  ArrayRef<Size> shape = emitter.iterationShape();
+  Sweeps sweeps = findSweeps(emitter);
+  Size workPerElement = one;
+  for (graph::ReduceOp reduce : sweeps.ownReductions)
+    workPerElement = maxOf(workPerElement, reducedCount(reduce));
+  auto computeRowValues = [&](Index index) {
+    for (Value value : sweeps.rowValues) {
+      index.back() = zero;
+      emitter.element(value, index);
+    }
+  };
+
+  // The lanes go to a reduction along neighbours, if there is one.
+  size_t rank =
+      sweeps.rowValues.empty() ? significantRank(shape) : shape.size();
+  if (rank == 0 || shape[rank - 1].is(1) ||
+      llvm::any_of(sweeps.ownReductions, reducesNeighbours)) {
+    size_t rowRank = shape.size() - (sweeps.rowValues.empty() ? 0 : 1);
+    Size columns = rowRank == shape.size() ? one : shape.back();
+    forEachRow(emitter, shape.take_front(rowRank), workPerElement * columns,
+               one, [&](Index index, Size) {
+                 index.resize(shape.size(), zero);
+                 computeRowValues(index);
+                 indices.forEach(columns, [&](Size column) {
+                   if (rowRank != shape.size())
+                     index.back() = column;
+                   emitter.storeResults(index);
+                 });
+               });
+    return;
+  }
+
+  Size columns = shape[rank - 1];
+  int64_t width =
+      sweeps.ownReductions.empty() ? kElementsPerTask : kReducedColumnsPerTask;
+  bool isWhole = !sweeps.rowValues.empty() ||
+                 provablyAtMost(columns, indices.constant(width));
+  forEachRow(
+      emitter, shape.take_front(rank - 1),
+      workPerElement * (isWhole ? columns : minOf(columns, width)),
+      isWhole ? one : ceilDiv(columns, width), [&](Index index, Size block) {
+        index.resize(shape.size(), zero);
+        computeRowValues(index);
+        Size begin = block * width;
+        Size end = isWhole ? columns : minOf(begin + width, columns);
+        indices.forEachVector(begin, end, columns, [&](const Lanes &lanes) {
+          index[rank - 1] = lanes.position;
+          emitter.storeResults(index, lanes);
+        });
+      });
+}
+
+void scheduleCumsum(KernelEmitter &emitter, graph::CumsumOp op) {
+  ImplicitLocOpBuilder &b = emitter.b;
+  ArrayRef<Size> shape = shapeOf(op);
+  Type type = elementTypeOf(op);
+  Type working = isa<FloatType>(type) ? b.getF64Type() : type;
+  forEachRow(
+      emitter, shape.drop_back(), shape.back(), emitter.indices.constant(1),
+      [&](Index index, Size) {
+        index.emplace_back();
+        auto step = [&](Size column, ValueRange carried) -> SmallVector<Value> {
+          index.back() = column;
+          Value term =
+              emitCast(b, emitter.element(op.getInput(), index), type, working);
+          Value total = emitBinary(b, graph::BinaryKind::Add, carried.front(),
+                                   term, working);
+          emitter.define(op, index, {}, emitCast(b, total, working, type));
+          emitter.storeResults(index);
+          return {total};
+        };
+        emitter.indices.fold(shape.back(), number(b, registerType(working), 0),
+                             step);
+      });
+}
+
+/// Calls `body` on all of `shape`, in row-major order.
+static void
+forEachIndex(Indices &indices, ArrayRef<Size> shape, bool usesLanes,
+             Index index,
+             function_ref<void(const Index &, const Lanes &)> body) {
+  if (index.size() == shape.size()) {
+    body(index, {});
+    return;
+  }
+  Size extent = shape[index.size()];
+  index.emplace_back();
+  if (usesLanes && index.size() == shape.size()) {
+    indices.forEachVector(indices.constant(0), extent, extent,
+                          [&](const Lanes &lanes) {
+                            index.back() = lanes.position;
+                            body(index, lanes);
+                          });
+    return;
+  }
+  indices.forEach(extent, [&](Size position) {
+    index.back() = position;
+    forEachIndex(indices, shape, usesLanes, index, body);
+  });
+}
+
+/// One task, since updates may collide and their order decides the result.
+void scheduleScatter(KernelEmitter &emitter, graph::ScatterOp op) {
+  Indices &indices = emitter.indices;
+  Type type = elementTypeOf(op);
+  auto copy = [&](const Index &index, const Lanes &lanes) {
+    emitter.store(emitter.element(op.getSource(), index, lanes),
+                  emitter.resultAddress(0, index), type, lanes);
+  };
+  auto update = [&](const Index &index, const Lanes &lanes) {
+    Address address = emitter.resultAddress(
+        0, emitter.lookUp(op, op, op.getIndices(), op.getDim(), /*wraps=*/true,
+                          index, lanes));
+    Value hasRoom =
+        emitter.isBelow(indices.constant(0), op.getType().getNumElements());
+    branch(emitter.b, hasRoom, {}, [&] {
+      Value value = emitter.element(op.getUpdates(), index, lanes);
+      if (op.getAccumulates())
+        value = emitBinary(emitter.b,
+                           type.isInteger(1) ? graph::BinaryKind::Or
+                                             : graph::BinaryKind::Add,
+                           emitter.load(address, type, lanes), value, type);
+      emitter.store(value, address, type, lanes);
+      return SmallVector<Value>();
+    });
+  };
+  bool updatesRuns =
+      op.getDim() + std::ssize(op.getIndices()) < op.getType().getRank();
+  emitter.forEachTask({}, [&](const Index &) {
+    forEachIndex(indices, shapeOf(op), /*usesLanes=*/true, {}, copy);
+    forEachIndex(indices, shapeOf(op.getUpdates()), updatesRuns, {}, update);
+  });
+}
+
+} // namespace raddle::codegen

@@ -1,0 +1,111 @@
+// Outlines each group of operations as a kernel, and launches it.
+
+#include "dialects/graph/Location.h"
+#include "dialects/plan/Ops.h"
+#include "passes/fuse/Grouping.h"
+#include "passes/fuse/Passes.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/IRMapping.h"
+
+namespace raddle {
+#define GEN_PASS_DEF_FUSEPASS
+#include "passes/fuse/Passes.h.inc"
+
+/// Each output has a buffer of its own, so an input, a weight or a value that
+/// is returned twice is copied.
+static void copyBorrowedOutputs(Operation *terminator) {
+  OpBuilder builder(terminator);
+  DenseSet<Value> returned;
+  for (OpOperand &output : terminator->getOpOperands()) {
+    Value value = output.get();
+    if (!returned.insert(value).second || isa<BlockArgument>(value) ||
+        value.getDefiningOp<plan::WeightOp>())
+      output.set(graph::ReshapeOp::create(builder, value.getLoc(),
+                                          value.getType(), value));
+  }
+}
+
+/// The operation that says most about what the kernel does.
+static Operation *principalOf(const Group &group) {
+  auto rank = [](Operation *op) {
+    if (isa<graph::MatmulOp, graph::AttentionOp, graph::CumsumOp,
+            graph::ScatterOp>(op))
+      return 3;
+    return isa<graph::ReduceOp>(op) ? 2 : isa<graph::GatherOp>(op) ? 1 : 0;
+  };
+  Operation *principal = group.back();
+  for (Operation *op : group)
+    if (rank(op) > rank(principal))
+      principal = op;
+  return principal;
+}
+
+/// Leaves the group's operations in place, since later groups may share them.
+static void outline(const Group &group, func::FuncOp function, size_t number) {
+  Operation *root = group.back(), *principal = principalOf(group);
+  StringRef kind = principal->hasTrait<graph::Pointwise>()
+                       ? "pointwise"
+                       : principal->getName().stripDialect();
+  ImplicitLocOpBuilder b(principal->getLoc(), function);
+  auto kernel =
+      plan::KernelOp::create(b, (kind + "_" + Twine(number)).str(),
+                             /*tasks=*/nullptr, /*scratchBytes=*/nullptr);
+  Block *body = b.createBlock(&kernel.getRegion());
+
+  IRMapping mapping;
+  SmallVector<Value> inputs;
+  SmallVector<Attribute> faultSites;
+  for (Operation *op : group) {
+    for (Value operand : op->getOperands()) {
+      if (mapping.contains(operand))
+        continue;
+      inputs.push_back(operand);
+      mapping.map(operand,
+                  body->addArgument(operand.getType(), operand.getLoc()));
+    }
+    if (graph::mayFault(b.clone(*op, mapping)))
+      faultSites.push_back(
+          b.getStringAttr(graph::describeLocation(op->getLoc())));
+  }
+  plan::YieldOp::create(b, mapping.lookup(root->getResult(0)));
+
+  b.setInsertionPoint(root);
+  auto launch = plan::LaunchOp::create(
+      b, root->getResultTypes(), kernel.getSymName(), inputs,
+      faultSites.empty() ? nullptr : b.getArrayAttr(faultSites));
+  root->replaceAllUsesWith(launch);
+}
+
+static LogicalResult checkReady(Block &block) {
+  for (Operation &op : block) {
+    if (isa<graph::WeightOp, graph::ConstantOp>(op))
+      return op.emitOpError(
+          "must be stored before fusion: run raddle-store-weights");
+    if (isa<graph::CompositeOpInterface>(op) && !isa<graph::AttentionOp>(op))
+      return op.emitOpError(
+          "must be decomposed before fusion: run raddle-decompose");
+  }
+  return success();
+}
+
+namespace {
+struct Fuse : impl::FusePassBase<Fuse> {
+  void runOnOperation() override {
+    size_t kernelCount = 0;
+    for (auto function :
+         llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
+      Block &block = function.front();
+      if (failed(checkReady(block)))
+        return signalPassFailure();
+      copyBorrowedOutputs(block.getTerminator());
+      for (const Group &group : formGroups(block))
+        outline(group, function, kernelCount++);
+      for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
+        if (isOpTriviallyDead(&op))
+          op.erase();
+    }
+  }
+};
+} // namespace
+} // namespace raddle

@@ -1,0 +1,239 @@
+// Walks a block backwards, so that each operation knows how every kernel would
+// read its result before it chooses between joining them and being stored.
+
+#include "passes/fuse/Grouping.h"
+
+#include "dialects/plan/Ops.h"
+
+#include <set>
+
+namespace raddle {
+using namespace graph;
+
+/// Bounds the time that LLVM spends on one kernel.
+constexpr size_t kMostOpsInKernel = 256;
+/// Bounds the work that a mask may repeat for each element that reads it.
+constexpr unsigned kMostOpsInMask = 32;
+
+namespace {
+/// How the reads of a value relate to the elements of the kernel's result.
+enum class Access : uint8_t {
+  Same,       ///< At the same index.
+  Sweep,      ///< Along the same row, by a reduction.
+  Row,        ///< One element for each row, which the schedule computes once.
+  Once,       ///< Elsewhere, but no element twice.
+  Repeated,   ///< Many times for each element.
+  Multiplied, ///< By a matrix product, which can pad and convert as it packs.
+  InPlace,    ///< By attention, which needs it in memory.
+};
+
+struct Read {
+  unsigned kernel;
+  Access access;
+  /// Reads with one path are at one index, and so share the computation.
+  unsigned path = 0;
+
+  bool operator==(const Read &) const = default;
+};
+
+struct Kernel {
+  Group ops;
+  /// It has an operation that brings its own schedule.
+  bool hasAnchor = false;
+  bool hasReduction = false;
+};
+
+class Grouper {
+public:
+  explicit Grouper(Block &block);
+  std::vector<Group> run();
+
+private:
+  void findMasks();
+  void findEpilogue(Operation *anchor);
+  bool joinsReaders(Operation *op, ArrayRef<Read> reads);
+  Access accessTo(OpOperand &operand, Access access);
+  void add(Operation *op, const Read &read);
+
+  Block &block;
+  std::vector<Kernel> kernels;
+  DenseMap<Operation *, SmallVector<Read>> readsOf;
+  unsigned pathCount = 0;
+  /// Values that a few cheap operations make from positions and broadcasts.
+  DenseMap<Value, unsigned> maskCosts;
+  /// Operations that, with those since an anchor, hide the anchor's result.
+  DenseSet<Operation *> epilogueEnds;
+};
+} // namespace
+
+static bool isAnchor(Operation *op) {
+  return isa<MatmulOp, AttentionOp, CumsumOp, ScatterOp>(op);
+}
+
+static bool isFree(Operation *op) {
+  return op->hasTrait<View>() || isa<SplatOp, IotaOp, SizeOp>(op);
+}
+
+static bool isCheap(Operation *op) {
+  if (auto unary = dyn_cast<UnaryOp>(op))
+    return llvm::is_contained({UnaryKind::Neg, UnaryKind::Abs, UnaryKind::Not},
+                              unary.getKind());
+  if (auto binary = dyn_cast<BinaryOp>(op))
+    return !llvm::is_contained(
+        {BinaryKind::Div, BinaryKind::Rem, BinaryKind::Pow}, binary.getKind());
+  return isa<CompareOp, SelectOp, CastOp>(op);
+}
+
+static bool isPadding(Operation *op) {
+  return isa<ConcatOp>(op) &&
+         llvm::count_if(op->getOperands(),
+                        [](Value piece) { return !splatValue(piece); }) <= 1;
+}
+
+static bool convertsWeight(Operation *op) {
+  if (!isa<CastOp>(op))
+    return false;
+  do
+    op = op->getOperand(0).getDefiningOp();
+  while (op && op->hasTrait<View>());
+  return isa_and_nonnull<plan::WeightOp>(op);
+}
+
+Grouper::Grouper(Block &block) : block(block) {
+  findMasks();
+  for (Operation &op : block)
+    if (isa<MatmulOp>(op))
+      findEpilogue(&op);
+}
+
+void Grouper::findMasks() {
+  for (Operation &op : block) {
+    if (!isFree(&op) && !isCheap(&op))
+      continue;
+    unsigned cost = isFree(&op) ? 0 : 1;
+    for (Value operand : op.getOperands()) {
+      auto known = maskCosts.find(operand);
+      if (known != maskCosts.end())
+        cost += known->second;
+      else if (!isa<BroadcastOp>(op))
+        cost += kMostOpsInMask + 1;
+    }
+    if (cost <= kMostOpsInMask)
+      maskCosts[op.getResult(0)] = cost;
+  }
+}
+
+void Grouper::findEpilogue(Operation *anchor) {
+  auto isEarlier = [](Operation *lhs, Operation *rhs) {
+    return lhs->isBeforeInBlock(rhs);
+  };
+  std::set<Operation *, decltype(isEarlier)> waiting(anchor->user_begin(),
+                                                     anchor->user_end());
+  for (size_t count = 0; !waiting.empty() && count < kMostOpsInKernel;
+       ++count) {
+    Operation *next = waiting.extract(waiting.begin()).value();
+    if (!next->hasTrait<Pointwise>())
+      return;
+    if (waiting.empty())
+      epilogueEnds.insert(next);
+    waiting.insert(next->user_begin(), next->user_end());
+  }
+}
+
+bool Grouper::joinsReaders(Operation *op, ArrayRef<Read> reads) {
+  auto allAre = [&](std::initializer_list<Access> allowed) {
+    return llvm::all_of(reads, [&](const Read &read) {
+      return llvm::is_contained(allowed, read.access);
+    });
+  };
+  using enum Access;
+  if (isFree(op))
+    return true;
+  if (maskCosts.contains(op->getResult(0)))
+    return allAre({Same, Sweep, Row, Once, Repeated});
+  if (convertsWeight(op) && !allAre({InPlace}))
+    return allAre({Same, Sweep, Row, Once, Repeated, Multiplied});
+
+  const Kernel &kernel = kernels[reads.front().kernel];
+  if (kernel.ops.size() >= kMostOpsInKernel ||
+      llvm::any_of(reads, [&](const Read &read) {
+        return read.kernel != reads.front().kernel ||
+               read.path != reads.front().path;
+      }))
+    return false;
+  if (isPadding(op))
+    return !allAre({InPlace});
+  if (isAnchor(op) || epilogueEnds.contains(op))
+    return !isa<ScatterOp>(op) && allAre({Same}) && !kernel.hasAnchor &&
+           !kernel.hasReduction;
+  if (isa<ReduceOp>(op))
+    return !kernel.hasAnchor && allAre({Same, Row, Once});
+  return allAre({Same, Sweep, Once}) || (allAre({Row}) && !kernel.hasAnchor);
+}
+
+Access Grouper::accessTo(OpOperand &operand, Access access) {
+  using enum Access;
+  Operation *op = operand.getOwner();
+  if (isa<MatmulOp>(op))
+    return Multiplied;
+  if (auto attention = dyn_cast<AttentionOp>(op))
+    return &operand == &attention.getBiasMutable() ? Once : InPlace;
+  if (op->hasTrait<Pointwise>() || access >= Repeated)
+    return access;
+
+  ArrayRef<Size> from = shapeOf(operand.get()), to = shapeOf(op->getResult(0));
+  bool changesOnlyLast = from.size() == to.size() && !to.empty() &&
+                         from.drop_back() == to.drop_back();
+  if (isa<ReduceOp>(op))
+    return changesOnlyLast && access != Once ? Sweep : Once;
+  if (isa<BroadcastOp>(op))
+    return changesOnlyLast && access <= Sweep ? Row : Repeated;
+  return isa<WindowsOp, GatherOp, ScatterOp>(op) ? Repeated : Once;
+}
+
+void Grouper::add(Operation *op, const Read &read) {
+  Kernel &kernel = kernels[read.kernel];
+  // A result in another shape is stored at the same addresses.
+  bool isFinalReshape = isa<ReshapeOp>(op) && read.access == Access::Same &&
+                        llvm::all_of(kernel.ops, llvm::IsaPred<ReshapeOp>);
+  if (kernel.ops.empty() || kernel.ops.back() != op)
+    kernel.ops.push_back(op);
+  kernel.hasAnchor |= isAnchor(op);
+  kernel.hasReduction |= isa<ReduceOp>(op);
+
+  for (OpOperand &operand : op->getOpOperands()) {
+    Operation *producer = operand.get().getDefiningOp();
+    if (!producer)
+      continue;
+    Read next{read.kernel,
+              isFinalReshape ? Access::Same : accessTo(operand, read.access)};
+    if (next.access >= Access::Once)
+      next.path = op->hasTrait<Pointwise>() ? read.path : ++pathCount;
+    if (!llvm::is_contained(readsOf[producer], next))
+      readsOf[producer].push_back(next);
+  }
+}
+
+std::vector<Group> Grouper::run() {
+  for (Operation &op : llvm::reverse(block)) {
+    if (!isa<FactoredOpInterface>(op))
+      continue;
+    SmallVector<Read> reads = readsOf.lookup(&op);
+    bool mustBeStored =
+        !llvm::all_of(op.getUsers(), llvm::IsaPred<FactoredOpInterface>);
+    if (mustBeStored || (!reads.empty() && !joinsReaders(&op, reads))) {
+      reads = {Read{static_cast<unsigned>(kernels.size()), Access::Same}};
+      kernels.emplace_back();
+    }
+    for (const Read &read : reads)
+      add(&op, read);
+  }
+  std::vector<Group> groups;
+  for (const Kernel &kernel : llvm::reverse(kernels))
+    groups.emplace_back(llvm::reverse(kernel.ops));
+  return groups;
+}
+
+std::vector<Group> formGroups(Block &block) { return Grouper(block).run(); }
+
+} // namespace raddle
