@@ -14,7 +14,8 @@ struct KernelFault {
   /// 0 if nothing went wrong, or 1 + an index into `Launch.fault_sites`.
   int64_t site = 0;
   int64_t index = 0;
-  /// The size of the dimension that `index` missed.
+  /// The size of the dimension that `index` missed, or -1 if the fault is
+  /// an integer division by zero instead.
   int64_t extent = 0;
 };
 

@@ -108,13 +108,19 @@ Status Executor::runSteps(const Steps &steps, const Scope *scope) {
 
 static Error describeFault(const Launch &launch, const KernelFault &fault) {
   bool hasSite = fault.site >= 1 && fault.site <= launch.fault_sites_size();
+  std::string site =
+      hasSite ? "\n  in " + launch.fault_sites(static_cast<int>(fault.site - 1))
+              : "";
+  if (fault.extent < 0)
+    return Error(Code::InvalidArgument,
+                 "an integer is divided by zero; check the inputs' values",
+                 site);
   return Error(
       Code::InvalidArgument, "index ", fault.index,
       " is out of range for a dimension of size ", fault.extent,
       "; check the inputs' values and lengths against the model's limits, such "
       "as its vocabulary and its number of positions",
-      hasSite ? "\n  in " + launch.fault_sites(static_cast<int>(fault.site - 1))
-              : "");
+      site);
 }
 
 Status Executor::launch(const Step &step, const Scope *scope) {
