@@ -6,7 +6,10 @@ raddle_tablegen(Ops.td
   Dialect.cpp.inc "-gen-dialect-defs -dialect=plan"
   Ops.h.inc "-gen-op-decls"
   Ops.cpp.inc "-gen-op-defs")
+raddle_tablegen(Steps.td
+  Steps.h.inc "-gen-op-decls"
+  Steps.cpp.inc "-gen-op-defs")
 
 raddle_compiler_library(RaddlePlan
-  SOURCES Ops.cpp
+  SOURCES Ops.cpp Steps.cpp
   LINK RaddleGraph)

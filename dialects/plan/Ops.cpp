@@ -2,6 +2,8 @@
 
 #include "dialects/plan/Ops.h"
 
+#include "dialects/plan/Steps.h"
+
 #include "dialects/plan/Dialect.cpp.inc"
 #include "dialects/plan/Enums.cpp.inc"
 #define GET_OP_CLASSES
@@ -14,6 +16,7 @@ void PlanDialect::initialize() {
 #define GET_OP_LIST
 #include "dialects/plan/Ops.cpp.inc"
       >();
+  registerStepOps(*this);
 }
 
 static YieldOp yieldOf(Block *body) {
@@ -42,32 +45,45 @@ LogicalResult KernelOp::verify() {
   return success();
 }
 
-LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  auto kernel =
-      symbols.lookupNearestSymbolFrom<KernelOp>(*this, getKernelAttr());
+LogicalResult verifyKernelUse(Operation *op, FlatSymbolRefAttr name,
+                              ValueRange inputs, ValueRange outputs,
+                              SymbolTableCollection &symbols) {
+  auto kernel = symbols.lookupNearestSymbolFrom<KernelOp>(op, name);
   if (!kernel)
-    return emitOpError("names no kernel");
-  if (!llvm::equal(kernel.getBody()->getArgumentTypes(), getOperandTypes()) ||
-      !llvm::equal(kernel.getYielded().getTypes(), getResultTypes()))
-    return emitOpError("does not have the types of its kernel");
+    return op->emitOpError("names no kernel");
+  if (!llvm::equal(kernel.getBody()->getArgumentTypes(), inputs.getTypes()) ||
+      !llvm::equal(kernel.getYielded().getTypes(), outputs.getTypes()))
+    return op->emitOpError("does not have the types of its kernel");
   return success();
 }
 
-LogicalResult CollectiveOp::verify() {
-  bool hasParts = getKind() != CollectiveKind::AllReduce;
-  if (hasParts != getDim().has_value() || hasParts != bool(getPartExtentAttr()))
-    return emitOpError(hasParts ? "needs" : "takes no")
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  return verifyKernelUse(*this, getKernelAttr(), getInputs(), getOutputs(),
+                         symbols);
+}
+
+LogicalResult verifyExchange(Operation *op, CollectiveKind kind, Value input,
+                             Value output, std::optional<uint64_t> dim,
+                             Size partExtent) {
+  bool hasParts = kind != CollectiveKind::AllReduce;
+  if (hasParts != dim.has_value() || hasParts != bool(partExtent))
+    return op->emitOpError(hasParts ? "needs" : "takes no")
            << " dimension and part extent";
-  Shape expected(graph::shapeOf(getInput()));
+  Shape expected(graph::shapeOf(input));
   if (hasParts) {
-    if (failed(graph::verifyDim(*this, getInput(), *getDim())) ||
-        failed(graph::verifyDim(*this, getResult(), *getDim())))
+    if (failed(graph::verifyDim(op, input, *dim)) ||
+        failed(graph::verifyDim(op, output, *dim)))
       return failure();
-    expected[*getDim()] = getType().getDim(*getDim());
+    expected[*dim] = graph::shapeOf(output)[*dim];
   }
-  if (!getType().getShape().equals(expected))
-    return emitOpError("changes a dimension that it does not exchange");
-  return graph::verifySameElementType(*this, {getInput(), getResult()});
+  if (!graph::shapeOf(output).equals(expected))
+    return op->emitOpError("changes a dimension that it does not exchange");
+  return graph::verifySameElementType(op, {input, output});
+}
+
+LogicalResult CollectiveOp::verify() {
+  return verifyExchange(*this, getKind(), getInput(), getResult(), getDim(),
+                        getPartExtentAttr());
 }
 
 } // namespace raddle::plan
