@@ -1,15 +1,19 @@
 add_subdirectory(search)
 add_subdirectory(partition)
 add_subdirectory(fuse)
+add_subdirectory(schedule)
 add_subdirectory(codegen)
+add_subdirectory(emit)
 
 raddle_compiler_library(RaddlePasses
   SOURCES
+    Pipeline.cpp
     Registration.cpp
   LINK
-    RaddlePartition
     RaddleCodegen
     RaddleFuse
+    RaddlePartition
     RaddlePlan
+    RaddleSchedule
     RaddleSearch
 )

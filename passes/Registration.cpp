@@ -7,6 +7,7 @@
 #include "passes/codegen/Passes.h"
 #include "passes/fuse/Passes.h"
 #include "passes/partition/Passes.h"
+#include "passes/schedule/Passes.h"
 #include "passes/search/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -33,6 +34,7 @@ void registerPasses() {
   registerPartitionPasses();
   registerFusePasses();
   registerCodegenPasses();
+  registerSchedulePasses();
 }
 
 } // namespace raddle

@@ -1,4 +1,5 @@
 add_subdirectory(raddle)
 if(RADDLE_BUILD_COMPILER)
   add_subdirectory(raddle-opt)
+  add_subdirectory(raddle-translate)
 endif()

@@ -1,0 +1,60 @@
+// Lists the compiler's phases in order.
+
+#include "passes/Pipeline.h"
+
+#include "passes/codegen/Passes.h"
+#include "passes/fuse/Passes.h"
+#include "passes/partition/Passes.h"
+#include "passes/schedule/Passes.h"
+#include "passes/search/Passes.h"
+
+#include "mlir/IR/Verifier.h"
+
+namespace raddle {
+
+using Options = const PipelineOptions &;
+
+static void fuse(OpPassManager &passes, Options options) {
+  passes.addNestedPass<func::FuncOp>(createStoreWeightsPass({options.cpu}));
+  passes.addPass(createFusePass());
+  passes.addPass(createShareKernelsPass());
+}
+
+constexpr Phase kPhases[] = {
+    {"import", [](OpPassManager &, Options) {}},
+    {"raise", [](OpPassManager &passes, Options) {}},
+    {"search",
+     [](OpPassManager &passes, Options options) {
+       buildSearchPipeline(passes, options.parallel);
+     }},
+    {"shard",
+     [](OpPassManager &passes, Options) { buildShardPipeline(passes); }},
+    {"partition",
+     [](OpPassManager &passes, Options) { buildPartitionPipeline(passes); }},
+    {"fuse", fuse},
+    {"schedule",
+     [](OpPassManager &passes, Options) { buildSchedulePipeline(passes); }},
+    {"codegen",
+     [](OpPassManager &passes, Options options) {
+       buildCodegenPipeline(passes, options.cpu);
+     }},
+};
+
+ArrayRef<Phase> phases() { return kPhases; }
+
+LogicalResult runPhase(const Phase &phase, ModuleOp module,
+                       const PipelineOptions &options, TimingScope &timing) {
+  TimingScope phaseTiming = timing.nest(phase.name);
+  PassManager passes(module->getName(), PassManager::Nesting::Implicit);
+  phase.addPasses(passes, options);
+  if (passes.empty())
+    return success();
+  passes.enableTiming(phaseTiming);
+  passes.enableVerifier(false);
+  if (failed(passes.run(module)))
+    return failure();
+  TimingScope verifying = phaseTiming.nest("verify");
+  return verify(module);
+}
+
+} // namespace raddle

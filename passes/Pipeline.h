@@ -1,0 +1,34 @@
+// The compiler, as a list of named phases.
+
+#ifndef RADDLE_PASSES_PIPELINE_H
+#define RADDLE_PASSES_PIPELINE_H
+
+#include "passes/search/ParallelOptions.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Support/Timing.h"
+
+namespace raddle {
+
+struct PipelineOptions {
+  /// As `Target::forCpu` takes it.
+  std::string cpu;
+  ParallelOptions parallel;
+};
+
+struct Phase {
+  StringLiteral name;
+  void (*addPasses)(OpPassManager &passes, const PipelineOptions &options);
+};
+
+/// In order, from an imported model to a program that `emit::writePlan` takes.
+ArrayRef<Phase> phases();
+
+/// Runs the passes of `phase`, and verifies what they leave.
+LogicalResult runPhase(const Phase &phase, ModuleOp module,
+                       const PipelineOptions &options, TimingScope &timing);
+
+} // namespace raddle
+
+#endif // RADDLE_PASSES_PIPELINE_H

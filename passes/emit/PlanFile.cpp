@@ -1,0 +1,64 @@
+// Puts a plan's manifest, code and weights together.
+
+#include "passes/emit/PlanFile.h"
+
+#include "passes/codegen/ObjectCode.h"
+#include "passes/emit/Interface.h"
+#include "passes/emit/Program.h"
+#include "passes/emit/Weights.h"
+
+#include <future>
+
+namespace raddle::emit {
+
+static Status appendCode(const std::string &library, const Target &target,
+                         format::PlanWriter &writer, format::CpuCode &code) {
+  RADDLE_ASSIGN(uint32_t blob,
+                writer.appendBlob(std::as_bytes(std::span(library))));
+  code.set_blob(blob);
+  code.set_triple(target.triple);
+  code.set_cpu(target.cpu);
+  code.mutable_features()->Assign(target.features.begin(),
+                                  target.features.end());
+  return {};
+}
+
+static Status write(ModuleOp program, const Target &target,
+                    const std::string &path) {
+  auto main = program.lookupSymbol<func::FuncOp>("main");
+  auto code = program.lookupSymbol<ModuleOp>(kCodeModuleName);
+  auto symbolsAttr = program->getAttrOfType<ArrayAttr>(kSymbolsAttr);
+  if (!main || !code || !symbolsAttr)
+    return Error(Code::Internal, "the program has no generated code");
+  auto symbols = llvm::to_vector(symbolsAttr.getAsRange<Size>());
+
+  format::Manifest manifest;
+  manifest.set_producer("raddle " RADDLE_VERSION);
+  SizeTable sizes(manifest, symbols);
+  RADDLE_TRY(describeInterface(main, symbols, sizes, manifest));
+  RADDLE_TRY(describeProgram(main, sizes, manifest));
+  RADDLE_ASSIGN(std::vector<RankRecipes> recipes,
+                describeWeights(main, manifest));
+
+  RADDLE_ASSIGN(format::PlanWriter writer, format::PlanWriter::create(path));
+  // The two slow parts run side by side; only this thread touches the IR.
+  std::future<Status> weightsWritten =
+      std::async([&] { return appendWeights(recipes, writer, manifest); });
+  FailureOr<std::string> library = buildSharedLibrary(code, target);
+  RADDLE_TRY(weightsWritten.get());
+  if (failed(library))
+    return Error(Code::Internal, "cannot compile the kernels for ", target.cpu);
+  RADDLE_TRY(
+      appendCode(*library, target, writer, *manifest.mutable_cpu_code()));
+  return writer.finish(std::move(manifest));
+}
+
+LogicalResult writePlan(ModuleOp program, const Target &target,
+                        const std::string &path) {
+  if (Status status = write(program, target, path); !status.ok())
+    return emitError(UnknownLoc::get(program.getContext()),
+                     status.error().message());
+  return success();
+}
+
+} // namespace raddle::emit

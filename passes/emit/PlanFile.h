@@ -1,0 +1,20 @@
+// From a compiled program to its plan file.
+
+#ifndef RADDLE_PASSES_EMIT_PLANFILE_H
+#define RADDLE_PASSES_EMIT_PLANFILE_H
+
+#include "dialects/graph/Types.h"
+#include "passes/codegen/Target.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace raddle::emit {
+
+/// Writes `program`, which has been through every phase, whole or not at all.
+/// Only one weight is in memory at a time. Reports failures as diagnostics.
+LogicalResult writePlan(ModuleOp program, const Target &target,
+                        const std::string &path);
+
+} // namespace raddle::emit
+
+#endif // RADDLE_PASSES_EMIT_PLANFILE_H

@@ -1,0 +1,20 @@
+// The part of a manifest that says what a rank runs.
+
+#ifndef RADDLE_PASSES_EMIT_PROGRAM_H
+#define RADDLE_PASSES_EMIT_PROGRAM_H
+
+#include "passes/emit/SizeTable.h"
+#include "runtime/format/Status.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace raddle::emit {
+
+/// Adds the kernels, the allocations and the steps. Weights are numbered in the
+/// order of their operations.
+Status describeProgram(func::FuncOp main, SizeTable &sizes,
+                       format::Manifest &manifest);
+
+} // namespace raddle::emit
+
+#endif // RADDLE_PASSES_EMIT_PROGRAM_H

@@ -1,0 +1,53 @@
+// The passes that decide where a rank's tensors live, and when its steps run.
+
+include "mlir/Pass/PassBase.td"
+
+def StoreWeightsPass : Pass<"raddle-store-weights", "mlir::func::FuncOp"> {
+  let summary = "Choose the form in which the plan stores each weight";
+  let description = [{
+    Requires: one rank's graph. Ensures: every `graph.weight` and
+    `graph.constant` is inside a `plan.weight`.
+
+    Views, joins and casts that depend on no input move into the recipe, as long
+    as that does not store more bytes. The right-hand side `[..., k, n]` of a
+    matmul is padded with zeros and stored as `[..., ceil(n / w), k, w]`, in
+    panels as wide as the processor's register tile. All its users read it
+    through views, so a tied weight is stored once.
+  }];
+  let options = [Option<"cpu", "cpu", "std::string", "", "The processor, as for `--cpu`">];
+  let dependentDialects = ["plan::PlanDialect"];
+}
+
+def ShareKernelsPass : Pass<"raddle-share-kernels", "mlir::ModuleOp"> {
+  let summary = "Merge kernels that differ only in their names and locations";
+  let description = "Repeated layers then generate their code once.";
+}
+
+def OrderStepsPass : Pass<"raddle-order-steps", "mlir::func::FuncOp"> {
+  let summary = "Order launches and collectives for little memory and much overlap";
+  let description = [{
+    Requires: fused kernels. The model's order stays, with two exceptions. A step
+    that reads only inputs and weights runs when its result is needed. A
+    collective, and a launch that frees as much memory as it takes, run as soon
+    as they can.
+  }];
+}
+
+def PlanBuffersPass : Pass<"raddle-plan-buffers", "mlir::func::FuncOp"> {
+  let summary = "Give each tensor a buffer, and pack the buffers into an arena";
+  let description = [{
+    Requires: launches and collectives, whose distinct results are returned.
+    Ensures: they are `plan.run`, `plan.start` and `plan.wait` steps, and buffers
+    that are in use together never overlap, whatever the sizes. A collective is
+    waited for when its result is needed. The packing is tight at
+    `graph.example_sizes`.
+  }];
+}
+
+def RollRepeatsPass : Pass<"raddle-roll-repeats", "mlir::func::FuncOp"> {
+  let summary = "Roll repeated layers into `plan.repeat`";
+  let description = [{
+    Requires: steps on buffers. Finds consecutive runs of steps that differ only
+    in their buffers.
+  }];
+}

@@ -1,0 +1,150 @@
+// Packs matmul weights into panels, and moves each weight into its recipe.
+
+#include "dialects/graph/Builder.h"
+#include "passes/codegen/Target.h"
+#include "passes/schedule/Passes.h"
+#include "passes/schedule/StoredValues.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/IRMapping.h"
+
+namespace raddle {
+#define GEN_PASS_DEF_STOREWEIGHTSPASS
+#include "passes/schedule/Passes.h.inc"
+
+/// `[..., k, n]` as `[..., ceil(n / width), k, width]`.
+static Value packPanels(graph::Builder &b, Value matrix, int64_t width) {
+  Shape shape(graph::shapeOf(matrix));
+  Size columns = shape.pop_back_val();
+  Size panels = graph::ceilDiv(columns, width);
+  Value zero = b.splat(0.0, graph::elementTypeOf(matrix));
+  Value padded = b.pad(matrix, -1, b.size(0), panels * width - columns, zero);
+  shape.append({panels, b.size(width)});
+  return b.swapDims(b.reshape(padded, shape), -3, -2);
+}
+
+static Value unpackPanels(graph::Builder &b, Value packed, Size columns) {
+  Value rows = b.swapDims(packed, -3, -2);
+  Shape shape(graph::shapeOf(rows));
+  Size width = shape.pop_back_val();
+  shape.back() = shape.back() * width;
+  return b.slice(b.reshape(rows, shape), -1, b.size(0), columns);
+}
+
+/// Skips what leaves each element in its row and column.
+static Value skipCastsAndBatching(Value matrix) {
+  while (isa_and_present<graph::CastOp, graph::BroadcastOp>(
+      matrix.getDefiningOp())) {
+    Value input = matrix.getDefiningOp()->getOperand(0);
+    if (graph::shapeOf(input).take_back(2) !=
+        graph::shapeOf(matrix).take_back(2))
+      break;
+    matrix = input;
+  }
+  return matrix;
+}
+
+/// If `matrix` is a rearrangement of one of the `stored` tensors, takes that
+/// out of the set, and returns the panels that all its users now read instead.
+static Value repack(Value matrix, DenseSet<Value> &stored, int64_t width) {
+  SmallVector<Operation *> views; // From the matrix back to the source.
+  Value source = matrix;
+  while (!stored.contains(source)) {
+    Operation *view = source.getDefiningOp();
+    if (!isa_and_present<graph::ReshapeOp, graph::TransposeOp>(view) ||
+        !schedule::fitsRecipe(view))
+      return nullptr;
+    views.push_back(view);
+    source = view->getOperand(0);
+  }
+  stored.erase(source);
+  SmallVector<OpOperand *> uses(llvm::make_pointer_range(source.getUses()));
+
+  graph::Builder b(source.getLoc(), source.getContext());
+  b.setInsertionPointAfterValue(source);
+  IRMapping clones;
+  for (Operation *view : llvm::reverse(views))
+    b.clone(*view, clones);
+  Value packed = packPanels(b, clones.lookupOrDefault(matrix), width);
+  Value unpacked = unpackPanels(b, packed, graph::shapeOf(matrix).back());
+
+  Value restored = unpacked;
+  for (Operation *view : views) {
+    if (auto transpose = dyn_cast<graph::TransposeOp>(view))
+      restored = b.transpose(
+          restored, invertPermutationVector(transpose.getPermutation()));
+    else
+      restored = b.reshape(restored, graph::shapeOf(view->getOperand(0)));
+  }
+  for (OpOperand *use : uses)
+    use->set(restored);
+  if (matrix != source)
+    matrix.replaceAllUsesWith(unpacked);
+  return packed;
+}
+
+static Value cloneWithOperands(OpBuilder &builder, Value tensor,
+                               IRMapping &clones) {
+  if (!clones.contains(tensor)) {
+    for (Value operand : tensor.getDefiningOp()->getOperands())
+      cloneWithOperands(builder, operand, clones);
+    builder.clone(*tensor.getDefiningOp(), clones);
+  }
+  return clones.lookup(tensor);
+}
+
+static void moveIntoRecipe(Value tensor) {
+  OpBuilder builder(tensor.getDefiningOp());
+  auto weight =
+      plan::WeightOp::create(builder, tensor.getLoc(), tensor.getType());
+  builder.createBlock(&weight.getRecipe());
+  IRMapping clones;
+  plan::YieldOp::create(builder, tensor.getLoc(),
+                        cloneWithOperands(builder, tensor, clones));
+  tensor.replaceAllUsesWith(weight);
+}
+
+static void eraseDeadOps(Block &body) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+}
+
+static void storeWeights(Block &body, int64_t panelWidth) {
+  eraseDeadOps(body);
+  schedule::delayWideningCasts(body);
+  DenseSet<Value> plain = schedule::chooseStoredValues(body);
+  DenseSet<Value> packed;
+  for (auto matmul : body.getOps<graph::MatmulOp>())
+    if (Value panels =
+            repack(skipCastsAndBatching(matmul.getRhs()), plain, panelWidth))
+      packed.insert(panels);
+
+  for (Operation &op : body)
+    for (Value tensor : op.getResults())
+      if (plain.contains(tensor) || packed.contains(tensor))
+        moveIntoRecipe(tensor);
+  eraseDeadOps(body);
+}
+
+namespace {
+struct StoreWeights : impl::StoreWeightsPassBase<StoreWeights> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    llvm::Expected<Target> target = Target::forCpu(cpu);
+    if (!target) {
+      getOperation().emitError(llvm::toString(target.takeError()));
+      return signalPassFailure();
+    }
+    try {
+      for (Block &body : getOperation())
+        storeWeights(body, target->tileColumns);
+    } catch (const graph::BuildError &error) {
+      getOperation().emitError("cannot store the weights: ") << error.what();
+      signalPassFailure();
+    }
+  }
+};
+} // namespace
+} // namespace raddle

@@ -1,0 +1,101 @@
+// Parses the options of `raddle translate`.
+
+#include "tools/raddle-translate/CommandLine.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+
+#include <CLI/CLI.hpp>
+
+namespace raddle {
+
+/// Adds "NAME=8x2048". A scalar has nothing after the sign.
+static void addShape(llvm::StringRef text, CommandLine &line) {
+  auto [name, extents] = text.rsplit('=');
+  auto misspelled = [&] {
+    return CLI::ValidationError(
+        "--shape", "'" + text.str() + "' is not of the form NAME=8x2048");
+  };
+  if (name.empty() || name == text)
+    throw misspelled();
+  if (llvm::is_contained(llvm::make_first_range(line.shapes), name))
+    throw CLI::ValidationError("--shape",
+                               "'" + name.str() + "' is given twice");
+
+  llvm::SmallVector<int64_t> shape;
+  if (!extents.empty())
+    for (llvm::StringRef extent : llvm::split(extents, 'x'))
+      if (extent.getAsInteger(10, shape.emplace_back()) || shape.back() < 0)
+        throw misspelled();
+  line.shapes.emplace_back(name, shape);
+}
+
+static std::string checkTarget(const std::string &target) {
+  bool isKnown = target == "cpu" || target == "cuda-emulated" ||
+                 target.starts_with("cuda:sm_");
+  return isKnown ? "" : "'" + target + "' is not a target; use 'cpu'";
+}
+
+std::variant<CommandLine, ExitStatus>
+parseCommandLine(int argc, char **argv,
+                 const std::vector<std::string> &phases) {
+  CommandLine line;
+  std::vector<std::string> shapes;
+  CLI::App app("Compiles an exported model into a plan.", "raddle translate");
+  app.set_version_flag("--version", "raddle " RADDLE_VERSION);
+  app.failure_message([](const CLI::App *, const CLI::Error &error) {
+    return "raddle: error: " + std::string(error.what()) +
+           "\nRun 'raddle translate --help' for the options.\n";
+  });
+
+  app.add_option("MODEL", line.model,
+                 "An .onnx file, a torch.export archive (.pt2), or graph IR "
+                 "(.mlir)")
+      ->type_name("")
+      ->required();
+  app.add_option("-o,--output", line.output, "The plan to write")
+      ->type_name("PLAN");
+  app.add_option("--target", line.target, "The kind of device: cpu")
+      ->type_name("KIND")
+      ->check(checkTarget);
+  app.add_option("--cpu", line.cpu,
+                 "LLVM's name of the processor, or 'native'; by default, a "
+                 "portable one (x86-64-v3 on x86)")
+      ->type_name("NAME");
+  app.add_option("--mode", line.mode, "What the plan does: infer")
+      ->type_name("MODE")
+      ->check(CLI::IsMember({"infer", "generate", "train"}).description(""));
+  app.add_option("--devices", line.devices,
+                 "How many devices to split the model over")
+      ->type_name("N");
+  app.add_option("--parallel", line.parallel,
+                 "Pins parts of the layout, such as tp=2 or dp=4")
+      ->type_name("KEY=VALUE,...");
+  app.add_option("--shape", shapes, "Fixes an input's shape; may be repeated")
+      ->type_name("NAME=8x2048")
+      ->allow_extra_args(false);
+  CLI::Option *emit =
+      app.add_option("--emit", line.emit,
+                     "Prints the IR after a phase instead of writing a plan: " +
+                         llvm::join(phases, ", "))
+          ->type_name("PHASE")
+          ->check(CLI::IsMember(phases).description(""));
+  app.add_flag("--locations", line.printsLocations,
+               "Prints where each operation comes from")
+      ->needs(emit);
+  app.add_flag("--timing", line.printsTiming,
+               "Reports the time of each phase and pass");
+
+  try {
+    app.parse(argc, argv);
+    if (line.output.empty() && line.emit.empty())
+      throw CLI::RequiredError("-o PLAN");
+    for (const std::string &shape : shapes)
+      addShape(shape, line);
+  } catch (const CLI::ParseError &error) {
+    return app.exit(error) == 0 ? ExitStatus::Success : ExitStatus::WrongUsage;
+  }
+  return line;
+}
+
+} // namespace raddle

@@ -1,0 +1,166 @@
+// `raddle translate`: compiles a model into a plan.
+
+#include "dialects/dist/Mesh.h"
+#include "dialects/plan/Ops.h"
+#include "frontend/Import.h"
+#include "passes/Pipeline.h"
+#include "passes/Registration.h"
+#include "passes/emit/PlanFile.h"
+#include "runtime/format/OutputFile.h"
+#include "tools/raddle-translate/Diagnostics.h"
+
+#include "mlir/Parser/Parser.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace raddle {
+
+static ExitStatus refuseOptions(llvm::Error error) {
+  ExitStatus status = ExitStatus::Failure;
+  llvm::handleAllErrors(
+      std::move(error),
+      [&](const ParallelOptionsError &cause) {
+        status =
+            refuse(cause.message(), cause.isWrongUsage ? ExitStatus::WrongUsage
+                                                       : ExitStatus::Failure);
+      },
+      [](const llvm::ErrorInfoBase &cause) { refuse(cause.message()); });
+  return status;
+}
+
+static OwningOpRef<ModuleOp> readGraph(const CommandLine &line,
+                                       MLIRContext &context) {
+  auto reject = [&](const Twine &cause) -> OwningOpRef<ModuleOp> {
+    emitError(UnknownLoc::get(&context), cause);
+    return nullptr;
+  };
+  if (!line.shapes.empty())
+    return reject("--shape does not apply to IR; change the types of @main");
+  auto module = parseSourceFile<ModuleOp>(line.model, &context);
+  if (!module)
+    return nullptr;
+  auto main = module->lookupSymbol<func::FuncOp>("main");
+  if (!main || !main.getBody().hasOneBlock() ||
+      !llvm::hasSingleElement(module->getOps()) ||
+      !llvm::all_of(main.getArgumentTypes(),
+                    llvm::IsaPred<graph::TensorType>) ||
+      !llvm::all_of(main.getResultTypes(), llvm::IsaPred<graph::TensorType>))
+    return reject("a model in IR is one function on graph tensors, @main, as "
+                  "--emit import prints it");
+  return module;
+}
+
+static OwningOpRef<ModuleOp> readModel(const CommandLine &line,
+                                       MLIRContext &context) {
+  if (line.model.ends_with(".mlir"))
+    return readGraph(line, context);
+  return frontend::importModel(line.model, &context,
+                               {.fixedShapes = line.shapes});
+}
+
+static bool overwritesModel(const CommandLine &line, ModuleOp module) {
+  llvm::SmallDenseSet<StringRef> files = {line.model};
+  module.walk([&](graph::WeightOp weight) { files.insert(weight.getFile()); });
+  return llvm::any_of(files, [&](StringRef file) {
+    return llvm::sys::fs::equivalent(file, line.output);
+  });
+}
+
+static ExitStatus printIr(ModuleOp module, const CommandLine &line) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module.print(stream, OpPrintingFlags().assumeVerified().enableDebugInfo(
+                           line.printsLocations));
+  if (line.output.empty()) {
+    if (std::fputs(text.c_str(), stdout) == EOF || std::fflush(stdout) == EOF)
+      return refuse(Error::fromErrno("cannot print the IR").message());
+  } else if (Status status =
+                 format::writeFile(line.output, std::as_bytes(std::span(text)));
+             !status.ok()) {
+    return refuse(status.error().message());
+  }
+  return ExitStatus::Success;
+}
+
+static void printSummary(ModuleOp program, const std::string &path) {
+  uint64_t sizeBytes = 0;
+  std::ignore = llvm::sys::fs::file_size(path, sizeBytes);
+  auto layout = program->getAttrOfType<StringAttr>(dist::kSummaryAttr);
+  size_t kernels = llvm::range_size(program.getOps<plan::KernelOp>());
+  llvm::errs() << llvm::formatv(
+      "raddle: wrote {0} ({1:F2} MB, {2} kernel{3}): {4}\n", path,
+      double(sizeBytes) / 1e6, kernels, kernels == 1 ? "" : "s",
+      layout ? layout.getValue() : "1 device");
+}
+
+static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
+  llvm::Expected<ParallelOptions> parallel =
+      parseParallelOptions(line.devices, line.parallel);
+  if (!parallel)
+    return refuseOptions(parallel.takeError());
+  if (line.target != "cpu")
+    return refuse("--target " + line.target + " is not supported; use 'cpu'");
+  if (line.mode != "infer")
+    return refuse("--mode " + line.mode + " is not supported; use 'infer'");
+  llvm::Expected<Target> target = Target::forCpu(line.cpu);
+  if (!target)
+    return refuseOptions(target.takeError());
+
+  DefaultTimingManager timers;
+  timers.setEnabled(line.printsTiming);
+  TimingScope timing = timers.getRootScope();
+
+  TimingScope reading = timing.nest("read");
+  // Never freed: that takes time, and is not safe after an exception.
+  ModuleOp module = readModel(line, context).release();
+  reading.stop();
+  if (!module)
+    return ExitStatus::Failure;
+  if (overwritesModel(line, module))
+    return refuse("the output " + line.output +
+                  " is a file of the model; choose another name");
+
+  PipelineOptions options = {.cpu = line.cpu, .parallel = *parallel};
+  for (const Phase &phase : phases()) {
+    if (failed(runPhase(phase, module, options, timing)))
+      return ExitStatus::Failure;
+    if (phase.name == line.emit)
+      return printIr(module, line);
+  }
+
+  TimingScope emitting = timing.nest("emit");
+  if (failed(emit::writePlan(module, *target, line.output)))
+    return ExitStatus::Failure;
+  printSummary(module, line.output);
+  return ExitStatus::Success;
+}
+
+static ExitStatus run(int argc, char **argv) {
+  std::vector<std::string> phaseNames;
+  for (const Phase &phase : phases())
+    phaseNames.emplace_back(phase.name);
+  auto parsed = parseCommandLine(argc, argv, phaseNames);
+  if (auto *status = std::get_if<ExitStatus>(&parsed))
+    return *status;
+  const auto &line = std::get<CommandLine>(parsed);
+
+  failWithoutSignals();
+  try {
+    DialectRegistry registry;
+    registerDialects(registry);
+    // With one thread, an exception in a pass arrives here.
+    static auto *context =
+        new MLIRContext(registry, MLIRContext::Threading::DISABLED);
+    context->loadDialect<func::FuncDialect, graph::GraphDialect>();
+    printDiagnosticsOf(*context, line.model);
+    return translate(line, *context);
+  } catch (const std::bad_alloc &) {
+    return refuse(line.model + ": ran out of memory");
+  } catch (const std::exception &error) {
+    return refuse(line.model + ": " + error.what());
+  }
+}
+
+} // namespace raddle
+
+int main(int argc, char **argv) { return int(raddle::run(argc, argv)); }
