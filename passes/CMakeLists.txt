@@ -1,3 +1,4 @@
+add_subdirectory(raise)
 add_subdirectory(search)
 add_subdirectory(partition)
 add_subdirectory(fuse)
@@ -14,6 +15,7 @@ raddle_compiler_library(RaddlePasses
     RaddleFuse
     RaddlePartition
     RaddlePlan
+    RaddleRaise
     RaddleSchedule
     RaddleSearch
 )

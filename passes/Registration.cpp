@@ -7,6 +7,7 @@
 #include "passes/codegen/Passes.h"
 #include "passes/fuse/Passes.h"
 #include "passes/partition/Passes.h"
+#include "passes/raise/Passes.h"
 #include "passes/schedule/Passes.h"
 #include "passes/search/Passes.h"
 
@@ -30,6 +31,7 @@ void registerDialects(DialectRegistry &registry) {
 
 void registerPasses() {
   registerTransformsPasses();
+  registerRaisePasses();
   registerSearchPasses();
   registerPartitionPasses();
   registerFusePasses();

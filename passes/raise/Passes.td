@@ -1,0 +1,38 @@
+// The passes that bring a graph to its normal form, and out of it.
+
+include "mlir/Pass/PassBase.td"
+
+def SimplifyPass : Pass<"raddle-simplify", "::mlir::func::FuncOp"> {
+  let summary = "Bring a graph to its normal form";
+  let description = [{
+    Folds constants, applies exact identities, composes views and merges equal
+    operations. Broadcasts move after the work that they would repeat.
+    Transposes and reshapes move after the operations that follow a matmul,
+    where they mostly cancel, and leave those operations in the matmul's shape.
+    Weights are never folded, and sharded operations are left alone.
+  }];
+  let options = [
+    Option<"keepLayouts", "keep-layouts", "bool", "false",
+           "Leave each operation in the layout that the model gave it">
+  ];
+}
+
+def RecognizePass : Pass<"raddle-recognize", "::mlir::func::FuncOp"> {
+  let summary = "Replace spelled-out composites by their operations";
+  let description = [{
+    Requires: the normal form of `raddle-simplify` with `keep-layouts`.
+    Finds norms, softmax, GELU, SiLU, SwiGLU, rotary embedding and attention.
+    The result is the same function, up to rounding.
+  }];
+}
+
+def DecomposePass : Pass<"raddle-decompose", "::mlir::func::FuncOp"> {
+  let summary = "Replace composites by the primitives that define them";
+  let description = [{
+    Requires: unsharded types. Ensures: the only composite left is attention on
+    floats of at most 32 bits, which has a schedule of its own.
+  }];
+  let options = [
+    Option<"attention", "attention", "bool", "false", "Decompose all attention too">
+  ];
+}

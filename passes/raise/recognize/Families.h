@@ -1,0 +1,18 @@
+// The families of rules that recognise composites.
+
+#ifndef RADDLE_PASSES_RAISE_RECOGNIZE_FAMILIES_H
+#define RADDLE_PASSES_RAISE_RECOGNIZE_FAMILIES_H
+
+#include "passes/raise/Rules.h"
+
+namespace raddle::raising {
+
+void addActivationRules(RuleSet &rules);
+void addAttentionRules(RuleSet &rules);
+void addAttentionOperandRules(RuleSet &rules);
+void addNormalizationRules(RuleSet &rules);
+void addRotaryRules(RuleSet &rules);
+
+} // namespace raddle::raising
+
+#endif // RADDLE_PASSES_RAISE_RECOGNIZE_FAMILIES_H

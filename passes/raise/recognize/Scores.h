@@ -1,0 +1,54 @@
+// What happens between the first product of an attention and its softmax.
+
+#ifndef RADDLE_PASSES_RAISE_RECOGNIZE_SCORES_H
+#define RADDLE_PASSES_RAISE_RECOGNIZE_SCORES_H
+
+#include "passes/raise/Rules.h"
+
+namespace raddle::raising {
+
+/// The input of an operation that only converts between floats at least as
+/// precise as `elementType`, or only regroups batch dimensions. Otherwise null.
+Value skipRegrouping(Value matrices, Type elementType);
+
+/// A tensor that equals `scale * product + bias`.
+class Scores {
+public:
+  /// Matches any chain of scalings, added tensors and masks on a matmul. Casts
+  /// must keep the precision of `elementType`.
+  static std::optional<Scores> match(Value tensor, Type elementType);
+
+  MatmulOp getProduct() const { return product; }
+  double getScale() const { return scale; }
+  /// Every value from the matched tensor back to the product.
+  ArrayRef<Value> getChain() const { return chain; }
+  /// A type that holds the product's operands and the bias.
+  Type getElementType() const;
+  /// `shape` may regroup the batch dimensions.
+  Value buildBias(ArrayRef<Size> shape, RuleBuilder &b) const;
+
+private:
+  struct Step {
+    enum Kind : uint8_t {
+      Add,         ///< Adds `operand * constant`.
+      FillIfTrue,  ///< Gives `constant` where `operand` holds.
+      FillIfFalse, ///< Gives `constant` where it does not.
+      Clamp,       ///< Gives at least `constant`.
+    } kind;
+    Value operand;
+    double constant;
+  };
+
+  bool follow(Value tensor, Type elementType, int &budget);
+  bool makeFillsAbsorbing();
+
+  MatmulOp product;
+  double scale = 1;
+  SmallVector<Value> chain;
+  /// The last one first. Their constants include all the scalings after them.
+  SmallVector<Step> steps;
+};
+
+} // namespace raddle::raising
+
+#endif // RADDLE_PASSES_RAISE_RECOGNIZE_SCORES_H
