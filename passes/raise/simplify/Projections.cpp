@@ -7,27 +7,32 @@
 namespace raddle::raising {
 
 static bool isParameter(Value tensor) {
-  return isWeight(tensor) ||
-         isa_and_present<SplatOp, ConstantOp, BroadcastOp>(tensor.getDefiningOp());
+  return isWeight(tensor) || isa_and_present<SplatOp, ConstantOp, BroadcastOp>(
+                                 tensor.getDefiningOp());
 }
 
 /// Computes just the columns that `columns` takes of `tensor`, if that is a
 /// product with a weight, then at most `steps` pointwise operations with
 /// parameters, and nothing else reads the values in between.
-static Value projectColumns(Value tensor, SliceOp columns, int steps, RuleBuilder &b) {
+static Value projectColumns(Value tensor, SliceOp columns, int steps,
+                            RuleBuilder &b) {
   auto slice = [&](Value operand) {
     return b.slice(operand, -1, columns.getStart(), shapeOf(columns).back());
   };
   Operation *op = tensor.getDefiningOp();
-  if (auto matmul = dyn_cast_if_present<MatmulOp>(op); matmul && isWeight(matmul.getRhs()))
-    return b.rebuild(op, {matmul.getLhs(), slice(matmul.getRhs())}, shapeOf(columns));
+  if (auto matmul = dyn_cast_if_present<MatmulOp>(op);
+      matmul && isWeight(matmul.getRhs()))
+    return b.rebuild(op, {matmul.getLhs(), slice(matmul.getRhs())},
+                     shapeOf(columns));
   if (!op || !op->hasTrait<Pointwise>() || steps == 0)
     return {};
   SmallVector<Value> operands;
   for (Value operand : op->getOperands()) {
     if (isParameter(operand))
       operands.push_back(slice(operand));
-    else if (Value part = operand.hasOneUse() ? projectColumns(operand, columns, steps - 1, b) : Value())
+    else if (Value part = operand.hasOneUse()
+                              ? projectColumns(operand, columns, steps - 1, b)
+                              : Value())
       operands.push_back(part);
     else
       return {};
