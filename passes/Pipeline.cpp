@@ -5,6 +5,7 @@
 #include "passes/codegen/Passes.h"
 #include "passes/fuse/Passes.h"
 #include "passes/partition/Passes.h"
+#include "passes/raise/Passes.h"
 #include "passes/schedule/Passes.h"
 #include "passes/search/Passes.h"
 
@@ -15,6 +16,8 @@ namespace raddle {
 using Options = const PipelineOptions &;
 
 static void fuse(OpPassManager &passes, Options options) {
+  passes.addNestedPass<func::FuncOp>(createDecomposePass());
+  passes.addNestedPass<func::FuncOp>(createSimplifyPass());
   passes.addNestedPass<func::FuncOp>(createStoreWeightsPass({options.cpu}));
   passes.addPass(createFusePass());
   passes.addPass(createShareKernelsPass());
@@ -22,7 +25,8 @@ static void fuse(OpPassManager &passes, Options options) {
 
 constexpr Phase kPhases[] = {
     {"import", [](OpPassManager &, Options) {}},
-    {"raise", [](OpPassManager &passes, Options) {}},
+    {"raise",
+     [](OpPassManager &passes, Options) { buildRaisePipeline(passes); }},
     {"search",
      [](OpPassManager &passes, Options options) {
        buildSearchPipeline(passes, options.parallel);
