@@ -4,12 +4,16 @@ raddle_tablegen(Passes.td Passes.h.inc "-gen-pass-decls -name Codegen")
 
 raddle_compiler_library(RaddleCodegen
   SOURCES
+    AttentionSchedule.cpp
+    BlockProduct.cpp
+    Blocks.cpp
     Elements.cpp
     Functions.cpp
     GenerateKernels.cpp
     Indices.cpp
     KernelEmitter.cpp
     LowerToLlvm.cpp
+    MatmulSchedule.cpp
     Memory.cpp
     ObjectCode.cpp
     RowSchedule.cpp

@@ -38,6 +38,10 @@ static Shape collectSymbols(ModuleOp program) {
 
 static void schedule(codegen::KernelEmitter &emitter) {
   for (Operation &op : *emitter.kernel.getBody()) {
+    if (auto matmul = dyn_cast<graph::MatmulOp>(op))
+      return codegen::scheduleMatmul(emitter, matmul);
+    if (auto attention = dyn_cast<graph::AttentionOp>(op))
+      return codegen::scheduleAttention(emitter, attention);
     if (auto cumsum = dyn_cast<graph::CumsumOp>(op))
       return codegen::scheduleCumsum(emitter, cumsum);
     if (auto scatter = dyn_cast<graph::ScatterOp>(op))

@@ -1,0 +1,143 @@
+// The product of two blocks, a tile of registers at a time.
+
+#include "passes/codegen/BlockProduct.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace raddle::codegen {
+
+constexpr int64_t kCacheLineBytes = 64;
+/// One turn of the inner loop reads this much of the right side and prefetches
+/// once, so four tiles are enough to fetch all of the upcoming block.
+constexpr int64_t kTurnBytes = 4 * kCacheLineBytes;
+constexpr int64_t kMostStepsPerTurn = 4;
+
+namespace {
+class TileEmitter {
+public:
+  TileEmitter(KernelEmitter &emitter, const BlockProduct &product)
+      : emitter(emitter), b(emitter.b), indices(emitter.indices),
+        product(product), type(product.sums.elementType),
+        lanes(emitter.target.lanes), vectors(product.width / lanes),
+        stepBytes(product.width *
+                  storageType(product.rhs.elementType).getIntOrFloatBitWidth() /
+                  8),
+        stepsPerTurn(llvm::bit_floor<uint64_t>(
+            std::clamp<int64_t>(kTurnBytes / stepBytes, 1, kMostStepsPerTurn))),
+        // A vector of 64-bit elements takes two registers.
+        fullHeight(emitter.target.tileRows /
+                   (type.getIntOrFloatBitWidth() > 32 ? 2 : 1)) {}
+
+  /// Covers the rows with full tiles, and the rest with powers of two.
+  void emit() {
+    Size first = indices.constant(0), rest = product.rows;
+    for (int64_t height = fullHeight; height > 0;
+         height = llvm::bit_floor<uint64_t>(height - 1)) {
+      Size count = floorDiv(rest, height);
+      if (height == fullHeight)
+        indices.forEach(count, [&](Size i) { emitTile(i * height, height); });
+      else if (!count.is(0))
+        when(emitter, emitter.isBelow(indices.constant(0), count),
+             [&] { emitTile(first, height); });
+      first = first + count * height;
+      rest = mod(rest, height);
+    }
+  }
+
+private:
+  void emitTile(Size firstRow, int64_t height) {
+    SmallVector<Value> lhsRows;
+    for (int64_t i = 0; i < height; ++i)
+      lhsRows.push_back(
+          product.lhsRow(indices.assumeBelow(firstRow + i, product.rows)));
+
+    SmallVector<Value> tile(height * vectors,
+                            number(b, VectorType::get(lanes, type), 0));
+    Size turns = floorDiv(product.depth, stepsPerTurn);
+    tile = indices.fold(turns, tile, [&](Size turn, ValueRange carried) {
+      if (product.upcoming)
+        prefetch(floorDiv(firstRow, fullHeight) * turns + turn);
+      SmallVector<Value> sums(carried);
+      for (int64_t i = 0; i < stepsPerTurn; ++i)
+        sums = addTerms(sums, lhsRows, turn * stepsPerTurn + i);
+      return sums;
+    });
+    tile = indices.fold(
+        mod(product.depth, stepsPerTurn), tile, [&](Size i, ValueRange sums) {
+          return addTerms(sums, lhsRows, turns * stepsPerTurn + i);
+        });
+    storeTile(tile, product.sums.from(emitter, firstRow, indices.constant(0)));
+  }
+
+  /// Adds the outer product of column `k` on the left and row `k` on the right.
+  SmallVector<Value> addTerms(ValueRange tile, ArrayRef<Value> lhsRows,
+                              Size k) {
+    SmallVector<Value> right, sums;
+    for (int64_t j = 0; j < vectors; ++j)
+      right.push_back(
+          product.rhs.load(emitter, k, indices.constant(j * lanes)));
+    Value column = indices.materialize(k);
+    for (Value row : lhsRows) {
+      Value left = toVector(
+          b, loadScalar(b, advance(b, row, type, column), type), lanes);
+      for (Value vector : right)
+        sums.push_back(multiplyAdd(left, vector, tile[sums.size()]));
+    }
+    return sums;
+  }
+
+  Value multiplyAdd(Value lhs, Value rhs, Value sum) {
+    if (isa<FloatType>(type))
+      return vector::FMAOp::create(b, lhs, rhs, sum);
+    return arith::AddIOp::create(b, arith::MulIOp::create(b, lhs, rhs), sum);
+  }
+
+  /// Spreads the upcoming block evenly over all the turns of all the tiles, so
+  /// that memory works while the multipliers do.
+  void prefetch(Size turn) {
+    Size share = ceilDiv(indices.constant(stepBytes * stepsPerTurn),
+                         ceilDiv(product.rows, fullHeight));
+    Size pace = indices.assumeBelow(minOf(share, kCacheLineBytes),
+                                    indices.constant(kCacheLineBytes + 1));
+    Value line = advance(b, product.upcoming, b.getI8Type(),
+                         indices.materialize(turn * pace));
+    LLVM::Prefetch::create(b, line, /*rw=*/0, /*hint: the second level=*/2,
+                           /*cache: data=*/1);
+  }
+
+  void storeTile(ArrayRef<Value> tile, const Block &sums) {
+    for (auto [i, vector] : llvm::enumerate(tile)) {
+      Size row = indices.constant(i / vectors);
+      Size column = indices.constant(i % vectors * lanes);
+      Value sum = vector;
+      if (product.accumulates)
+        sum = emitBinary(b, graph::BinaryKind::Add,
+                         sums.load(emitter, row, column), sum, type);
+      sums.store(emitter, sum, row, column);
+    }
+  }
+
+  KernelEmitter &emitter;
+  ImplicitLocOpBuilder &b;
+  Indices &indices;
+  const BlockProduct &product;
+  Type type;
+  int64_t lanes, vectors, stepBytes, stepsPerTurn, fullHeight;
+};
+} // namespace
+
+void emitBlockProduct(KernelEmitter &emitter, const BlockProduct &product) {
+  TileEmitter(emitter, product).emit();
+}
+
+int64_t productWidth(const Target &target, Size columns) {
+  std::optional<int64_t> known = columns.asConstant();
+  if (!known || *known == 0)
+    return target.tileColumns;
+  int64_t products = llvm::divideCeil(*known, target.tileColumns);
+  return llvm::alignTo(llvm::divideCeil(*known, products), target.lanes);
+}
+
+} // namespace raddle::codegen

@@ -1,0 +1,32 @@
+// The product of two blocks, a tile of registers at a time.
+
+#ifndef RADDLE_PASSES_CODEGEN_BLOCKPRODUCT_H
+#define RADDLE_PASSES_CODEGEN_BLOCKPRODUCT_H
+
+#include "passes/codegen/Blocks.h"
+
+namespace raddle::codegen {
+
+/// `sums[rows, width] (+)= lhs[rows, depth] * rhs[depth, width]`. An element's
+/// terms are added from first to last, whichever tile it falls in.
+struct BlockProduct {
+  Size rows, depth;
+  /// Whole vectors, and at most `Target::tileColumns`.
+  int64_t width;
+  /// Points to a row of the left side, which has the element type of `sums`.
+  function_ref<Value(Size row)> lhsRow;
+  Block rhs, sums;
+  /// Whether the product is added to what `sums` holds.
+  bool accumulates;
+  /// If not null, a block like `rhs` to bring into the cache meanwhile.
+  Value upcoming = {};
+};
+
+void emitBlockProduct(KernelEmitter &emitter, const BlockProduct &product);
+
+/// The width of the products that cover `columns` with the least waste.
+int64_t productWidth(const Target &target, Size columns);
+
+} // namespace raddle::codegen
+
+#endif // RADDLE_PASSES_CODEGEN_BLOCKPRODUCT_H

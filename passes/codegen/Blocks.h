@@ -1,0 +1,89 @@
+// Cutting matrices into blocks that fit the caches, and copying them there.
+
+#ifndef RADDLE_PASSES_CODEGEN_BLOCKS_H
+#define RADDLE_PASSES_CODEGEN_BLOCKS_H
+
+#include "passes/codegen/KernelEmitter.h"
+
+namespace raddle::codegen {
+
+/// A row-major matrix in memory, whose rows are `stride` elements apart.
+struct Block {
+  /// A block in scratch memory. Whole vectors may overrun its last row and its
+  /// last column.
+  static Block allocate(KernelEmitter &emitter, Type elementType, Size rows,
+                        Size columns);
+
+  Address address(Size row, Size column) const {
+    return {base, row * stride + column};
+  }
+  Value pointer(KernelEmitter &emitter, Size row, Size column) const;
+  /// The part of the block from this element on.
+  Block from(KernelEmitter &emitter, Size row, Size column) const {
+    return {pointer(emitter, row, column), elementType, stride};
+  }
+  /// The vector that starts at this element.
+  Value load(KernelEmitter &emitter, Size row, Size column) const;
+  void store(KernelEmitter &emitter, Value vector, Size row, Size column) const;
+  /// Sets the first `rows` and `columns` to `value`.
+  void fill(KernelEmitter &emitter, double value, Size rows,
+            Size columns) const;
+
+  Value base;
+  Type elementType;
+  Size stride;
+};
+
+/// The positions [first, first + count) of a dimension.
+struct Span {
+  Size first, count;
+};
+
+/// A dimension of `extent`, cut into pieces of `step`. The last may be shorter.
+struct Partition {
+  /// Pieces of about equal length: a multiple of `unit`, as is their `limit`.
+  static Partition even(Size extent, int64_t limit, int64_t unit);
+
+  Size extent, step, count;
+
+  Partition(Size extent, Size step, Size count)
+      : extent(extent), step(step), count(count) {}
+  Partition(Size extent, int64_t step);
+
+  Span operator[](Size piece) const;
+};
+
+inline Size roundUp(Size size, int64_t unit) {
+  return ceilDiv(size, unit) * unit;
+}
+
+/// Declares the kernel's tasks, and runs `body` for each cell of `grid`. A cell
+/// takes `work` multiplications, and cells that are too small share a task.
+void forEachCell(KernelEmitter &emitter, ArrayRef<Size> grid, Size work,
+                 function_ref<void(Index cell)> body);
+
+/// Runs `body` if `condition` holds.
+void when(KernelEmitter &emitter, Value condition, function_ref<void()> body);
+
+/// A tensor of a kernel, seen as a matrix.
+struct Matrix {
+  /// How far apart in memory the elements of a row or of a column are: null
+  /// unless the tensor is a view of an argument, with one such distance.
+  Size columnStride(KernelEmitter &emitter) const;
+  Size rowStride(KernelEmitter &emitter) const;
+
+  Value tensor;
+  Size rows, columns;
+  /// Where each element of the matrix is in the tensor.
+  std::function<Index(Size row, Size column)> indexOf;
+};
+
+/// Copies `matrix` to `block`, and makes the rows `width` long by adding
+/// columns that are harmless to compute with. No vector is read across a
+/// multiple of `run`, if that is given; it must divide the columns.
+void pack(KernelEmitter &emitter, const Matrix &matrix, const Block &block,
+          Size width, Size run = {});
+
+} // namespace raddle::codegen
+
+#endif // RADDLE_PASSES_CODEGEN_BLOCKS_H

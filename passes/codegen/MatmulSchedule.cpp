@@ -1,0 +1,273 @@
+// The loops of a kernel around a matrix product.
+//
+// A task owns a block of the result. It adds up products over slices of the
+// depth in scratch memory, and then runs the rest of the kernel on the sums.
+// The slices are the same for all sizes, which fixes the order of additions.
+
+#include "passes/codegen/BlockProduct.h"
+#include "passes/codegen/Schedules.h"
+
+namespace raddle::codegen {
+
+/// A slice of the left side, one of the right and the next all fit in the L2.
+constexpr int64_t kSliceDepth = 256;
+/// Enough rows that a slice takes longer to multiply than to fetch from memory.
+constexpr int64_t kBlockTiles = 32;
+/// A left side that is packed keeps its whole depth, and so gets fewer rows.
+constexpr int64_t kPackedBlockTiles = 16;
+constexpr int64_t kBlockColumns = 64;
+
+/// `tensor` without a cast that loading it does anyway.
+static Value beforeWidening(Value tensor) {
+  auto cast = tensor.getDefiningOp<graph::CastOp>();
+  if (cast && cast.getType().getElementType().isF32() &&
+      registerType(graph::elementTypeOf(cast.getInput())).isF32())
+    return cast.getInput();
+  return tensor;
+}
+
+/// The innermost of the dimensions that were flattened into the last one of
+/// `tensor`, such as the channels of a convolution's windows. Null if none was.
+static Size innermostRun(Value tensor) {
+  auto reshape = beforeWidening(tensor).getDefiningOp<graph::ReshapeOp>();
+  if (!reshape)
+    return {};
+  for (Size extent : llvm::reverse(graph::shapeOf(reshape.getInput())))
+    if (!extent.is(1))
+      return !extent.is(0) && exactDiv(reshape.getType().getDim(-1), extent)
+                 ? extent
+                 : Size();
+  return {};
+}
+
+namespace {
+class MatmulSchedule {
+public:
+  MatmulSchedule(KernelEmitter &emitter, graph::MatmulOp op)
+      : emitter(emitter), indices(emitter.indices), op(op), lhs(op.getLhs()),
+        rhs(beforeWidening(op.getRhs())),
+        type(registerType(op.getType().getElementType())),
+        zero(indices.constant(0)), batchShape(graph::shapeOf(rhs).drop_back(2)),
+        rowShape(graph::shapeOf(lhs).drop_back().drop_front(batchShape.size())),
+        rows(graph::product(op.getContext(), rowShape)),
+        depth(graph::typeOf(rhs).getDim(-2)),
+        columns(graph::typeOf(rhs).getDim(-1)) {}
+
+  void emit() {
+    const Target &target = emitter.target;
+    Index anyBatch;
+    for (auto [i, extent] : llvm::enumerate(batchShape))
+      anyBatch.push_back(indexSize("batch" + Twine(i), extent));
+    bool readsLhs = isReadable(lhsMatrix(anyBatch, {zero, rows}));
+    bool readsRhs = isInPanels(anyBatch);
+    panelWidth = productWidth(
+        target, readsRhs ? minOf(columns, target.tileColumns) : columns);
+
+    int64_t rowLimit =
+        (readsLhs ? kBlockTiles : kPackedBlockTiles) * target.tileRows;
+    Partition rowBlocks = Partition::even(rows, rowLimit, target.tileRows);
+    Partition columnBlocks(
+        columns, std::max<int64_t>(kBlockColumns / panelWidth, 1) * panelWidth);
+    sums = Block::allocate(emitter, type, rowBlocks.step, columnBlocks.step);
+    if (!readsLhs)
+      allocatePackedLhs(rowBlocks.step);
+    if (!readsRhs)
+      packedRhs = Block::allocate(emitter, type, indices.constant(kSliceDepth),
+                                  indices.constant(panelWidth));
+
+    Shape grid(batchShape);
+    grid.append({rowBlocks.count, columnBlocks.count});
+    Size work = rowBlocks.step * (depth + 1) * columnBlocks.step;
+    forEachCell(emitter, grid, work, [&](Index cell) {
+      ArrayRef<Size> batch = ArrayRef(cell).drop_back(2);
+      Span rowSpan = rowBlocks[cell[batch.size()]];
+      Span columnSpan = columnBlocks[cell.back()];
+      if (packedLhs)
+        packLhs(lhsMatrix(batch, rowSpan),
+                linearize(op.getContext(), ArrayRef(cell).drop_back(),
+                          ArrayRef(grid).drop_back()));
+      multiply(batch, rowSpan, columnSpan);
+      finish(batch, rowSpan, columnSpan);
+    });
+  }
+
+private:
+  /// An index of the left side, or of the result.
+  Index indexInRow(ArrayRef<Size> batch, Size row, Size column) {
+    Index index(batch);
+    index.append(delinearize(indices.assumeBelow(row, rows), rowShape));
+    index.push_back(column);
+    return index;
+  }
+
+  Matrix lhsMatrix(ArrayRef<Size> batch, Span rowSpan) {
+    return {lhs, rowSpan.count, depth, [=, this](Size row, Size k) {
+              return indexInRow(batch, rowSpan.first + row, k);
+            }};
+  }
+
+  static Index rhsIndex(ArrayRef<Size> batch, Size k, Size column) {
+    Index index(batch);
+    index.append({k, column});
+    return index;
+  }
+
+  /// Whether the rows of the left side can be used where they lie.
+  bool isReadable(const Matrix &matrix) {
+    return graph::elementTypeOf(lhs) == type &&
+           matrix.columnStride(emitter) == indices.constant(1);
+  }
+
+  /// Whether the right side lies in panels as wide as a tile, the last of which
+  /// can be read whole too.
+  bool isInPanels(ArrayRef<Size> batch) {
+    int64_t width = emitter.target.tileColumns;
+    Size panel = indexSize("panel", ceilDiv(columns, width));
+    Size column = indexSize("column", indices.constant(width));
+    Size k = indexSize("k", depth);
+    std::optional<Address> address =
+        emitter.addressOf(rhs, rhsIndex(batch, k, panel * width + column));
+    if (!address)
+      return false;
+    auto alongRow = linearIn(address->offset, column);
+    auto alongColumn = linearIn(address->offset, k);
+    if (!alongRow || !alongRow->slope.is(1) || !alongColumn ||
+        !alongColumn->slope.is(width))
+      return false;
+    // If the argument consists of whole panel rows, it holds all of any that
+    // starts in it.
+    Value argument = rhs;
+    while (Operation *view = argument.getDefiningOp())
+      argument = view->getOperand(0);
+    return mod(alongRow->offset, width).is(0) &&
+           mod(graph::typeOf(argument).getNumElements(), width).is(0);
+  }
+
+  void allocatePackedLhs(Size blockRows) {
+    packedLhs = Block::allocate(emitter, type, blockRows, depth);
+    packedLhsNumber =
+        emitter.allocateScratch(indices.constant(sizeof(int64_t)));
+    storeScalar(emitter.b, indices.materialize(-1), packedLhsNumber,
+                emitter.b.getI64Type());
+  }
+
+  /// Packs the block of rows with this `number`, unless the last task did.
+  void packLhs(const Matrix &matrix, Size number) {
+    ImplicitLocOpBuilder &b = emitter.b;
+    Type i64 = b.getI64Type();
+    Value wanted = indices.materialize(number);
+    Value held = loadScalar(b, packedLhsNumber, i64);
+    when(emitter, emitCompare(b, graph::Predicate::Ne, held, wanted, i64), [&] {
+      pack(emitter, matrix, *packedLhs, depth, innermostRun(lhs));
+      storeScalar(b, wanted, packedLhsNumber, i64);
+    });
+  }
+
+  Value pointerTo(Value tensor, ArrayRef<Size> index) {
+    Address address = *emitter.addressOf(tensor, index);
+    return advance(emitter.b, address.base, graph::elementTypeOf(tensor),
+                   indices.materialize(address.offset));
+  }
+
+  void multiply(ArrayRef<Size> batch, Span rowSpan, Span columnSpan) {
+    Partition slices(depth, kSliceDepth);
+    Partition panels(columnSpan.count, panelWidth);
+    sums.fill(emitter, 0, rowSpan.count, panels.count * panelWidth);
+    indices.forEach(slices.count, [&](Size slice) {
+      Span depthSpan = slices[slice];
+      auto lhsRow = [&](Size row) {
+        if (packedLhs)
+          return packedLhs->pointer(emitter, row, depthSpan.first);
+        return pointerTo(
+            lhs, indexInRow(batch, rowSpan.first + row, depthSpan.first));
+      };
+      indices.forEach(panels.count, [&](Size panel) {
+        Span part = panels[panel];
+        Span panelSpan{columnSpan.first + part.first, part.count};
+        BlockProduct product{.rows = rowSpan.count,
+                             .depth = depthSpan.count,
+                             .width = panelWidth,
+                             .lhsRow = lhsRow,
+                             .rhs = rhsBlock(batch, depthSpan, panelSpan),
+                             .sums = sums.from(emitter, zero, part.first),
+                             .accumulates = true};
+        if (!packedRhs)
+          product.upcoming = upcoming(batch, depthSpan, panelSpan, columnSpan);
+        emitBlockProduct(emitter, product);
+      });
+    });
+  }
+
+  Block rhsBlock(ArrayRef<Size> batch, Span depthSpan, Span panelSpan) {
+    auto indexOf = [&](Size k, Size column) {
+      return rhsIndex(batch, depthSpan.first + k, panelSpan.first + column);
+    };
+    if (!packedRhs)
+      return {pointerTo(rhs, indexOf(zero, zero)), graph::elementTypeOf(rhs),
+              indices.constant(emitter.target.tileColumns)};
+    pack(emitter, {rhs, depthSpan.count, panelSpan.count, indexOf}, *packedRhs,
+         indices.constant(panelWidth));
+    return *packedRhs;
+  }
+
+  /// The part of the right side that this thread is likely to read next: in the
+  /// next panel, or else in the next slice, or else in the next task.
+  Value upcoming(ArrayRef<Size> batch, Span depthSpan, Span panelSpan,
+                 Span columnSpan) {
+    Size nextColumn = panelSpan.first + panelWidth;
+    Size nextK = depthSpan.first + kSliceDepth;
+    auto choose = [&](Size position, Size end, Size k, Size column,
+                      Value otherwise) {
+      Value isWithin = emitter.isBelow(position, end);
+      Value pointer = pointerTo(rhs, rhsIndex(batch, k, column));
+      return emitSelect(emitter.b, isWithin, pointer, otherwise);
+    };
+    Value next = pointerTo(rhs, rhsIndex(batch, zero, zero));
+    next = choose(nextColumn, columns, zero, nextColumn, next);
+    next = choose(nextK, depth, nextK, columnSpan.first, next);
+    return choose(nextColumn, columnSpan.first + columnSpan.count,
+                  depthSpan.first, nextColumn, next);
+  }
+
+  /// Runs the rest of the kernel on the sums.
+  void finish(ArrayRef<Size> batch, Span rowSpan, Span columnSpan) {
+    indices.forEach(rowSpan.count, [&](Size row) {
+      indices.forEachVector(
+          columnSpan.first, columnSpan.first + columnSpan.count, columns,
+          [&](const Lanes &lanes) {
+            Address address =
+                sums.address(row, lanes.position - columnSpan.first);
+            Index index =
+                indexInRow(batch, rowSpan.first + row, lanes.position);
+            emitter.define(op, index, lanes,
+                           emitter.load(address, type, lanes));
+            emitter.storeResults(index, lanes);
+          });
+    });
+  }
+
+  KernelEmitter &emitter;
+  Indices &indices;
+  graph::MatmulOp op;
+  Value lhs, rhs;
+  /// The type of the sums, and of all packed elements.
+  Type type;
+  Size zero;
+  /// The dimensions of the left side that the right side lacks are all rows.
+  ArrayRef<Size> batchShape, rowShape;
+  Size rows, depth, columns;
+
+  int64_t panelWidth = 0;
+  Block sums;
+  /// Empty for a side that is read in place.
+  std::optional<Block> packedLhs, packedRhs;
+  /// Points to the number of the block that `packedLhs` holds.
+  Value packedLhsNumber;
+};
+} // namespace
+
+void scheduleMatmul(KernelEmitter &emitter, graph::MatmulOp op) {
+  MatmulSchedule(emitter, op).emit();
+}
+
+} // namespace raddle::codegen
