@@ -46,9 +46,7 @@ static llvm::SmallSetVector<Size, 4> atomsOf(Size size) {
 
 void ShapeSolver::guard(Size size, StringRef message) {
   facts.add(
-      {size,
-       message.empty() ? symbols.describeNonNegative(size) : message.str(),
-       builder.getLoc()});
+      {size, symbols.describeNonNegative(size, message), builder.getLoc()});
 }
 
 bool ShapeSolver::holdsUnlessEmpty(Size size) {

@@ -92,14 +92,20 @@ std::string ShapeSymbols::describe(Size size) const {
   return text;
 }
 
-std::string ShapeSymbols::describeNonNegative(Size size) const {
+std::string ShapeSymbols::describeNonNegative(Size size,
+                                              StringRef reason) const {
   std::optional<ShapeFacts::Range> range =
       ShapeFacts::rangeWhereNonNegative(size);
   if (!range)
-    return describe(size) + " must not be negative";
-  return llvm::formatv(
-      "{0} must be at {1} {2}", describe(symbolsOf(size).front()),
-      range->high ? "most" : "least", range->high.value_or(range->low));
+    return reason.empty() ? describe(size) + " must not be negative"
+                          : reason.str();
+  std::string dimension = describe(symbolsOf(size).front());
+  if (reason.contains(dimension))
+    return reason.str();
+  std::string bound = llvm::formatv("{0} must be at {1} {2}", dimension,
+                                    range->high ? "most" : "least",
+                                    range->high.value_or(range->low));
+  return reason.empty() ? bound : (bound + " (" + reason + ")").str();
 }
 
 } // namespace raddle::frontend

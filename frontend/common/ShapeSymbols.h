@@ -31,8 +31,9 @@ public:
 
   /// `size` in terms of input dimensions.
   std::string describe(Size size) const;
-  /// The sentence for `size >= 0`.
-  std::string describeNonNegative(Size size) const;
+  /// The sentence for `size >= 0`: `reason`, if any, and the bound that it puts
+  /// on an input's dimension, if it does not name that dimension itself.
+  std::string describeNonNegative(Size size, StringRef reason) const;
 
 private:
   struct Entry {

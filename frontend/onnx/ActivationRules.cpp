@@ -63,12 +63,22 @@ static Value importLogSoftmax(OnnxNode &node, ModelBuilder &b) {
   return logSoftmax(b, node.input(0), node.axis("axis", -1));
 }
 
-static Value importHardmax(OnnxNode &node, ModelBuilder &b) {
-  Value x = node.input(0);
-  int64_t dim = node.axis("axis", -1);
+static Value hardmax(ModelBuilder &b, Value x, int64_t dim) {
   Value winner = argExtreme(b, ReduceKind::Max, x, dim);
   return b.cast(b.compare(Predicate::Eq, b.iota(shapeOf(x), dim), winner),
                 elementTypeOf(x));
+}
+
+static Value importHardmax(OnnxNode &node, ModelBuilder &b) {
+  return hardmax(b, node.input(0), node.axis("axis", -1));
+}
+
+static Value importFlattenedHardmax(OnnxNode &node, ModelBuilder &b) {
+  int64_t dim = node.axis("axis", 1);
+  ArrayRef<Size> shape = shapeOf(node.input(0));
+  Shape rows(shape.take_front(dim));
+  rows.push_back(product(b.getContext(), shape.drop_front(dim)));
+  return b.reshape(hardmax(b, b.reshape(node.input(0), rows), dim), shape);
 }
 
 constexpr OnnxRule kRules[] = {
@@ -86,7 +96,10 @@ constexpr OnnxRule kRules[] = {
     {"Swish", importSwish},
     {"Softmax", importSoftmax},
     {"LogSoftmax", importLogSoftmax},
-    {"Hardmax", importHardmax},
+
+    // Before opset 13 it works on all the dimensions from `axis` on.
+    {"Hardmax", importFlattenedHardmax},
+    {"Hardmax", importHardmax, /*sinceOpset=*/13},
 };
 
 ArrayRef<OnnxRule> onnxActivationRules() { return kRules; }

@@ -167,7 +167,9 @@ SmallVector<Value> OnnxGraphImporter::importOperator(const NodeProto &node,
 SmallVector<Value> OnnxGraphImporter::importStandardOperator(
     const NodeProto &node, ArrayRef<Value> inputs,
     const OnnxDefinition &definition, const Frame &frame) {
-  const OnnxRule *rule = findOnnxRule(node.op_type(), frame.opsets.lookup(""));
+  const OnnxRule *rule =
+      findOnnxRule(node.op_type(), frame.caller ? frame.opsets.lookup("")
+                                                : file.getWrittenOpset());
   OnnxNode view(node, inputs, b, file, evaluator);
   Value first = rule ? rule->import(view, b) : Value();
   if (!first) {

@@ -20,6 +20,9 @@ namespace raddle::frontend {
 
 using graph::BuildError;
 
+/// Earlier opsets broadcast by other rules, which the converter does not keep.
+constexpr int kOldestConvertedOpset = 7;
+
 StringRef canonicalDomain(StringRef domain) {
   return domain == "ai.onnx" ? "" : domain;
 }
@@ -59,19 +62,21 @@ void OnnxModelFile::convertOpset() {
   OpsetVersions versions = opsetVersions(model.opset_import());
   if (!versions.contains(""))
     return;
-  int opset = versions[""];
+  int opset = writtenOpset = versions[""];
   int newest = onnx::OpSchemaRegistry::DomainToVersionRange::Instance()
                    .Map()
                    .at("")
                    .second;
-  if (opset > newest)
-    throw BuildError(llvm::formatv(
-        "'{0}' uses opset {1}, and the newest that is supported is {2}; export "
-        "the model with an older opset_version",
-        path, opset, newest));
+  if (opset < kOldestConvertedOpset || opset > newest)
+    throw BuildError(llvm::formatv("'{0}' uses opset {1}; export the model "
+                                   "with an opset_version from {2} to {3}",
+                                   path, opset, kOldestConvertedOpset, newest));
   if (opset >= kOldestOpset)
     return;
   try {
+    // In older files, it expects every initializer to be an input too.
+    model.set_ir_version(
+        std::max<int64_t>(model.ir_version(), onnx::IR_VERSION_2019_1_22));
     // The converter does not look inside functions.
     if (!model.functions().empty())
       onnx::inliner::InlineLocalFunctions(model);

@@ -27,6 +27,8 @@ public:
   explicit OnnxModelFile(llvm::StringRef path);
 
   const onnx::ModelProto &getModel() const { return model; }
+  /// The version of the standard operators before any conversion.
+  int getWrittenOpset() const { return writtenOpset; }
   /// The real path of a file of external data, which must be in the model's
   /// folder.
   const std::string &locate(llvm::StringRef location);
@@ -37,6 +39,7 @@ private:
 
   std::string path;
   onnx::ModelProto model;
+  int writtenOpset = 0;
   llvm::StringMap<std::string> located;
 };
 

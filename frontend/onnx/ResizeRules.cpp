@@ -142,11 +142,9 @@ static SmallVector<Resampling> readResamplings(OnnxNode &node,
   return axes;
 }
 
-static Value importResize(OnnxNode &node, ModelBuilder &b) {
+static Value resize(OnnxNode &node, ModelBuilder &b, StringRef transformation,
+                    function_ref<StringRef(const Resampling &)> rounding) {
   StringRef mode = node.text("mode", "nearest");
-  StringRef transformation =
-      node.text("coordinate_transformation_mode", "half_pixel");
-  StringRef rounding = node.text("nearest_mode", "round_prefer_floor");
   std::optional<double> cubicCoefficient = node.real("cubic_coeff_a", -0.75);
   if (mode != "cubic")
     cubicCoefficient.reset();
@@ -165,15 +163,33 @@ static Value importResize(OnnxNode &node, ModelBuilder &b) {
   Value result = node.input(0);
   for (const Resampling &axis : readResamplings(node, b)) {
     Value positions = sourcePositions(b, axis, transformation);
-    result = mode == "nearest" ? sample(b, result, axis,
-                                        roundPositions(b, positions, rounding))
-                               : interpolate(b, b.widen(result), axis,
-                                             positions, cubicCoefficient);
+    result = mode == "nearest"
+                 ? sample(b, result, axis,
+                          roundPositions(b, positions, rounding(axis)))
+                 : interpolate(b, b.widen(result), axis, positions,
+                               cubicCoefficient);
   }
   return b.cast(result, type);
 }
 
-constexpr OnnxRule kRules[] = {{"Resize", importResize}};
+static Value importResize(OnnxNode &node, ModelBuilder &b) {
+  StringRef rounding = node.text("nearest_mode", "round_prefer_floor");
+  return resize(node, b,
+                node.text("coordinate_transformation_mode", "half_pixel"),
+                [&](const Resampling &) { return rounding; });
+}
+
+/// Also what the converter makes of Upsample.
+static Value importAsymmetricResize(OnnxNode &node, ModelBuilder &b) {
+  return resize(node, b, "asymmetric", [](const Resampling &axis) {
+    return splatValue(axis.scale) < 1 ? "ceil" : "floor";
+  });
+}
+
+constexpr OnnxRule kRules[] = {
+    {"Resize", importAsymmetricResize},
+    {"Resize", importResize, /*sinceOpset=*/11},
+};
 
 ArrayRef<OnnxRule> onnxResizeRules() { return kRules; }
 

@@ -12,7 +12,9 @@ struct OnnxRule {
   /// Returns the first output, or null to leave this node to the operator's
   /// definition as an ONNX function.
   Value (*import)(OnnxNode &node, ModelBuilder &b);
-  /// The newest rule that is not newer than the model wins.
+  /// The newest rule that is not newer than the model wins. A converted model
+  /// counts as its original opset, since the converter misses some changes of
+  /// meaning.
   int sinceOpset = 0;
 };
 

@@ -26,7 +26,8 @@ static Value importReshape(OnnxNode &node, ModelBuilder &b) {
     if (extent.is(0))
       extent = copied;
     else if (!extent.asConstant() && b.resolve(extent) != copied)
-      b.requireNonNegative(extent - 1);
+      b.requireNonNegative(extent - 1,
+                           b.describe(extent) + " must be at least 1");
   }
   return reshapeInferring(b, input, shape);
 }
