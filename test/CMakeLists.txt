@@ -1,3 +1,4 @@
+add_subdirectory(unit/runtime)
 if(RADDLE_BUILD_COMPILER)
   configure_file(lit/lit.site.cfg.py.in lit/lit.site.cfg.py @ONLY)
   add_subdirectory(unit/compiler)

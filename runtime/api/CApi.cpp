@@ -171,6 +171,10 @@ raddle_status raddle_run(raddle_session *session, const raddle_tensor *inputs,
   });
 }
 
+size_t raddle_type_size(int32_t type) {
+  return widthBytes(static_cast<format::ElementType>(type));
+}
+
 const char *raddle_last_error(void) { return lastError.data(); }
 
 const char *raddle_version(void) { return RADDLE_VERSION; }

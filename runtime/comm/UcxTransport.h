@@ -28,6 +28,7 @@ constexpr std::pair<const char *, const char *> kUcxDefaults[] = {
     {"UCX_VFS_ENABLE", "n"},
     // Failures reach the user as one error, not as each rank's log.
     {"UCX_LOG_LEVEL", "fatal"},
+    {"UCX_WARN_UNUSED_ENV_VARS", "n"},
     {"UCX_HANDLE_ERRORS", "none"},
     {"UCX_ERROR_SIGNALS", ""},
     {"UCX_DEBUG_SIGNO", "0"},

@@ -98,6 +98,9 @@ raddle_status raddle_run(raddle_session *session, const raddle_tensor *inputs,
                          size_t input_count, const raddle_tensor **outputs,
                          size_t *output_count);
 
+/** The bytes in one element of a `raddle_type`, or 0 if `type` is none. */
+size_t raddle_type_size(int32_t type);
+
 /** The cause of this thread's last failure. It lasts until the next one. */
 const char *raddle_last_error(void);
 

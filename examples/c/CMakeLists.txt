@@ -1,0 +1,2 @@
+add_executable(raddle-c-example RunPlan.c)
+target_link_libraries(raddle-c-example PRIVATE RaddleC)

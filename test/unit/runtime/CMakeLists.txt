@@ -1,0 +1,26 @@
+find_package(GTest CONFIG REQUIRED)
+
+# Stands in for generated code, which names no library that it depends on.
+add_library(RaddleTestKernels MODULE TestKernels.cpp)
+target_link_options(RaddleTestKernels PRIVATE -nostdlib)
+
+add_executable(raddle-runtime-tests
+  CApiClient.c
+  CApiTest.cpp
+  CommandTest.cpp
+  CommunicatorTest.cpp
+  DeviceTest.cpp
+  NumberTest.cpp
+  OutputFileTest.cpp
+  PlanFileTest.cpp
+  RecipeTest.cpp
+  SafetensorsTest.cpp
+  SessionTest.cpp
+  TestPlan.cpp
+  WorkerTest.cpp
+)
+# The tests' own code takes longer to optimise than to run.
+target_compile_options(raddle-runtime-tests PRIVATE -O0)
+target_link_libraries(raddle-runtime-tests PRIVATE
+  RaddleC RaddleRuntime RaddleUcx GTest::gmock_main nlohmann_json::nlohmann_json)
+add_dependencies(raddle-runtime-tests RaddleTestKernels raddle raddle-c-example)

@@ -1,0 +1,250 @@
+// What every communicator must do. Each rank is a thread.
+
+#include "runtime/comm/Communicator.h"
+#include "runtime/comm/UcxTransport.h"
+#include "runtime/format/ElementType.h"
+#include "test/unit/runtime/Fixture.h"
+
+#include <barrier>
+#include <cmath>
+#include <numeric>
+#include <thread>
+
+namespace raddle::test {
+namespace {
+using namespace format;
+using namespace runtime;
+using namespace std::chrono_literals;
+
+/// Differs by rank and position, and sums differently in each order.
+float sample(int rank, int64_t position) {
+  return std::sin(static_cast<float>(position + 1)) *
+         std::pow(-7.3F, static_cast<float>(rank));
+}
+
+float sumOverRanks(int ranks, int64_t position) {
+  float sum = sample(0, position);
+  for (int rank = 1; rank < ranks; ++rank)
+    sum += sample(rank, position);
+  return sum;
+}
+
+template <typename T>
+Result<std::vector<T>> perform(Communicator &communicator, CollectiveCall call,
+                               const std::vector<T> &input,
+                               size_t outputCount) {
+  std::vector<T> output(outputCount);
+  call.input = bytesOf(input).data();
+  call.output = reinterpret_cast<std::byte *>(output.data());
+  RADDLE_TRY(communicator.start(call));
+  RADDLE_TRY(communicator.wait());
+  return output;
+}
+
+template <typename T>
+Result<std::vector<T>> allReduce(Communicator &communicator,
+                                 CollectiveCall call,
+                                 const std::vector<T> &input) {
+  call.rows = 1;
+  call.columns = std::ssize(input);
+  return perform(communicator, call, input, input.size());
+}
+
+/// The parameter is the value of UCX_TLS.
+class CommunicatorTest : public testing::TestWithParam<const char *> {
+protected:
+  void SetUp() override {
+    for (auto [name, value] : kUcxDefaults)
+      setenv(name, value, /*overwrite=*/1);
+    setenv("UCX_TLS", GetParam(), /*overwrite=*/1);
+  }
+
+  void TearDown() override {
+    for (auto [name, value] : kUcxDefaults)
+      unsetenv(name);
+  }
+
+  void onEachRank(int ranks,
+                  const std::function<void(Communicator &, Group)> &body,
+                  std::chrono::milliseconds timeout = 60s) {
+    std::vector<std::string> addresses(ranks);
+    std::barrier meeting(ranks);
+    std::vector<std::jthread> threads;
+    threads.reserve(ranks);
+    for (int rank = 0; rank < ranks; ++rank)
+      threads.emplace_back([&, rank] {
+        auto exchange = [&](const std::string &own) {
+          addresses[rank] = own;
+          meeting.arrive_and_wait();
+          return addresses;
+        };
+        auto communicator = createCommunicator(
+            take(createUcxTransport(rank, exchange, timeout)));
+        EXPECT_NO_THROW(body(*communicator, {.size = ranks, .self = rank}));
+        meeting.arrive_and_wait();
+      });
+  }
+};
+
+TEST_P(CommunicatorTest, AllReduceSumsInRankOrder) {
+  for (int ranks : {1, 2, 3, 5})
+    onEachRank(ranks, [&](Communicator &communicator, Group group) {
+      for (int count : {0, 1, 777, 100003}) {
+        std::vector<float> input;
+        std::vector<float> expected;
+        for (int position = 0; position < count; ++position) {
+          input.push_back(sample(group.self, position));
+          expected.push_back(sumOverRanks(ranks, position));
+        }
+        EXPECT_TRUE(take(allReduce(communicator, {.group = group}, input)) ==
+                    expected)
+            << count;
+
+        auto *both = reinterpret_cast<std::byte *>(input.data());
+        ASSERT_THAT(communicator.start({.group = group,
+                                        .rows = 1,
+                                        .columns = count,
+                                        .input = both,
+                                        .output = both}),
+                    IsOk());
+        ASSERT_THAT(communicator.wait(), IsOk());
+        EXPECT_TRUE(input == expected) << count << " in place";
+      }
+    });
+}
+
+TEST_P(CommunicatorTest, PartsMayBeUnevenOrEmpty) {
+  constexpr int kRanks = 3;
+  onEachRank(kRanks, [](Communicator &communicator, Group group) {
+    for (auto [rows, columns, partColumns] : {std::tuple(1, 7, 3),
+                                              {4, 6, 2},
+                                              {3, 4, 2},
+                                              {2, 1, 4},
+                                              {0, 5, 2},
+                                              {50, 1001, 400}}) {
+      std::vector<float> whole;
+      std::vector<float> sums;
+      std::vector<float> ownSums;
+      for (int position = 0; position < rows * columns; ++position) {
+        whole.push_back(sample(group.self, position));
+        sums.push_back(sumOverRanks(kRanks, position));
+        if (position % columns / partColumns == group.self)
+          ownSums.push_back(sums.back());
+      }
+      CollectiveCall call = {.kind = Collective::REDUCE_SCATTER,
+                             .group = group,
+                             .rows = rows,
+                             .columns = columns,
+                             .partColumns = partColumns};
+      EXPECT_TRUE(take(perform(communicator, call, whole, ownSums.size())) ==
+                  ownSums)
+          << rows << "x" << columns;
+      call.kind = Collective::ALL_GATHER;
+      EXPECT_TRUE(take(perform(communicator, call, ownSums, sums.size())) ==
+                  sums)
+          << rows << "x" << columns;
+    }
+  });
+}
+
+TEST_P(CommunicatorTest, ReducesEveryType) {
+  onEachRank(3, [](Communicator &communicator, Group group) {
+    for (ElementType type : {U8, I8, I16, I32, I64, F16, BF16, F32, F64})
+      visitElementType(type, [&]<typename T>(T) {
+        if constexpr (!std::is_same_v<T, bool>) {
+          std::vector<T> input = {
+              static_cast<T>(static_cast<float>(group.self + 1))};
+          for (auto [reduction, expected] :
+               {std::pair(Collective::SUM, 6), {Collective::MAX, 3}}) {
+            T result = take(allReduce(
+                communicator,
+                {.reduction = reduction, .type = type, .group = group},
+                input))[0];
+            EXPECT_EQ(static_cast<float>(result), expected) << nameOf(type);
+          }
+        }
+      });
+
+    std::vector<uint8_t> flags = {0, group.self == 1, 1};
+    EXPECT_THAT(
+        take(allReduce(communicator, {.type = BOOL, .group = group}, flags)),
+        ElementsAre(0, 1, 1));
+    // Rounding after each addition would lose both ones.
+    std::vector<BFloat16> halves = {BFloat16(group.self == 0 ? 256 : 1)};
+    EXPECT_EQ(static_cast<float>(take(allReduce(
+                  communicator, {.type = BF16, .group = group}, halves))[0]),
+              258);
+    std::vector<float> oneNan(3);
+    oneNan[group.self] = NAN;
+    EXPECT_THAT(
+        take(allReduce(communicator,
+                       {.reduction = Collective::MAX, .group = group}, oneNan)),
+        testing::Each(testing::IsNan()));
+  });
+}
+
+TEST_P(CommunicatorTest, CollectivesOnDifferentAxesMayBePendingTogether) {
+  Manifest manifest;
+  manifest.add_mesh()->set_extent(2);
+  manifest.add_mesh()->set_extent(3);
+  onEachRank(6, [&](Communicator &communicator, Group all) {
+    int32_t bit = 1 << all.self;
+    std::array<int32_t, 2> sums = {};
+    for (int axis : {0, 1})
+      ASSERT_THAT(communicator.start(
+                      {.type = I32,
+                       .group = groupAlong(manifest, axis, all.self),
+                       .rows = 1,
+                       .columns = 1,
+                       .input = reinterpret_cast<std::byte *>(&bit),
+                       .output = reinterpret_cast<std::byte *>(&sums[axis])}),
+                  IsOk());
+    ASSERT_THAT(communicator.wait(), IsOk());
+    EXPECT_EQ(sums[0], 0b001001 << (all.self % 3));
+    ASSERT_THAT(communicator.wait(), IsOk());
+    EXPECT_EQ(sums[1], all.self < 3 ? 0b000111 : 0b111000);
+  });
+}
+
+TEST_P(CommunicatorTest, SilentPeerIsBlamed) {
+  auto body = [](Communicator &communicator, Group group) {
+    // The second attempt shows that a failure lasts.
+    for (int attempt = 0; group.self == 0 && attempt < 2; ++attempt) {
+      auto result =
+          allReduce(communicator, {.group = group}, std::vector<float>(100000));
+      ASSERT_THAT(result, FailsWith(Code::PeerLost, "no answer"));
+      EXPECT_EQ(result.error().suspect(), 1);
+    }
+  };
+  onEachRank(2, body, /*timeout=*/1ms);
+}
+
+TEST_P(CommunicatorTest, DisagreementOnSizeIsAnError) {
+  onEachRank(
+      2,
+      [](Communicator &communicator, Group group) {
+        // The warm-up leaves both ends connected, so both messages get through.
+        take(allReduce(communicator, {.group = group}, std::vector<float>(1)));
+        EXPECT_THAT(allReduce(communicator, {.group = group},
+                              std::vector<float>(1 + group.self)),
+                    FailsWith(Code::PeerLost, "lost contact"));
+      },
+      /*timeout=*/5s);
+}
+
+TEST_P(CommunicatorTest, PartsMustCoverTheWhole) {
+  onEachRank(2, [](Communicator &communicator, Group group) {
+    EXPECT_THAT(communicator.start({.kind = Collective::ALL_GATHER,
+                                    .group = group,
+                                    .rows = 1,
+                                    .columns = 5,
+                                    .partColumns = 2}),
+                FailsWith(Code::Corrupt, "do not cover"));
+  });
+}
+
+INSTANTIATE_TEST_SUITE_P(Ucx, CommunicatorTest, testing::Values("sysv", "tcp"),
+                         [](const auto &info) { return info.param; });
+
+} // namespace
+} // namespace raddle::test

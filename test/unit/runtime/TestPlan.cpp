@@ -1,0 +1,192 @@
+// Fills in a manifest.
+
+#include "test/unit/runtime/TestPlan.h"
+
+#include "runtime/format/Mapping.h"
+
+#include <sys/utsname.h>
+
+namespace raddle::test {
+
+using namespace format;
+
+static Buffer makeBuffer(Buffer::Space space, int index) {
+  Buffer buffer;
+  buffer.set_space(space);
+  buffer.set_index(index);
+  return buffer;
+}
+
+static void describe(Port &port, const std::string &name, ElementType type,
+                     const std::vector<uint32_t> &shape) {
+  port.set_name(name);
+  port.set_type(type);
+  port.mutable_shape()->Assign(shape.begin(), shape.end());
+}
+
+std::filesystem::path buildFolder() {
+  return std::filesystem::canonical("/proc/self/exe")
+      .parent_path()
+      .parent_path();
+}
+
+TestPlan::TestPlan(const std::string &path, const std::vector<int> &mesh)
+    : writer(take(PlanWriter::create(path))),
+      steps(manifest.mutable_program()->mutable_steps()) {
+  for (int extent : mesh) {
+    MeshAxis &axis = *manifest.add_mesh();
+    axis.set_name(joinText("axis", manifest.mesh_size()));
+    axis.set_extent(extent);
+  }
+  Mapping kernels =
+      take(Mapping::ofFile(buildFolder() / "lib/libRaddleTestKernels.so"));
+  utsname host = {};
+  uname(&host);
+  manifest.mutable_cpu_code()->set_blob(
+      take(writer.appendBlob(kernels.bytes())));
+  manifest.mutable_cpu_code()->set_triple(
+      joinText(host.machine, "-unknown-linux-gnu"));
+  manifest.mutable_cpu_code()->set_cpu("generic");
+}
+
+uint32_t TestPlan::constant(int64_t value) {
+  manifest.add_sizes()->set_value(value);
+  return manifest.sizes_size() - 1;
+}
+
+uint32_t TestPlan::combine(Size::Kind kind, uint32_t lhs, uint32_t rhs) {
+  Size &size = *manifest.add_sizes();
+  size.set_kind(kind);
+  size.set_lhs(lhs);
+  size.set_rhs(rhs);
+  return manifest.sizes_size() - 1;
+}
+
+uint32_t TestPlan::coordinate(int axis) {
+  uint32_t size = constant(manifest.symbols_size());
+  manifest.mutable_sizes()->rbegin()->set_kind(Size::SYMBOL);
+  manifest.add_symbols()->set_mesh_axis(axis);
+  return size;
+}
+
+uint32_t TestPlan::extent(const std::string &name, int input, int dim) {
+  uint32_t size = coordinate(0);
+  Symbol &symbol = *manifest.mutable_symbols()->rbegin();
+  symbol.set_name(name);
+  symbol.mutable_from_input()->set_input(input);
+  symbol.mutable_from_input()->set_dim(dim);
+  symbol.mutable_from_input()->set_scale(1);
+  return size;
+}
+
+Buffer TestPlan::input(const std::string &name, ElementType type,
+                       const std::vector<uint32_t> &shape) {
+  describe(*manifest.add_inputs(), name, type, shape);
+  return makeBuffer(Buffer::INPUT, manifest.inputs_size() - 1);
+}
+
+Buffer TestPlan::output(const std::string &name, ElementType type,
+                        const std::vector<uint32_t> &shape) {
+  describe(*manifest.add_outputs(), name, type, shape);
+  return makeBuffer(Buffer::OUTPUT, manifest.outputs_size() - 1);
+}
+
+Buffer TestPlan::weight(const std::vector<std::span<const std::byte>> &parts) {
+  Weight &weight = *manifest.add_weights();
+  weight.set_name(joinText("w", manifest.weights_size() - 1));
+  weight.set_is_parameter(true);
+  for (std::span<const std::byte> part : parts)
+    weight.add_blobs(take(writer.appendBlob(part)));
+  return makeBuffer(Buffer::WEIGHT, manifest.weights_size() - 1);
+}
+
+Buffer TestPlan::allocate(uint32_t floatCount, const Buffers &restsOn) {
+  Allocation &allocation = *manifest.mutable_program()->add_allocations();
+  allocation.set_size_bytes(
+      combine(Size::MUL, floatCount, constant(sizeof(float))));
+  for (const Buffer &below : restsOn)
+    allocation.add_rests_on(below.index());
+  return makeBuffer(Buffer::ARENA, manifest.program().allocations_size() - 1);
+}
+
+Buffer TestPlan::slot(int index) {
+  return makeBuffer(Buffer::ITERATION, index);
+}
+
+Step &TestPlan::addStep(const Buffers &reads, const Buffers &writes) {
+  Step &step = *steps->Add();
+  step.mutable_reads()->Assign(reads.begin(), reads.end());
+  step.mutable_writes()->Assign(writes.begin(), writes.end());
+  return step;
+}
+
+void TestPlan::launch(const std::string &name, uint32_t tasks,
+                      const Buffers &reads, const Buffer &write) {
+  Launch &launch = *addStep(reads, {write}).mutable_launch();
+  launch.set_kernel(manifest.kernels_size());
+  launch.add_fault_sites("model.py:7");
+  Kernel &kernel = *manifest.add_kernels();
+  kernel.set_name(name);
+  kernel.set_tasks(tasks);
+  kernel.set_scratch_bytes(constant(sizeof(float)));
+}
+
+Collective &TestPlan::collective(Collective::Kind kind, int axis,
+                                 uint32_t columns, const Buffer &read,
+                                 const Buffer &write) {
+  Collective &collective = *addStep({read}, {write}).mutable_collective();
+  collective.set_kind(kind);
+  collective.set_mesh_axis(axis);
+  collective.set_type(F32);
+  collective.set_rows(constant(1));
+  collective.set_columns(columns);
+  addStep({}, {}).mutable_wait();
+  return collective;
+}
+
+void TestPlan::repeat(const std::vector<Buffers> &iterations,
+                      const std::function<void()> &body) {
+  Repeat &repeat = *addStep({}, {}).mutable_repeat();
+  for (const Buffers &buffers : iterations)
+    repeat.add_iterations()->mutable_buffers()->Assign(buffers.begin(),
+                                                       buffers.end());
+  auto *outer = std::exchange(steps, repeat.mutable_body());
+  body();
+  steps = outer;
+}
+
+void writeLookUpPlan(const std::string &path, int devices) {
+  TestPlan plan(path, {devices});
+  uint32_t n = plan.extent("n", 0, 0);
+  Buffer ids = plan.input("ids", I64, {n});
+  Buffer x = plan.input("x", F32, {n});
+  Buffer y = plan.output("y", F32, {n});
+
+  Guard &guard = *plan.manifest.add_guards();
+  guard.set_non_negative(
+      plan.combine(Size::ADD, plan.constant(1000),
+                   plan.combine(Size::MUL, n, plan.constant(-1))));
+  guard.set_message("n <= 1000");
+  guard.set_location("model.py:3");
+
+  std::vector<std::array<float, 4>> tables(devices);
+  std::vector<std::span<const std::byte>> parts;
+  for (float factor = 1; auto &table : tables) {
+    table = {factor, 2 * factor, 3 * factor, 4 * factor};
+    parts.push_back(bytesOf(table));
+    ++factor;
+  }
+  Buffer rows = plan.allocate(n);
+  Buffer sum = plan.allocate(n, {rows});
+  plan.launch("lookUp", n, {plan.weight(parts), ids}, rows);
+  plan.collective(Collective::ALL_REDUCE, 0, n, rows, sum);
+  plan.launch("add", n, {sum, x}, y);
+  ASSERT_THAT(plan.finish(), IsOk());
+}
+
+std::vector<Tensor> lookUpInputs(const std::vector<int64_t> &ids) {
+  return {{"x", std::vector<float>(ids.size(), 0.5F)},
+          {"ids", I64, {std::ssize(ids)}, ids}};
+}
+
+} // namespace raddle::test

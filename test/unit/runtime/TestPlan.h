@@ -1,0 +1,95 @@
+// Builds plans by hand, around the kernels of TestKernels.cpp.
+
+#ifndef RADDLE_TEST_UNIT_RUNTIME_TESTPLAN_H
+#define RADDLE_TEST_UNIT_RUNTIME_TESTPLAN_H
+
+#include "runtime/format/PlanWriter.h"
+#include "runtime/format/Tensor.h"
+#include "test/unit/runtime/Fixture.h"
+
+namespace raddle::test {
+
+using format::Buffer;
+using format::Size;
+using Buffers = std::vector<Buffer>;
+
+/// Every `uint32_t` here is a size.
+class TestPlan {
+public:
+  explicit TestPlan(const std::string &path, const std::vector<int> &mesh = {});
+
+  uint32_t constant(int64_t value);
+  uint32_t combine(Size::Kind kind, uint32_t lhs, uint32_t rhs);
+  /// The extent of a dimension of an input, which may be declared later.
+  uint32_t extent(const std::string &name, int input, int dim);
+  uint32_t coordinate(int axis);
+
+  Buffer input(const std::string &name, format::ElementType type,
+               const std::vector<uint32_t> &shape);
+  Buffer output(const std::string &name, format::ElementType type,
+                const std::vector<uint32_t> &shape);
+  /// One part for all ranks, or one for each.
+  Buffer weight(const std::vector<std::span<const std::byte>> &parts);
+  Buffer floats(const std::vector<float> &values) {
+    return weight({bytesOf(values)});
+  }
+  Buffer allocate(uint32_t floatCount, const Buffers &restsOn = {});
+  static Buffer slot(int index);
+
+  void launch(const std::string &kernel, uint32_t tasks, const Buffers &reads,
+              const Buffer &write);
+  /// Adds the wait too.
+  format::Collective &collective(format::Collective::Kind kind, int axis,
+                                 uint32_t columns, const Buffer &read,
+                                 const Buffer &write);
+  /// The steps that `body` adds become the body of a repeat.
+  void repeat(const std::vector<Buffers> &iterations,
+              const std::function<void()> &body);
+
+  Status finish() { return writer.finish(manifest); }
+
+  format::Manifest manifest;
+
+private:
+  format::Step &addStep(const Buffers &reads, const Buffers &writes);
+
+  format::PlanWriter writer;
+  google::protobuf::RepeatedPtrField<format::Step> *steps;
+};
+
+/// `y = table[ids] + x`, summed over the devices, with `ids` and `x` of length
+/// `n`, which is at most 1000. The table on rank r is (r + 1) * [1, 2, 3, 4].
+void writeLookUpPlan(const std::string &path, int devices = 1);
+
+/// The folder that holds the build's `bin` and `lib`.
+std::filesystem::path buildFolder();
+
+/// A tensor that owns its shape and elements.
+struct Tensor {
+  template <typename T>
+  Tensor(std::string name, format::ElementType type, format::Shape shape,
+         const std::vector<T> &values)
+      : name(std::move(name)), type(type), shape(std::move(shape)),
+        bytes(valuesOf<std::byte>(bytesOf(values))) {}
+  Tensor(std::string name, const std::vector<float> &values)
+      : Tensor(std::move(name), format::F32, {std::ssize(values)}, values) {}
+
+  operator format::TensorView() const { return {name, type, shape, bytes}; }
+
+  std::string name;
+  format::ElementType type;
+  format::Shape shape;
+  std::vector<std::byte> bytes;
+};
+
+inline std::vector<format::TensorView>
+viewsOf(const std::vector<Tensor> &tensors) {
+  return {tensors.begin(), tensors.end()};
+}
+
+/// Inputs for `writeLookUpPlan`, with each element of `x` 0.5.
+std::vector<Tensor> lookUpInputs(const std::vector<int64_t> &ids);
+
+} // namespace raddle::test
+
+#endif // RADDLE_TEST_UNIT_RUNTIME_TESTPLAN_H
