@@ -1,6 +1,7 @@
 raddle_compiler_library(RaddleFrontendCommon
   SOURCES
     Attention.cpp
+    Convolution.cpp
     Einsum.cpp
     Indexing.cpp
     ModelBuilder.cpp
@@ -9,6 +10,7 @@ raddle_compiler_library(RaddleFrontendCommon
     Pointwise.cpp
     Pooling.cpp
     Reductions.cpp
+    Resampling.cpp
     ShapeFacts.cpp
     ShapeSolver.cpp
     ShapeSymbols.cpp

@@ -28,6 +28,25 @@ Value averagePool(ModelBuilder &b, Value input, const PoolOptions &options,
 /// Averages the last dimensions down to `extents`, with PyTorch's windows.
 Value adaptiveAveragePool(ModelBuilder &b, Value input, ArrayRef<Size> extents);
 
+// Convolution.
+
+/// The adjoint of `graph.conv`. `filter` is (input channel, output channel in
+/// group, space...), and the padding, which may be negative, is cut off the
+/// result.
+Value convTranspose(ModelBuilder &b, Value input, Value filter,
+                    const graph::ConvOptions &options);
+/// `bias` has one element for each channel, or is null.
+Value addChannelBias(ModelBuilder &b, Value image, Value bias);
+
+// Resampling of `dim`, which is not negative, at a float vector of `positions`.
+// A position beyond an edge reads the edge.
+
+/// The positions are whole numbers.
+Value sample(ModelBuilder &b, Value input, int64_t dim, Value positions);
+/// Linear, or with Keys' cubic kernel if there is a `cubicCoefficient`.
+Value interpolate(ModelBuilder &b, Value input, int64_t dim, Value positions,
+                  std::optional<double> cubicCoefficient);
+
 // Normalisation. `gain` and `bias` may be null, and of any float type.
 
 /// Over the dimensions from `firstDim` on; `gain` and `bias` broadcast.

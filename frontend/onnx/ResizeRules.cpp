@@ -56,49 +56,6 @@ static Value roundPositions(ModelBuilder &b, Value positions, StringRef mode) {
   throw UnsupportedUse("its nearest_mode is '" + mode + "'");
 }
 
-/// Whole `positions` beyond an edge read the edge.
-static Value sample(ModelBuilder &b, Value input, const Resampling &axis,
-                    Value positions) {
-  Value index = b.cast(positions, b.getI64Type());
-  index = clip(b, index, b.splatLike(index, 0), b.sizeValue(axis.length - 1));
-  return b.gather(input, index, axis.dim, /*wraps=*/false);
-}
-
-/// Keys' kernel with the coefficient `a`, at a distance of at most 1 or else 2.
-static Value cubicWeight(ModelBuilder &b, Value distance, bool isNear,
-                         double a) {
-  std::array<double, 4> coefficients = {a, -5 * a, 8 * a, -4 * a};
-  if (isNear)
-    coefficients = {a + 2, -(a + 3), 0, 1};
-  Value weight = b.splatLike(distance, coefficients[0]);
-  for (double coefficient : ArrayRef(coefficients).drop_front())
-    weight = b.add(b.mul(weight, distance), coefficient);
-  return weight;
-}
-
-/// Linear if there is no `cubicCoefficient`.
-static Value interpolate(ModelBuilder &b, Value input, const Resampling &axis,
-                         Value positions,
-                         std::optional<double> cubicCoefficient) {
-  Value below = b.unary(UnaryKind::Floor, positions);
-  Shape column(typeOf(input).getRank() - axis.dim, b.size(1));
-  column.front() = axis.newLength;
-  int radius = cubicCoefficient ? 2 : 1;
-  Value sum;
-  for (int tap = 1 - radius; tap <= radius; ++tap) {
-    Value neighbour = b.add(below, tap);
-    Value distance = b.unary(UnaryKind::Abs, b.sub(positions, neighbour));
-    Value weight =
-        cubicCoefficient
-            ? cubicWeight(b, distance, tap == 0 || tap == 1, *cubicCoefficient)
-            : b.sub(b.splatLike(distance, 1), distance);
-    weight = b.cast(b.reshape(weight, column), elementTypeOf(input));
-    Value term = b.mul(sample(b, input, axis, neighbour), weight);
-    sum = sum ? b.add(sum, term) : term;
-  }
-  return sum;
-}
-
 static Size scaledLength(ModelBuilder &b, Size length, double scale) {
   if (!(scale > 0 && scale < INT32_MAX))
     throw BuildError("a scale must be positive");
@@ -164,9 +121,9 @@ static Value resize(OnnxNode &node, ModelBuilder &b, StringRef transformation,
   for (const Resampling &axis : readResamplings(node, b)) {
     Value positions = sourcePositions(b, axis, transformation);
     result = mode == "nearest"
-                 ? sample(b, result, axis,
+                 ? sample(b, result, axis.dim,
                           roundPositions(b, positions, rounding(axis)))
-                 : interpolate(b, b.widen(result), axis, positions,
+                 : interpolate(b, b.widen(result), axis.dim, positions,
                                cubicCoefficient);
   }
   return b.cast(result, type);

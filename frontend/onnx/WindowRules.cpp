@@ -1,7 +1,6 @@
 // Convolution and pooling.
 
 #include "frontend/common/Layers.h"
-#include "frontend/common/Slicing.h"
 #include "frontend/onnx/Rules.h"
 
 using namespace raddle::graph;
@@ -87,14 +86,6 @@ static PoolOptions readPaddedWindows(OnnxNode &node, Value filter = {}) {
   return windows;
 }
 
-static Value addChannelBias(ModelBuilder &b, Value image, Value bias) {
-  if (!bias)
-    return image;
-  Shape shape(typeOf(image).getRank() - 1, b.size(1));
-  shape.front() = shapeOf(image)[1];
-  return b.add(image, b.reshape(bias, shape));
-}
-
 static Value importConv(OnnxNode &node, ModelBuilder &b) {
   PoolOptions windows = readPaddedWindows(node, node.input(1));
   Value result = b.conv(node.input(0), node.input(1),
@@ -103,31 +94,6 @@ static Value importConv(OnnxNode &node, ModelBuilder &b) {
   return addChannelBias(b, result, node.input(2));
 }
 
-/// Puts `stride - 1` zeros after each element along `dim`.
-static Value spread(ModelBuilder &b, Value input, int64_t dim, int64_t stride) {
-  Shape shape(shapeOf(input));
-  shape[dim] = shape[dim] * stride;
-  Value spaced = b.pad(b.unsqueeze(input, dim + 1), dim + 1, b.size(0),
-                       b.size(stride - 1), b.splat(0.0, elementTypeOf(input)));
-  return b.reshape(spaced, shape);
-}
-
-/// From (group x input, output, tap...) to (group x output, input, tap...),
-/// with the taps reversed.
-static Value adjointFilter(ModelBuilder &b, Value filter, int64_t groups) {
-  if (groups < 1)
-    throw BuildError("group must be positive");
-  Shape shape(shapeOf(filter));
-  Size inputs = floorDiv(shape[0], groups), outputs = shape[1];
-  Size taps = product(b.getContext(), ArrayRef(shape).drop_front(2));
-  Value grouped = b.reshape(filter, {b.size(groups), inputs, outputs, taps});
-  shape[0] = outputs * groups;
-  shape[1] = inputs;
-  return b.reshape(clampedSlice(b, b.swapDims(grouped, 1, 2), 3, {}, {}, -1),
-                   shape);
-}
-
-/// An ordinary convolution over the input with zeros between its elements.
 static Value importConvTranspose(OnnxNode &node, ModelBuilder &b) {
   PoolOptions windows = readWindows(node, node.input(1));
   SmallVector<int64_t> extra = spatialAttribute(node, "output_padding", 0);
@@ -144,16 +110,13 @@ static Value importConvTranspose(OnnxNode &node, ModelBuilder &b) {
                                                     : length * stride));
     // An output that is larger than the filter reaches grows at its end.
     int64_t shortfall = std::min<int64_t>(windows.padLow[i], 0);
-    image = padDim(b, spread(b, image, dim, stride), dim,
-                   b.size(reach - windows.padLow[i] + shortfall),
-                   b.size(reach - windows.padHigh[i] - shortfall + extra[i] -
-                          (stride - 1)),
-                   PadMode::Constant, b.splat(0.0, elementTypeOf(image)));
+    windows.padLow[i] -= shortfall;
+    windows.padHigh[i] += shortfall - extra[i];
   }
-  int64_t groups = node.integer("group", 1);
-  SmallVector<int64_t> ones(extra.size(), 1), zeros(extra.size(), 0);
-  Value result = b.conv(image, adjointFilter(b, node.input(1), groups),
-                        {ones, windows.dilations, zeros, zeros, groups});
+  Value result =
+      convTranspose(b, image, node.input(1),
+                    {windows.strides, windows.dilations, windows.padLow,
+                     windows.padHigh, node.integer("group", 1)});
   return addChannelBias(b, result, node.input(2));
 }
 

@@ -1,4 +1,4 @@
-// Convolution and pooling.
+// Convolution, pooling and interpolation.
 
 #include "frontend/common/Layers.h"
 #include "frontend/torch/Rules.h"
@@ -6,15 +6,13 @@
 namespace raddle::frontend::pt2 {
 using namespace graph;
 
+template <bool transposes = false>
 static Results importConvolution(Node &node, ModelBuilder &b) {
   Value x = node.tensor("input"), filter = node.tensor("weight");
   int64_t rank = typeOf(filter).getRank() - 2;
   if (rank < 1)
     throw BuildError("the filter " + formatShape(shapeOf(filter)) +
                      " has no spatial dimension");
-  if (node.flag("transposed"))
-    throw Unsupported("it is transposed");
-  node.ignore({"output_padding"});
   ConvOptions options{.strides = node.integers("stride", rank, 1),
                       .dilations = node.integers("dilation", rank, 1),
                       .groups = node.integer("groups", 1)};
@@ -34,12 +32,17 @@ static Results importConvolution(Node &node, ModelBuilder &b) {
   }
 
   bool hasBatch = typeOf(x).getRank() == rank + 2;
-  Value result = b.conv(hasBatch ? x : b.unsqueeze(x, 0), filter, options);
-  if (Value bias = node.optionalTensor("bias")) {
-    Shape shape(rank + 1, b.size(1));
-    shape.front() = shapeOf(result)[1];
-    result = b.add(result, b.reshape(bias, shape));
+  x = hasBatch ? x : b.unsqueeze(x, 0);
+  SmallVector<int64_t> extra = node.integers("output_padding", rank, 0);
+  Value result;
+  if (node.flag("transposed", transposes)) {
+    for (auto [high, more] : llvm::zip_equal(options.padHigh, extra))
+      high -= more;
+    result = convTranspose(b, x, filter, options);
+  } else {
+    result = b.conv(x, filter, options);
   }
+  result = addChannelBias(b, result, node.optionalTensor("bias"));
   return hasBatch ? result : b.squeeze(result, 0);
 }
 
@@ -86,8 +89,70 @@ static Results importAdaptiveMaxPool(Node &node, ModelBuilder &b) {
   return x;
 }
 
+namespace {
+enum class Interpolation : uint8_t { Nearest, NearestExact, Linear, Cubic };
+} // namespace
+
+/// Where each of `newLength` elements lies among `length` old ones. It is
+/// rounded as PyTorch's is, so that the nearest element is the same.
+static Value sourcePositions(ModelBuilder &b, Size length, Size newLength,
+                             std::optional<double> scale, bool alignsCorners,
+                             Interpolation mode, Type type) {
+  auto ratio = [&](Size numerator, Size denominator) {
+    Value top = toTensor(b, numerator, type);
+    return b.div(top, toTensor(b, denominator, type));
+  };
+  Value step = alignsCorners ? ratio(length - 1, maxOf(newLength - 1, 1))
+               : scale       ? b.splat(1 / *scale, type)
+                             : ratio(length, newLength);
+  Value index = b.cast(b.iota(newLength), type);
+  if (alignsCorners || mode == Interpolation::Nearest)
+    return b.mul(index, step);
+  Value centres = b.mul(b.add(index, 0.5), step);
+  return mode == Interpolation::NearestExact ? centres : b.add(centres, -0.5);
+}
+
+template <Interpolation mode>
+static Results importUpsample(Node &node, ModelBuilder &b) {
+  Value x = node.tensor(node.firstArgument());
+  int64_t rank = typeOf(x).getRank() - 2;
+  SmallVector<Scalar> scales;
+  Shape newLengths =
+      node.has("output_size") ? node.sizes("output_size") : Shape();
+  if (node.has("scale_factors"))
+    scales = node.scalars("scale_factors");
+  if (std::ssize(newLengths) + std::ssize(scales) != rank)
+    throw BuildError("it needs a size or a scale for each spatial dimension");
+  bool alignsCorners = node.flag("align_corners");
+  Type type = elementTypeOf(x).isF64() ? b.getF64Type() : b.getF32Type();
+  for (int64_t i = 0; i < rank; ++i) {
+    Size length = shapeOf(x)[2 + i];
+    Size newLength =
+        scales.empty()
+            ? newLengths[i]
+            : toSize(b, call(b, "floor", call(b, "mul", {length, scales[i]})));
+    std::optional<double> scale =
+        scales.empty() ? std::nullopt : toConstant(b, scales[i]);
+    if (mode == Interpolation::Linear && newLength == length)
+      continue;
+    Value positions =
+        sourcePositions(b, length, newLength, scale, alignsCorners, mode, type);
+    if (mode == Interpolation::Linear || mode == Interpolation::Cubic)
+      x = interpolate(b, b.widen(x), 2 + i, positions,
+                      mode == Interpolation::Cubic ? std::optional(-0.75)
+                                                   : std::nullopt);
+    else
+      x = sample(b, x, 2 + i, positions);
+  }
+  if (mode >= Interpolation::Linear && !isa<FloatType>(node.resultType()))
+    throw Unsupported("it interpolates integers");
+  return b.cast(x, node.resultType());
+}
+
 constexpr Rule kRules[] = {
-    {"convolution conv1d conv2d conv3d", importConvolution},
+    {"convolution conv1d conv2d conv3d", importConvolution<>},
+    {"conv_transpose1d conv_transpose2d conv_transpose3d",
+     importConvolution<true>},
     {"max_pool1d max_pool1d_with_indices", importMaxPool<1>},
     {"max_pool2d max_pool2d_with_indices", importMaxPool<2>},
     {"max_pool3d max_pool3d_with_indices", importMaxPool<3>},
@@ -100,6 +165,14 @@ constexpr Rule kRules[] = {
      importAdaptiveAveragePool},
     {"adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d",
      importAdaptiveMaxPool},
+    {"upsample_nearest1d upsample_nearest2d upsample_nearest3d",
+     importUpsample<Interpolation::Nearest>},
+    {"_upsample_nearest_exact1d _upsample_nearest_exact2d "
+     "_upsample_nearest_exact3d",
+     importUpsample<Interpolation::NearestExact>},
+    {"upsample_linear1d upsample_bilinear2d upsample_trilinear3d",
+     importUpsample<Interpolation::Linear>},
+    {"upsample_bicubic2d", importUpsample<Interpolation::Cubic>},
 };
 
 ArrayRef<Rule> windowRules() { return kRules; }
