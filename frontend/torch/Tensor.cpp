@@ -36,7 +36,8 @@ Value Tensor::read(ModelBuilder &b) {
   if (base == storage->contents)
     return value;
   Value result = storage->contents;
-  for (Operation *step : llvm::reverse(chain())) {
+  SmallVector<Operation *> steps = chain();
+  for (Operation *step : llvm::reverse(steps)) {
     Operation *copy = b.clone(*step);
     copy->setOperand(0, result);
     result = copy->getResult(0);

@@ -74,9 +74,10 @@ static Results importAdaptiveAveragePool(Node &node, ModelBuilder &b) {
 
 static Results importAdaptiveMaxPool(Node &node, ModelBuilder &b) {
   Value x = node.tensor("self");
-  int64_t dim = 0;
-  for (Size extent : llvm::reverse(node.sizes("output_size"))) {
-    int64_t pooled = b.normalizeDim(--dim, typeOf(x).getRank());
+  Shape extents = node.sizes("output_size");
+  int64_t dim = -std::ssize(extents);
+  for (Size extent : extents) {
+    int64_t pooled = b.normalizeDim(dim++, typeOf(x).getRank());
     std::optional<Size> width = exactDiv(shapeOf(x)[pooled], extent);
     if (!width)
       throw Unsupported("its output size does not divide its input's");
