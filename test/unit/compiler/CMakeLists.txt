@@ -5,4 +5,5 @@ raddle_compiler_executable(raddle-compiler-tests
     MinSumTest.cpp
     ParallelOptionsTest.cpp
     RepeatedLayersTest.cpp
+    SizeTest.cpp
   LINK RaddleSearch GTest::gtest_main)
