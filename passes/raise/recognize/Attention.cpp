@@ -30,8 +30,8 @@ static Value skipLogic(Value truth, bool &isNegated) {
     if (definedBy(truth, UnaryKind::Not) && elementTypeOf(truth).isInteger(1))
       isNegated = !isNegated;
     else if (compare && splatValue(compare.getRhs()) == 0 &&
-             (compare.getPredicate() == Predicate::Eq ||
-              compare.getPredicate() == Predicate::Ne))
+             llvm::is_contained({Predicate::Eq, Predicate::Ne, Predicate::Gt},
+                                compare.getPredicate()))
       isNegated ^= compare.getPredicate() == Predicate::Eq;
     else if (!isa<CastOp, ReshapeOp>(op))
       break;

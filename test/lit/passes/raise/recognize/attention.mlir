@@ -33,7 +33,8 @@ func.func @decomposed_sdpa(%q: !bshd, %k: !bshd, %v: !bshd, %bias: !bhss) -> !bs
   %seen = graph.unary not %masked : (!truths) -> !truths
   %bytes = graph.cast %seen : (!truths) -> !bytes
   %most = graph.reduce max %bytes [3] : (!bytes) -> !rowByte
-  %any = graph.cast %most : (!rowByte) -> !rowTruth
+  %nought = graph.splat(0 : ui8) : !rowByte
+  %any = graph.compare gt %most, %nought : (!rowByte, !rowByte) -> !rowTruth
   %none = graph.unary not %any : (!rowTruth) -> !rowTruth
   %blind = graph.broadcast %none : (!rowTruth) -> !truths
   %zero = graph.splat(0.0 : f32) : !bhss
