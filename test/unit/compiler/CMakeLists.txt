@@ -2,8 +2,9 @@ find_package(GTest REQUIRED CONFIG)
 
 raddle_compiler_executable(raddle-compiler-tests
   SOURCES
+    ArenaTest.cpp
     MinSumTest.cpp
     ParallelOptionsTest.cpp
     RepeatedLayersTest.cpp
     SizeTest.cpp
-  LINK RaddleSearch GTest::gtest_main)
+  LINK RaddleSchedule RaddleSearch GTest::gtest_main)
