@@ -39,10 +39,12 @@ uint32_t SizeTable::combine(Kind kind, Size size,
   uint32_t result = indexOf(size.getOperands().front());
   for (Size operand : size.getOperands().drop_front())
     result = entry(kind, 0, result, indexOf(operand));
-  if (neutral && size.getValue() != *neutral)
-    result =
-        entry(kind, 0, result, entry(format::Size::CONSTANT, size.getValue()));
-  return result;
+  if (!neutral || size.getValue() == *neutral)
+    return result;
+  // In the order in which people write them: 2 * s + 1.
+  uint32_t constant = entry(format::Size::CONSTANT, size.getValue());
+  return kind == format::Size::MUL ? entry(kind, 0, constant, result)
+                                   : entry(kind, 0, result, constant);
 }
 
 uint32_t SizeTable::entry(Kind kind, int64_t value, uint32_t lhs,
