@@ -55,16 +55,15 @@ SliceRange clampSlice(ModelBuilder &b, Size length, Size start, Size end,
   end = end ? clampBound(b, length, end, first, last) : ascends ? last : first;
   Size span =
       b.resolve(maxOf(b.resolve(ascends ? end - start : start - end), 0));
-  int64_t stride =
-      std::abs(std::clamp(step, -kUnreachableBound, kUnreachableBound));
-  Size extent = b.resolve(ceilDiv(span, stride));
+  bool takesOne = step >= kUnreachableBound || step <= -kUnreachableBound;
+  Size extent = b.resolve(takesOne ? minOf(span, 1) : ceilDiv(span, std::abs(step)));
   return {extent.is(0) ? extent : b.resolve(start), extent};
 }
 
 Value clampedSlice(ModelBuilder &b, Value input, int64_t dim, Size start,
                    Size end, int64_t step) {
   SliceRange range = clampSlice(b, extentOf(input, dim), start, end, step);
-  bool hasSteps = !range.extent.is(0) && !range.extent.is(1);
+  bool hasSteps = !provablyAtMost(range.extent, b.size(1));
   return b.slice(input, dim, range.start, range.extent, hasSteps ? step : 1);
 }
 
