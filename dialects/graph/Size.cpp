@@ -124,8 +124,12 @@ Size substitute(Size size, function_ref<Size(Size atom)> replacement) {
     Shape operands;
     for (Size operand : size.getOperands())
       operands.push_back(substitute(operand, replacement));
+    Size original = size;
     if (!size.getOperands().equals(operands))
       size = rebuild(size, operands);
+    // What is left of `(2*s)/2` has been replaced already.
+    if (size.getKind() != original.getKind())
+      return size;
   }
   if (llvm::is_contained({SizeKind::Constant, SizeKind::Product, SizeKind::Sum},
                          size.getKind()))
