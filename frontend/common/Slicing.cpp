@@ -56,7 +56,8 @@ SliceRange clampSlice(ModelBuilder &b, Size length, Size start, Size end,
   Size span =
       b.resolve(maxOf(b.resolve(ascends ? end - start : start - end), 0));
   bool takesOne = step >= kUnreachableBound || step <= -kUnreachableBound;
-  Size extent = b.resolve(takesOne ? minOf(span, 1) : ceilDiv(span, std::abs(step)));
+  Size extent =
+      b.resolve(takesOne ? minOf(span, 1) : ceilDiv(span, std::abs(step)));
   return {extent.is(0) ? extent : b.resolve(start), extent};
 }
 
