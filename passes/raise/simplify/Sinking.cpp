@@ -154,15 +154,21 @@ static bool reshapesForFree(Value tensor, ArrayRef<Size> shape) {
          isa_and_present<SplatOp, ConstantOp>(tensor.getDefiningOp());
 }
 
+static bool endsInReduction(Operation *op) {
+  if (op->hasTrait<Pointwise>() && op->hasOneUse())
+    op = *op->user_begin();
+  return isa<ReduceOp>(op);
+}
+
 static Value sinkReshape(Operation *op, RuleBuilder &b) {
   if (!op->hasTrait<Pointwise>() && !isRowwise(op))
     return {};
-  if (op->hasOneUse() && isa<ReduceOp>(*op->user_begin()))
-    return b.decline("it will be computed within the reduction");
   for (Value operand : op->getOperands()) {
     auto reshape = operand.getDefiningOp<ReshapeOp>();
     if (!reshape || !shouldSink(reshape))
       continue;
+    if (llvm::any_of(reshape->getUsers(), endsInReduction))
+      return b.decline("a reduction and the work around it share one shape");
     ArrayRef<Size> shape = shapeOf(reshape.getInput());
     if (isRowwise(op) && shape.take_back() != shapeOf(operand).take_back())
       continue;

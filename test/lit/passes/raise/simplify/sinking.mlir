@@ -114,3 +114,18 @@ func.func @unbinding_is_a_slice(%x: !last) -> !half {
   %3 = graph.reshape %2 : (!part) -> !half
   return %3 : !half
 }
+
+!sums = !graph.tensor<[b, 6, 2, 1], f32>
+
+// CHECK-LABEL: @reshape_stops_at_a_reduction
+// CHECK:         %[[HEADS:.+]] = graph.reshape
+// CHECK-NEXT:    graph.binary mul %[[HEADS]], %[[HEADS]]
+// CHECK:         graph.unary tanh %[[HEADS]]
+func.func @reshape_stops_at_a_reduction(%x: !last, %w: !w) -> (!sums, !heads) {
+  %product = graph.matmul %x, %w : (!last, !w) -> !last
+  %0 = graph.reshape %product : (!last) -> !heads
+  %1 = graph.binary mul %0, %0 : (!heads, !heads) -> !heads
+  %2 = graph.reduce sum %1 [3] : (!heads) -> !sums
+  %3 = graph.unary tanh %0 : (!heads) -> !heads
+  return %2, %3 : !sums, !heads
+}
