@@ -24,6 +24,11 @@ public:
   /// timeout passes. Either way their buffers are free afterwards. A transport
   /// that has failed stays failed.
   virtual Status finish() = 0;
+
+  /// A finished send may have left its last bytes in the transport's own
+  /// buffers. So while a peer may be waiting, an idle rank calls this now and
+  /// then. It does not block.
+  virtual void drain() = 0;
 };
 
 } // namespace raddle::runtime

@@ -106,6 +106,11 @@ public:
     return state;
   }
 
+  void drain() override {
+    while (worker && ucp_worker_progress(worker) != 0)
+      continue;
+  }
+
 private:
   struct Peer {
     std::string address;

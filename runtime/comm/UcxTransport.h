@@ -22,6 +22,8 @@ constexpr std::pair<const char *, const char *> kUcxDefaults[] = {
     {"UCX_NET_DEVICES", "lo"},
     // Without this, endpoints that report a lost peer reject shared memory.
     {"UCX_MM_ERROR_HANDLING", "y"},
+    // Below this, a handshake costs more than the buffering that it avoids.
+    {"UCX_RNDV_THRESH", "1m"},
     // Loading these probes for hardware that the CPU transport does not use.
     {"UCX_MODULES", "^cuda,rocm"},
     {"UCX_MEM_EVENTS", "n"},

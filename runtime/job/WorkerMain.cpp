@@ -60,6 +60,16 @@ private:
     return Error(Code::Interrupted, "the session has ended");
   }
 
+  /// Keeps the transport moving, since a peer may still be in the last run.
+  Result<Message> awaitRun() const {
+    constexpr int kLongestNapMs = 1000;
+    pollfd session = {kChannelDescriptor, POLLIN};
+    for (int napMs = 1; poll(&session, 1, napMs) <= 0;
+         napMs = std::min(2 * napMs, kLongestNapMs))
+      transport->drain();
+    return receive();
+  }
+
   Result<std::vector<std::string>>
   exchangeAddresses(const std::string &own) const {
     channel.send({Message::Kind::Address, own});
@@ -81,13 +91,14 @@ private:
                                                arguments[kPlanNameArgument]));
     RADDLE_ASSIGN(auto device,
                   createCpuDevice(*plan, number(kThreadsArgument)));
-    RADDLE_ASSIGN(auto transport,
+    RADDLE_ASSIGN(auto ucx,
                   createUcxTransport(
                       rank, std::bind_front(&Worker::exchangeAddresses, this),
                       std::chrono::milliseconds(number(kTimeoutArgument))));
+    transport = ucx.get();
     RADDLE_ASSIGN(executor,
                   Executor::create(*plan, rank, std::move(device),
-                                   createCommunicator(std::move(transport))));
+                                   createCommunicator(std::move(ucx))));
     return {};
   }
 
@@ -97,7 +108,7 @@ private:
     std::vector<const std::byte *> inputs(plan->manifest().inputs_size());
     for (;;) {
       channel.send({Message::Kind::Done});
-      RADDLE_TRY(receive());
+      RADDLE_TRY(awaitRun());
       RADDLE_TRY(mailbox.collect(binding, inputs));
       RADDLE_TRY(executor->run(
           binding, inputs, rank == 0 ? mailbox.outputBlock(binding) : nullptr));
@@ -110,6 +121,8 @@ private:
   Mailbox mailbox{FileDescriptor(kMailboxDescriptor)};
   std::optional<format::PlanFile> plan;
   std::unique_ptr<Executor> executor;
+  /// Belongs to the executor's communicator.
+  Transport *transport = nullptr;
 };
 } // namespace
 

@@ -69,6 +69,7 @@ protected:
                   std::chrono::milliseconds timeout = 60s) {
     std::vector<std::string> addresses(ranks);
     std::barrier meeting(ranks);
+    std::atomic<int> busyRanks = ranks;
     std::vector<std::jthread> threads;
     threads.reserve(ranks);
     for (int rank = 0; rank < ranks; ++rank)
@@ -78,9 +79,12 @@ protected:
           meeting.arrive_and_wait();
           return addresses;
         };
-        auto communicator = createCommunicator(
-            take(createUcxTransport(rank, exchange, timeout)));
+        auto owned = take(createUcxTransport(rank, exchange, timeout));
+        Transport &transport = *owned;
+        auto communicator = createCommunicator(std::move(owned));
         EXPECT_NO_THROW(body(*communicator, {.size = ranks, .self = rank}));
+        for (--busyRanks; busyRanks != 0; std::this_thread::yield())
+          transport.drain();
         meeting.arrive_and_wait();
       });
   }
@@ -89,7 +93,7 @@ protected:
 TEST_P(CommunicatorTest, AllReduceSumsInRankOrder) {
   for (int ranks : {1, 2, 3, 5})
     onEachRank(ranks, [&](Communicator &communicator, Group group) {
-      for (int count : {0, 1, 777, 100003}) {
+      for (int count : {0, 1, 777, 270001}) {
         std::vector<float> input;
         std::vector<float> expected;
         for (int position = 0; position < count; ++position) {
