@@ -22,5 +22,5 @@ add_executable(raddle-runtime-tests
 # The tests' own code takes longer to optimise than to run.
 target_compile_options(raddle-runtime-tests PRIVATE -O0)
 target_link_libraries(raddle-runtime-tests PRIVATE
-  RaddleC RaddleRuntime RaddleUcx GTest::gmock_main nlohmann_json::nlohmann_json)
+  RaddleC RaddleRuntime RaddleUcx ucx::ucs GTest::gmock_main nlohmann_json::nlohmann_json)
 add_dependencies(raddle-runtime-tests RaddleTestKernels raddle raddle-c-example)

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <numeric>
 #include <thread>
+#include <ucs/config/global_opts.h>
 
 namespace raddle::test {
 namespace {
@@ -57,6 +58,8 @@ protected:
     for (auto [name, value] : kUcxDefaults)
       setenv(name, value, /*overwrite=*/1);
     setenv("UCX_TLS", GetParam(), /*overwrite=*/1);
+    // UCX read this one when it was loaded.
+    ucs_global_opts_set_value("LOG_LEVEL", "fatal");
   }
 
   void TearDown() override {
