@@ -11,7 +11,8 @@
 namespace raddle::emit {
 
 /// Writes `program`, which has been through every phase, whole or not at all.
-/// Only one weight is in memory at a time. Reports failures as diagnostics.
+/// Weights pass through memory a piece at a time. Reports failures as
+/// diagnostics.
 LogicalResult writePlan(ModuleOp program, const Target &target,
                         const std::string &path);
 

@@ -143,11 +143,10 @@ Status appendWeights(ArrayRef<RankRecipes> recipes, format::PlanWriter &writer,
   for (auto [weight, parts] :
        llvm::zip_equal(*manifest.mutable_weights(), recipes)) {
     for (const Recipe &recipe : parts) {
-      Result<format::DenseBytes> data = recipe.execute();
-      if (!data.ok())
-        return data.error().within("weight '", weight.name(), "'");
-      RADDLE_ASSIGN(uint32_t blob, writer.appendBlob(data->bytes));
-      weight.add_blobs(blob);
+      Result<uint32_t> blob = writer.appendBlob(recipe);
+      if (!blob.ok())
+        return blob.error().within("storing '", weight.name(), "'");
+      weight.add_blobs(*blob);
     }
   }
   return {};

@@ -12,15 +12,29 @@ namespace raddle {
 #define GEN_PASS_DEF_STOREWEIGHTSPASS
 #include "passes/schedule/Passes.h.inc"
 
-/// `[..., k, n]` as `[..., ceil(n / width), k, width]`.
-static Value packPanels(graph::Builder &b, Value matrix, int64_t width) {
-  Shape shape(graph::shapeOf(matrix));
-  Size columns = shape.pop_back_val();
-  Size panels = graph::ceilDiv(columns, width);
-  Value zero = b.splat(0.0, graph::elementTypeOf(matrix));
-  Value padded = b.pad(matrix, -1, b.size(0), panels * width - columns, zero);
+/// `[..., k, panels * width]` as `[..., panels, k, width]`.
+static Value cutIntoPanels(graph::Builder &b, Value matrix, Size panels,
+                           int64_t width) {
+  Shape shape(graph::shapeOf(matrix).drop_back());
   shape.append({panels, b.size(width)});
-  return b.swapDims(b.reshape(padded, shape), -3, -2);
+  return b.swapDims(b.reshape(matrix, shape), -3, -2);
+}
+
+/// Only the last panel is padded, so that the others stay a view of the file
+/// and can be streamed.
+static Value packPanels(graph::Builder &b, Value matrix, int64_t width) {
+  Size columns = graph::shapeOf(matrix).back();
+  Size full = graph::floorDiv(columns, width);
+  Size ragged = graph::ceilDiv(columns, width) - full;
+  Value head = cutIntoPanels(b, b.slice(matrix, -1, b.size(0), full * width),
+                             full, width);
+  if (ragged.is(0))
+    return head;
+  Size rest = columns - full * width;
+  Value tail =
+      b.pad(b.slice(matrix, -1, full * width, rest), -1, b.size(0),
+            ragged * width - rest, b.splat(0.0, graph::elementTypeOf(matrix)));
+  return b.concat({head, cutIntoPanels(b, tail, ragged, width)}, -3);
 }
 
 static Value unpackPanels(graph::Builder &b, Value packed, Size columns) {

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <utility>
 
@@ -15,7 +16,21 @@ uint64_t checksum(std::span<const std::byte> bytes);
 
 /// XXH3, 128 bits: wide enough to stand for the contents.
 using Fingerprint = std::pair<uint64_t, uint64_t>;
-Fingerprint fingerprint(std::span<const std::byte> bytes);
+
+/// Hashes bytes that arrive in pieces.
+class Hasher {
+public:
+  Hasher();
+  ~Hasher();
+
+  void add(std::span<const std::byte> bytes);
+  uint64_t checksum() const;
+  Fingerprint fingerprint() const;
+
+private:
+  struct State;
+  std::unique_ptr<State> state;
+};
 
 } // namespace raddle::format
 

@@ -114,6 +114,17 @@ Status OutputFile::padTo(uint64_t alignmentBytes) {
                                       writtenBytes));
 }
 
+Status OutputFile::rewindTo(uint64_t keptBytes) {
+  RADDLE_TRY(state);
+  if (destination.empty())
+    return {};
+  auto end = static_cast<off_t>(keptBytes);
+  if (ftruncate(file.get(), end) != 0 || lseek(file.get(), end, SEEK_SET) < 0)
+    return fail();
+  writtenBytes = keptBytes;
+  return {};
+}
+
 Status OutputFile::commit() {
   RADDLE_TRY(state);
   // A network file system reports a failed write only on a close.

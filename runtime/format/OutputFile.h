@@ -20,6 +20,9 @@ public:
   Status write(std::span<const std::byte> bytes);
   /// Writes zeros until the size is a multiple of `alignmentBytes`.
   Status padTo(uint64_t alignmentBytes);
+  /// Takes back all but the first `keptBytes`, unless they went to a device or
+  /// a pipe.
+  Status rewindTo(uint64_t keptBytes);
   uint64_t sizeBytes() const { return writtenBytes; }
   Status commit();
 

@@ -15,19 +15,39 @@ Result<PlanWriter> PlanWriter::create(const std::string &path) {
 }
 
 Result<uint32_t> PlanWriter::appendBlob(std::span<const std::byte> bytes) {
-  Fingerprint key = fingerprint(bytes);
-  if (auto found = blobIndices.find(key); found != blobIndices.end())
-    return found->second;
+  return appendPieces(bytes.size(),
+                      [&](const ByteSink &sink) { return sink(bytes); });
+}
 
-  RADDLE_TRY(file.padTo(bytes.size() >= kLargeBlobBytes ? kPageBytes
-                                                        : kBlobAlignmentBytes));
+Result<uint32_t> PlanWriter::appendBlob(const Recipe &recipe) {
+  return appendPieces(
+      denseSizeBytes(recipe.type(), recipe.shape()).value_or(0),
+      [&](const ByteSink &sink) { return recipe.stream(sink); });
+}
+
+Result<uint32_t> PlanWriter::appendPieces(
+    uint64_t sizeBytes,
+    const std::function<Status(const ByteSink &)> &produce) {
+  uint64_t previousEndBytes = file.sizeBytes();
+  RADDLE_TRY(file.padTo(sizeBytes >= kLargeBlobBytes ? kPageBytes
+                                                     : kBlobAlignmentBytes));
   Blob blob;
   blob.set_offset_bytes(file.sizeBytes());
-  blob.set_size_bytes(bytes.size());
-  blob.set_checksum(checksum(bytes));
-  RADDLE_TRY(file.write(bytes));
-  blobs.push_back(std::move(blob));
-  return blobIndices[key] = blobs.size() - 1;
+  blob.set_size_bytes(sizeBytes);
+  Hasher hasher;
+  RADDLE_TRY(produce([&](std::span<const std::byte> piece) {
+    hasher.add(piece);
+    return file.write(piece);
+  }));
+  blob.set_checksum(hasher.checksum());
+
+  auto [entry, isNew] =
+      blobIndices.try_emplace(hasher.fingerprint(), blobs.size());
+  if (isNew)
+    blobs.push_back(std::move(blob));
+  else
+    RADDLE_TRY(file.rewindTo(previousEndBytes));
+  return entry->second;
 }
 
 Status PlanWriter::finish(Manifest manifest) {

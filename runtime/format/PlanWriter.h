@@ -6,6 +6,7 @@
 #include "runtime/format/Checksum.h"
 #include "runtime/format/OutputFile.h"
 #include "runtime/format/Plan.pb.h"
+#include "runtime/format/Recipe.h"
 
 #include <map>
 #include <vector>
@@ -20,12 +21,18 @@ public:
 
   /// Returns the index of `bytes` in `Manifest.blobs`. Equal blobs share one.
   Result<uint32_t> appendBlob(std::span<const std::byte> bytes);
+  /// The same for what `recipe` makes, a piece at a time.
+  Result<uint32_t> appendBlob(const Recipe &recipe);
 
   /// Fills in `manifest.blobs`, validates the manifest and commits the file.
   Status finish(Manifest manifest);
 
 private:
   explicit PlanWriter(OutputFile file) : file(std::move(file)) {}
+
+  Result<uint32_t>
+  appendPieces(uint64_t sizeBytes,
+               const std::function<Status(const ByteSink &)> &produce);
 
   OutputFile file;
   std::vector<Blob> blobs;

@@ -18,6 +18,8 @@ struct Recipe::Node {
   std::function<Result<StridedTensor>()> evaluate;
   /// Why this node or one below it is invalid.
   Status problem;
+  /// For a join along the first dimension, whose bytes are theirs in turn.
+  std::vector<Recipe> parts;
 };
 
 /// A node that applies `operation` to the tensor of `operand`.
@@ -55,7 +57,9 @@ mapSource(const std::string &path, uint64_t offsetBytes, StridedTensor tensor) {
                  path, " reaches past the end of that file, which has ",
                  mapping.sizeBytes(), " bytes; copy or export the model again");
   tensor.data = mapping.data() + offsetBytes;
-  tensor.owner = std::make_shared<Mapping>(std::move(mapping));
+  auto file = std::make_shared<Mapping>(std::move(mapping));
+  tensor.file = file.get();
+  tensor.owner = std::move(file);
   return tensor;
 }
 
@@ -112,6 +116,8 @@ Recipe Recipe::concat(std::vector<Recipe> parts, int64_t dim) {
       others[dim] = node.shape[dim];
     isValid = isValid && others == node.shape;
   }
+  if (dim == 0)
+    node.parts = parts;
   node.evaluate = [parts = std::move(parts), dim,
                    shape = node.shape]() -> Result<StridedTensor> {
     StridedTensor whole;
@@ -200,11 +206,33 @@ ElementType Recipe::type() const { return node->type; }
 
 const Shape &Recipe::shape() const { return node->shape; }
 
-Result<DenseBytes> Recipe::execute() const {
+Status Recipe::stream(const ByteSink &sink) const {
   RADDLE_TRY(node->problem);
+  for (const Recipe &part : node->parts)
+    RADDLE_TRY(part.stream(sink));
+  if (!node->parts.empty())
+    return {};
+
   RADDLE_ASSIGN(StridedTensor tensor, node->evaluate());
-  RADDLE_ASSIGN(tensor, tensor.makeDense());
-  return DenseBytes{{tensor.data, tensor.sizeBytes()}, std::move(tensor.owner)};
+  if (tensor.shape.empty())
+    tensor = tensor.broadcast({1});
+  // Each piece of a transposed source may touch all its pages, so there are
+  // few.
+  constexpr size_t kPieceBytes = 2 << 20;
+  constexpr size_t kMaxPieces = 32;
+  int64_t rows = tensor.shape.front();
+  auto pieces = static_cast<int64_t>(
+      std::min(tensor.sizeBytes() / kPieceBytes + 1, kMaxPieces));
+  int64_t step = rows / pieces + 1;
+  for (int64_t row = 0; row < rows; row += step) {
+    RADDLE_ASSIGN(
+        StridedTensor piece,
+        tensor.slice(0, row, 1, std::min(step, rows - row)).makeDense());
+    RADDLE_TRY(sink({piece.data, piece.sizeBytes()}));
+    if (tensor.file && row + step < rows)
+      tensor.file->evict(tensor.file->bytes());
+  }
+  return {};
 }
 
 } // namespace raddle::format

@@ -6,20 +6,16 @@
 #include "runtime/format/Status.h"
 #include "runtime/format/Tensor.h"
 
+#include <functional>
 #include <memory>
 
 namespace raddle::format {
 
-/// Dense row-major elements, aligned to their size. Copies share the memory,
-/// which is released with the last of them.
-struct DenseBytes {
-  std::span<const std::byte> bytes;
-  std::shared_ptr<const void> owner;
-};
+using ByteSink = std::function<Status(std::span<const std::byte>)>;
 
 /// An immutable tree of operations over sources; cheap to copy. Building one
 /// reads nothing. An operation that does not fit its operand gives a recipe
-/// whose `execute` says why.
+/// whose `stream` says why.
 class Recipe {
 public:
   /// Element `i` is at `offsetBytes + dot(i, strides) * widthBytes(type)`.
@@ -45,9 +41,10 @@ public:
   ElementType type() const;
   const Shape &shape() const;
 
-  /// Makes the tensor. Reshapes, transposes, slices and broadcasts share one
-  /// copy, and each source is unmapped as soon as it has been used.
-  Result<DenseBytes> execute() const;
+  /// Hands the tensor's dense row-major bytes to `sink`, in pieces. Reshapes,
+  /// transposes, slices and broadcasts share one copy. A large view of a file,
+  /// or a join of such along the first dimension, is never in memory whole.
+  Status stream(const ByteSink &sink) const;
 
   struct Node;
 

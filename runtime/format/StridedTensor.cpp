@@ -59,8 +59,12 @@ std::vector<int64_t> StridedTensor::dimsOutermostFirst() const {
 
 StridedTensor
 StridedTensor::transpose(std::span<const int64_t> permutation) const {
-  return {type, permute(shape, permutation), permute(strides, permutation),
-          data, owner};
+  return {type,
+          permute(shape, permutation),
+          permute(strides, permutation),
+          data,
+          owner,
+          file};
 }
 
 StridedTensor StridedTensor::slice(int64_t dim, int64_t start, int64_t step,
@@ -77,7 +81,7 @@ StridedTensor StridedTensor::slice(int64_t dim, int64_t start, int64_t step,
 
 StridedTensor StridedTensor::broadcast(const Shape &newShape) const {
   StridedTensor wide = {type, newShape, std::vector<int64_t>(newShape.size()),
-                        data, owner};
+                        data, owner,    file};
   size_t added = newShape.size() - shape.size();
   for (size_t dim = 0; dim < shape.size(); ++dim)
     wide.strides[added + dim] = shape[dim] == 1 ? 0 : strides[dim];
@@ -113,7 +117,8 @@ reshapeStrides(const StridedTensor &tensor, const Shape &newShape) {
 Result<StridedTensor> StridedTensor::reshape(const Shape &newShape) const {
   if (!isEmpty())
     if (auto newStrides = reshapeStrides(*this, newShape))
-      return StridedTensor{type, newShape, *std::move(newStrides), data, owner};
+      return StridedTensor{type, newShape, *std::move(newStrides),
+                           data, owner,    file};
   RADDLE_ASSIGN(StridedTensor dense, makeDense());
   return StridedTensor{type, newShape, denseStrides(newShape), dense.data,
                        dense.owner};

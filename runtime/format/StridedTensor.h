@@ -10,6 +10,8 @@
 
 namespace raddle::format {
 
+class Mapping;
+
 /// The operations mean what `Recipe`'s do, and trust their arguments.
 struct StridedTensor {
   ElementType type = ELEMENT_TYPE_UNSPECIFIED;
@@ -19,6 +21,8 @@ struct StridedTensor {
   /// The element whose indices are all 0. It may be unaligned.
   std::byte *data = nullptr;
   std::shared_ptr<const void> owner;
+  /// The owner, if that is a mapped file.
+  const Mapping *file = nullptr;
 
   /// A tensor with no gaps, whose dimensions lie in memory in the given order.
   static Result<StridedTensor>

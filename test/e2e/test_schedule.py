@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from harness import assert_close, check_module, check_onnx, export, onnx_model, raddle, translate
+from harness import assert_close, check_module, check_onnx, export, onnx_model, peak_memory_bytes, raddle, translate
 from torch import nn, randn
 
 
@@ -53,6 +53,14 @@ class BothWays(nn.Module):
 def test_weight_that_is_read_in_three_ways_is_stored_once():
     info = check_module(BothWays(), [randn(3, 200)], [randn(20, 200)])
     assert info["weight_bytes_per_device"] < 1.1 * 200 * 300 * 4
+
+
+def test_one_large_weight_is_never_in_memory_whole(tmp_path):
+    def peak_bytes(columns):
+        model = export(nn.Linear(1024, columns, bias=False), [[randn(2, 1024)]], tmp_path)
+        return peak_memory_bytes("translate", model, "-o", tmp_path / "m.plan")
+
+    assert peak_bytes(32001) - peak_bytes(33) < 32001 * 1024 * 4 / 4
 
 
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"])

@@ -1,6 +1,7 @@
 // Tests weight recipes against element-by-element definitions.
 
 #include "runtime/format/Recipe.h"
+#include "runtime/format/OutputFile.h"
 #include "test/unit/runtime/Fixture.h"
 
 #include <cmath>
@@ -12,8 +13,17 @@ namespace {
 using namespace format;
 using Index = std::vector<int64_t>;
 
+Result<std::vector<std::byte>> collect(const Recipe &recipe) {
+  std::vector<std::byte> bytes;
+  RADDLE_TRY(recipe.stream([&](std::span<const std::byte> piece) {
+    bytes.insert(bytes.end(), piece.begin(), piece.end());
+    return Status();
+  }));
+  return bytes;
+}
+
 template <typename T> std::vector<T> execute(const Recipe &recipe) {
-  return valuesOf<T>(take(recipe.execute()).bytes);
+  return valuesOf<T>(take(collect(recipe)));
 }
 
 template <typename T>
@@ -184,8 +194,6 @@ TEST_F(RecipeTest, SourcesMayOverlapRepeatAndBeUnaligned) {
       execute<float>(
           Recipe::file(file, 99, F32, {0, 2}, {2, 1}).reshape({0}).cast(F16)),
       IsEmpty());
-  DenseBytes whole = take(Recipe::file(file, 3, F32, {4}, {1}).execute());
-  EXPECT_EQ(reinterpret_cast<uintptr_t>(whole.bytes.data()) % sizeof(float),
             0U);
 }
 
@@ -195,9 +203,9 @@ TEST_F(RecipeTest, SourceMustLieWithinItsFile) {
                                Recipe::file(file, 0, F32, {2}, {-1}),
                                Recipe::file(file, 0, F32, {3}, {INT64_MAX}),
                                Recipe::file(file, UINT64_MAX, F32, {}, {})})
-    EXPECT_THAT(recipe.execute(),
+    EXPECT_THAT(collect(recipe),
                 FailsWith(Code::Corrupt, file + " reaches past the end"));
-  EXPECT_THAT(Recipe::file(path("absent"), 0, F32, {}, {}).execute(),
+  EXPECT_THAT(collect(Recipe::file(path("absent"), 0, F32, {}, {})),
               FailsWith(Code::Io, "absent"));
 }
 
@@ -211,7 +219,27 @@ TEST_F(RecipeTest, CastsSaturateAndRound) {
       ElementsAre(260));
 }
 
-TEST_F(RecipeTest, MisuseIsReportedByExecute) {
+TEST_F(RecipeTest, LargeViewOfAFileStreamsInPieces) {
+  std::vector<int32_t> values(1500 * 1001);
+  std::iota(values.begin(), values.end(), 0);
+  ASSERT_THAT(writeFile(path("w"), bytesOf(values)), IsOk());
+  Recipe recipe = Recipe::file(path("w"), 0, I32, {1500, 1001}, {1001, 1})
+                      .transpose({1, 0});
+
+  size_t largestBytes = 0;
+  auto measure = [&](std::span<const std::byte> piece) {
+    largestBytes = std::max(largestBytes, piece.size());
+    return Status();
+  };
+  ASSERT_THAT(recipe.stream(measure), IsOk());
+  EXPECT_LT(largestBytes, bytesOf(values).size() / 2);
+
+  for (int32_t i = 0; i < std::ssize(values); ++i)
+    values[i] = i % 1500 * 1001 + i / 1500;
+  EXPECT_TRUE(execute<int32_t>(recipe) == values);
+}
+
+TEST_F(RecipeTest, MisuseIsReportedWhenStreamed) {
   Recipe four = vectorOf<float>(F32, {0, 1, 2, 3});
   std::pair<Recipe, const char *> cases[] = {
       {four.reshape({3}).cast(F16), "reshape"},
@@ -222,7 +250,7 @@ TEST_F(RecipeTest, MisuseIsReportedByExecute) {
       {Recipe::concat({four, four.cast(I32)}, 0), "concatenated"},
       {Recipe::bytes({}, F32, {1}), "another size"}};
   for (const auto &[recipe, complaint] : cases)
-    EXPECT_THAT(recipe.execute(), FailsWith(Code::InvalidArgument, complaint));
+    EXPECT_THAT(collect(recipe), FailsWith(Code::InvalidArgument, complaint));
 }
 
 } // namespace

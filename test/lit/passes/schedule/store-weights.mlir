@@ -8,11 +8,16 @@
 // CHECK-LABEL: @matmul_weight_is_padded_and_packed
 // CHECK-NEXT:    %[[PANELS:.+]] = plan.weight : !graph.tensor<[2, 8, 16], f32> {
 // CHECK-NEXT:      graph.weight "w"
-// CHECK-NEXT:      graph.transpose
+// CHECK-NEXT:      %[[T:.+]] = graph.transpose
+// CHECK-NEXT:      graph.slice %[[T]] dim 1 from <0>
+// CHECK-NEXT:      graph.reshape
+// CHECK-NEXT:      %[[FULL:.+]] = graph.transpose %{{.+}} [1, 0, 2]
+// CHECK-NEXT:      graph.slice %[[T]] dim 1 from <16>
 // CHECK-NEXT:      graph.splat(0.0{{.*}} : !graph.tensor<[8, 12], f32>
 // CHECK-NEXT:      graph.concat
 // CHECK-NEXT:      graph.reshape
-// CHECK-NEXT:      graph.transpose %{{.+}} [1, 0, 2]
+// CHECK-NEXT:      %[[PADDED_PANEL:.+]] = graph.transpose %{{.+}} [1, 0, 2]
+// CHECK-NEXT:      graph.concat %[[FULL]], %[[PADDED_PANEL]] dim 0
 // CHECK-NEXT:      plan.yield
 // CHECK-NEXT:    }
 // CHECK-NEXT:    %[[ROWS:.+]] = graph.transpose %[[PANELS]] [1, 0, 2]
