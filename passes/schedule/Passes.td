@@ -19,8 +19,11 @@ def StoreWeightsPass : Pass<"raddle-store-weights", "mlir::func::FuncOp"> {
 }
 
 def ShareKernelsPass : Pass<"raddle-share-kernels", "mlir::ModuleOp"> {
-  let summary = "Merge kernels that differ only in their names and locations";
-  let description = "Repeated layers then generate their code once.";
+  let summary = "Merge kernels that compute the same thing";
+  let description = [{
+    Names, locations and the order of operations and arguments do not count, so
+    repeated layers generate their code once.
+  }];
 }
 
 def OrderStepsPass : Pass<"raddle-order-steps", "mlir::func::FuncOp"> {
