@@ -194,7 +194,6 @@ TEST_F(RecipeTest, SourcesMayOverlapRepeatAndBeUnaligned) {
       execute<float>(
           Recipe::file(file, 99, F32, {0, 2}, {2, 1}).reshape({0}).cast(F16)),
       IsEmpty());
-            0U);
 }
 
 TEST_F(RecipeTest, SourceMustLieWithinItsFile) {

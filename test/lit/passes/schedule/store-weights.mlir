@@ -33,6 +33,7 @@ func.func @matmul_weight_is_padded_and_packed(%x: !in) -> !out {
 
 // CHECK-LABEL: @tied_weight_is_stored_once
 // CHECK-NEXT:    plan.weight : !graph.tensor<[2, 8, 16], f32>
+// CHECK:         plan.yield
 // CHECK-NOT:     plan.weight
 // CHECK:         %[[MATRIX:.+]] = graph.slice
 // CHECK-NEXT:    %[[TABLE:.+]] = graph.transpose %[[MATRIX]] [1, 0]
