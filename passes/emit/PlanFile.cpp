@@ -24,7 +24,7 @@ static Status appendCode(const std::string &library, const Target &target,
 }
 
 static Status write(ModuleOp program, const Target &target,
-                    const std::string &path) {
+                    const std::string &path, Progress progress) {
   auto main = program.lookupSymbol<func::FuncOp>("main");
   auto code = program.lookupSymbol<ModuleOp>(kCodeModuleName);
   auto symbolsAttr = program->getAttrOfType<ArrayAttr>(kSymbolsAttr);
@@ -42,8 +42,13 @@ static Status write(ModuleOp program, const Target &target,
 
   RADDLE_ASSIGN(format::PlanWriter writer, format::PlanWriter::create(path));
   // The two slow parts run side by side; only this thread touches the IR.
-  std::future<Status> weightsWritten =
-      std::async([&] { return appendWeights(recipes, writer, manifest); });
+  std::future<Status> weightsWritten = std::async([&]() -> Status {
+    for (auto [i, weight] : llvm::enumerate(*manifest.mutable_weights())) {
+      RADDLE_TRY(appendWeight(recipes[i], writer, weight));
+      progress(i + 1, recipes.size());
+    }
+    return {};
+  });
   FailureOr<std::string> library = buildSharedLibrary(code, target);
   RADDLE_TRY(weightsWritten.get());
   if (failed(library))
@@ -54,8 +59,8 @@ static Status write(ModuleOp program, const Target &target,
 }
 
 LogicalResult writePlan(ModuleOp program, const Target &target,
-                        const std::string &path) {
-  if (Status status = write(program, target, path); !status.ok())
+                        const std::string &path, Progress progress) {
+  if (Status status = write(program, target, path, progress); !status.ok())
     return emitError(UnknownLoc::get(program.getContext()),
                      status.error().message());
   return success();

@@ -10,11 +10,14 @@
 
 namespace raddle::emit {
 
+/// Told, on another thread, how many weights are stored out of how many.
+using Progress = function_ref<void(size_t stored, size_t weights)>;
+
 /// Writes `program`, which has been through every phase, whole or not at all.
 /// Weights pass through memory a piece at a time. Reports failures as
 /// diagnostics.
 LogicalResult writePlan(ModuleOp program, const Target &target,
-                        const std::string &path);
+                        const std::string &path, Progress progress);
 
 } // namespace raddle::emit
 

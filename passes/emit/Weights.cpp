@@ -138,16 +138,13 @@ Result<std::vector<RankRecipes>> describeWeights(func::FuncOp main,
   return recipes;
 }
 
-Status appendWeights(ArrayRef<RankRecipes> recipes, format::PlanWriter &writer,
-                     format::Manifest &manifest) {
-  for (auto [weight, parts] :
-       llvm::zip_equal(*manifest.mutable_weights(), recipes)) {
-    for (const Recipe &recipe : parts) {
-      Result<uint32_t> blob = writer.appendBlob(recipe);
-      if (!blob.ok())
-        return blob.error().within("storing '", weight.name(), "'");
-      weight.add_blobs(*blob);
-    }
+Status appendWeight(const RankRecipes &recipes, format::PlanWriter &writer,
+                    format::Weight &weight) {
+  for (const Recipe &recipe : recipes) {
+    Result<uint32_t> blob = writer.appendBlob(recipe);
+    if (!blob.ok())
+      return blob.error().within("storing '", weight.name(), "'");
+    weight.add_blobs(*blob);
   }
   return {};
 }

@@ -18,9 +18,9 @@ using RankRecipes = std::vector<format::Recipe>;
 Result<std::vector<RankRecipes>> describeWeights(func::FuncOp main,
                                                  format::Manifest &manifest);
 
-/// Runs the recipes one at a time, and records their blobs in `manifest`.
-Status appendWeights(ArrayRef<RankRecipes> recipes, format::PlanWriter &writer,
-                     format::Manifest &manifest);
+/// Runs the recipes, and records their blobs in `weight`.
+Status appendWeight(const RankRecipes &recipes, format::PlanWriter &writer,
+                    format::Weight &weight);
 
 } // namespace raddle::emit
 

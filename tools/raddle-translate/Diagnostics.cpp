@@ -5,13 +5,28 @@
 #include "dialects/graph/Location.h"
 
 #include "mlir/IR/Diagnostics.h"
+#include "llvm/Support/Process.h"
 
 #include <csignal>
 #include <cstdlib>
 
 namespace raddle {
 
+constexpr const char *kClearLine = "\r\033[K";
+
+static void printOnTerminal(const std::string &text) {
+  if (llvm::sys::Process::StandardErrIsDisplayed())
+    std::fputs(text.c_str(), stderr);
+}
+
+void showProgress(const Twine &activity) {
+  printOnTerminal((kClearLine + ("raddle: " + activity)).str());
+}
+
+void hideProgress() { printOnTerminal(kClearLine); }
+
 ExitStatus refuse(const Twine &cause, ExitStatus status) {
+  hideProgress();
   llvm::errs() << "raddle: error: " << cause << "\n";
   return status;
 }
@@ -23,6 +38,7 @@ static StringRef labelOf(DiagnosticSeverity severity) {
 }
 
 static void print(const Diagnostic &diagnostic, StringRef model) {
+  hideProgress();
   llvm::errs() << "raddle: " << labelOf(diagnostic.getSeverity()) << ": ";
   std::string place = graph::describeLocation(diagnostic.getLocation());
   std::string cause = diagnostic.str();

@@ -1,4 +1,4 @@
-// How the compiler's failures reach the user.
+// How the compiler's progress and failures reach the user.
 
 #ifndef RADDLE_TOOLS_RADDLE_TRANSLATE_DIAGNOSTICS_H
 #define RADDLE_TOOLS_RADDLE_TRANSLATE_DIAGNOSTICS_H
@@ -7,6 +7,10 @@
 #include "tools/raddle-translate/CommandLine.h"
 
 namespace raddle {
+
+/// On a terminal, shows `activity` until the next call or the next message.
+void showProgress(const Twine &activity);
+void hideProgress();
 
 /// Prints "raddle: error: `cause`", and returns `status`.
 ExitStatus refuse(const Twine &cause, ExitStatus status = ExitStatus::Failure);

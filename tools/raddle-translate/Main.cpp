@@ -67,6 +67,7 @@ static bool overwritesModel(const CommandLine &line, ModuleOp module) {
 }
 
 static ExitStatus printIr(ModuleOp module, const CommandLine &line) {
+  hideProgress();
   std::string text;
   llvm::raw_string_ostream stream(text);
   module.print(stream, OpPrintingFlags().assumeVerified().enableDebugInfo(
@@ -83,6 +84,7 @@ static ExitStatus printIr(ModuleOp module, const CommandLine &line) {
 }
 
 static void printSummary(ModuleOp program, const std::string &path) {
+  hideProgress();
   uint64_t sizeBytes = 0;
   std::ignore = llvm::sys::fs::file_size(path, sizeBytes);
   auto layout = program->getAttrOfType<StringAttr>(dist::kSummaryAttr);
@@ -110,6 +112,7 @@ static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
   timers.setEnabled(line.printsTiming);
   TimingScope timing = timers.getRootScope();
 
+  showProgress("reading the model");
   TimingScope reading = timing.nest("read");
   // Never freed: that takes time, and is not safe after an exception.
   ModuleOp module = readModel(line, context).release();
@@ -122,6 +125,7 @@ static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
 
   PipelineOptions options = {.cpu = line.cpu, .parallel = *parallel};
   for (const Phase &phase : phases()) {
+    showProgress(phase.name);
     if (failed(runPhase(phase, module, options, timing)))
       return ExitStatus::Failure;
     if (phase.name == line.emit)
@@ -129,7 +133,13 @@ static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
   }
 
   TimingScope emitting = timing.nest("emit");
-  if (failed(emit::writePlan(module, *target, line.output)))
+  auto progress = [](size_t stored, size_t weights) {
+    showProgress(stored == weights ? std::string("compiling the kernels")
+                                   : llvm::formatv("stored {0} of {1} weights",
+                                                   stored, weights)
+                                         .str());
+  };
+  if (failed(emit::writePlan(module, *target, line.output, progress)))
     return ExitStatus::Failure;
   printSummary(module, line.output);
   return ExitStatus::Success;
