@@ -267,14 +267,13 @@ static Size withoutCommonFactor(Size sum) {
 }
 
 void ShapeSolver::requireEqual(Size lhs, Size rhs) {
-  lhs = resolve(lhs);
-  rhs = resolve(rhs);
-  if (lhs == rhs)
+  Size left = resolve(lhs), right = resolve(rhs);
+  if (left == right)
     return;
-  std::string pair = symbols.describe(lhs) + " and " + symbols.describe(rhs);
+  std::string pair = symbols.describe(left) + " and " + symbols.describe(right);
   // `64*s == 32*s` is a mistake, although an empty input would satisfy it.
-  bool isProportion = (lhs - rhs).getKind() == SizeKind::Product &&
-                      !lhs.asConstant() && !rhs.asConstant();
+  bool isProportion = (left - right).getKind() == SizeKind::Product &&
+                      !left.asConstant() && !right.asConstant();
   for (int step = 0; step < kMaxSteps; ++step) {
     Size difference = withoutCommonFactor(resolve(lhs) - resolve(rhs));
     if (difference.is(0))

@@ -6,5 +6,6 @@ raddle_compiler_executable(raddle-compiler-tests
     MinSumTest.cpp
     ParallelOptionsTest.cpp
     RepeatedLayersTest.cpp
+    ShapeSolverTest.cpp
     SizeTest.cpp
-  LINK RaddleSchedule RaddleSearch GTest::gtest_main)
+  LINK RaddleFrontendCommon RaddleSchedule RaddleSearch GTest::gtest_main)
