@@ -25,10 +25,11 @@ def Plan_KernelOp : Plan_Op<"kernel", [Symbol, IsolatedFromAbove, SingleBlock]> 
   let summary = "Graph operations that run as one function";
   let description = [{
     Only the arguments and the yielded values are in memory. Code generation
-    sets `tasks` and `scratchBytes`.
+    sets `tasks` and `scratchBytes`, and on CUDA the `threads` of each task.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, OptionalAttr<Graph_SizeAttr>:$tasks,
-                       OptionalAttr<Graph_SizeAttr>:$scratchBytes);
+                       OptionalAttr<Graph_SizeAttr>:$scratchBytes,
+                       OptionalAttr<Graph_Int>:$threads);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = "$sym_name attr-dict-with-keyword $region";
   let hasVerifier = 1;

@@ -19,4 +19,5 @@ raddle_compiler_library(RaddleCodegen
     RowSchedule.cpp
     Scalars.cpp
     Target.cpp
+    Threads.cpp
   LINK RaddlePlan lldELF)

@@ -299,9 +299,12 @@ Value KernelEmitter::computeReduce(graph::ReduceOp op, ArrayRef<Size> index,
   if (isa<FloatType>(type)) {
     // A long sum in f32 loses digits in proportion to its length.
     constexpr int64_t kLongestF32Sum = 1024;
-    bool isShort = provablyAtMost(
-        reducedCount(op),
-        indices.constant(kLongestF32Sum * (sharesLanes ? target.lanes : 1)));
+    // On a GPU, f64 is slow and the sum is spread over a team.
+    bool isShort =
+        indices.team.size > 1 ||
+        provablyAtMost(reducedCount(op),
+                       indices.constant(kLongestF32Sum *
+                                        (sharesLanes ? target.lanes : 1)));
     working = kind == BinaryKind::Add && !isShort ? b.getF64Type()
                                                   : registerType(type);
   }
@@ -334,8 +337,10 @@ Value KernelEmitter::computeReduce(graph::ReduceOp op, ArrayRef<Size> index,
   Value total = sweep(op.getDims(),
                       toVector(b, identityOf(b, kind, working), target.lanes))
                     .front();
-  return emitCast(b, sharesLanes ? reduceLanes(b, kind, total, working) : total,
-                  working, type);
+  if (sharesLanes)
+    total = reduceTeam(indices.team, kind, reduceLanes(b, kind, total, working),
+                       working);
+  return emitCast(b, total, working, type);
 }
 
 } // namespace raddle::codegen

@@ -4,7 +4,6 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 #include <numbers>
@@ -14,7 +13,7 @@ namespace raddle::codegen {
 Value emitExp(ImplicitLocOpBuilder &b, Value x) {
   Type type = x.getType();
   if (!getElementTypeOrSelf(type).isF32())
-    return math::ExpOp::create(b, x);
+    return callLibm(b, "exp", x);
   auto real = [&](double value) { return number(b, type, value); };
   auto mulAdd = [&](Value lhs, Value rhs, Value addend) -> Value {
     return LLVM::FMulAddOp::create(b, lhs, rhs, addend);
@@ -47,7 +46,9 @@ Value emitExp(ImplicitLocOpBuilder &b, Value x) {
                                arith::BitcastOp::create(b, type, power));
 }
 
-Value callLibm(ImplicitLocOpBuilder &b, StringRef name, Value x) {
+Value callLibm(ImplicitLocOpBuilder &b, StringRef name,
+               ArrayRef<Value> operands) {
+  Value x = operands.front();
   Type scalar = getElementTypeOrSelf(x);
   std::string symbol = (name + (scalar.isF32() ? "f" : "")).str();
   auto module = x.getParentRegion()->getParentOfType<ModuleOp>();
@@ -56,17 +57,20 @@ Value callLibm(ImplicitLocOpBuilder &b, StringRef name, Value x) {
     OpBuilder::InsertionGuard guard(b);
     b.setInsertionPointToStart(module.getBody());
     function = LLVM::LLVMFuncOp::create(
-        b, symbol, LLVM::LLVMFunctionType::get(scalar, scalar));
+        b, symbol,
+        LLVM::LLVMFunctionType::get(
+            scalar, SmallVector<Type>(operands.size(), scalar)));
   }
-  auto call = [&](Value operand) {
-    return LLVM::CallOp::create(b, function, operand).getResult();
-  };
+
   auto vector = dyn_cast<VectorType>(x.getType());
   if (!vector)
-    return call(x);
-  for (int64_t lane = 0; lane < vector.getNumElements(); ++lane)
-    x = vector::InsertOp::create(b, call(vector::ExtractOp::create(b, x, lane)),
-                                 x, lane);
+    return LLVM::CallOp::create(b, function, operands).getResult();
+  for (int64_t lane = 0; lane < vector.getNumElements(); ++lane) {
+    SmallVector<Value> scalars;
+    for (Value operand : operands)
+      scalars.push_back(vector::ExtractOp::create(b, operand, lane));
+    x = vector::InsertOp::create(b, callLibm(b, name, scalars), x, lane);
+  }
   return x;
 }
 

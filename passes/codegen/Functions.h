@@ -12,7 +12,9 @@ namespace raddle::codegen {
 Value emitExp(ImplicitLocOpBuilder &b, Value x);
 
 /// Calls the C library's function on each lane; `name` is its f64 version's.
-Value callLibm(ImplicitLocOpBuilder &b, StringRef name, Value x);
+/// The operands have one type.
+Value callLibm(ImplicitLocOpBuilder &b, StringRef name,
+               ArrayRef<Value> operands);
 
 } // namespace raddle::codegen
 

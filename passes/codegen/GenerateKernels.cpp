@@ -6,6 +6,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -50,12 +51,26 @@ static void schedule(codegen::KernelEmitter &emitter) {
   codegen::scheduleRows(emitter);
 }
 
-static void generate(plan::KernelOp kernel, ModuleOp code, const Target &target,
+/// A GPU thread moves 16 bytes at a time, of the kernel's narrowest floats.
+static int64_t cudaLanes(plan::KernelOp kernel) {
+  auto isHalf = [](Value tensor) {
+    Type type = graph::elementTypeOf(tensor);
+    return type.isF16() || type.isBF16();
+  };
+  return llvm::any_of(kernel.getBody()->getArguments(), isHalf) ||
+                 llvm::any_of(kernel.getYielded(), isHalf)
+             ? 8
+             : 4;
+}
+
+static void generate(plan::KernelOp kernel, ModuleOp code, Target target,
                      ArrayRef<Size> symbols) {
+  if (target.isCuda)
+    target.lanes = cudaLanes(kernel);
   auto builder = OpBuilder::atBlockEnd(code.getBody());
-  auto function =
-      func::FuncOp::create(builder, kernel.getLoc(), kernel.getSymName(),
-                           codegen::kernelFunctionType(code.getContext()));
+  auto function = func::FuncOp::create(
+      builder, kernel.getLoc(), kernel.getSymName(),
+      codegen::kernelFunctionType(kernel, target, symbols.size()));
   codegen::KernelEmitter emitter(kernel, function, target, symbols);
   if (graph::typeOf(kernel.getYielded().front()).getNumElements().is(0))
     emitter.forEachTask(emitter.indices.constant(0),
@@ -65,6 +80,8 @@ static void generate(plan::KernelOp kernel, ModuleOp code, const Target &target,
   func::ReturnOp::create(emitter.b);
   kernel.setTasksAttr(emitter.taskCount());
   kernel.setScratchBytesAttr(emitter.scratchBytes());
+  if (target.isCuda)
+    kernel.setThreads(emitter.threadCount());
 }
 
 namespace {
@@ -73,7 +90,7 @@ struct GenerateKernels : impl::GenerateKernelsPassBase<GenerateKernels> {
 
   void runOnOperation() override {
     ModuleOp program = getOperation();
-    llvm::Expected<Target> target = Target::forCpu(cpu);
+    llvm::Expected<Target> target = Target::named(cpu);
     if (!target) {
       emitError(program.getLoc(), llvm::toString(target.takeError()));
       return signalPassFailure();

@@ -7,6 +7,8 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 namespace raddle::codegen {
 
 using graph::SizeKind;
@@ -222,20 +224,27 @@ SmallVector<Value> Indices::foldVectors(
     Size begin, Size end, Size extent, ValueRange initial,
     function_ref<SmallVector<Value>(const Lanes &, ValueRange)> body) {
   Size whole = floorDiv(end - begin, laneCount);
+  int64_t members = team.size;
+  Size member = members == 1 ? constant(0) : team.member;
+  llvm::SaveAndRestore alone(team, Team());
   SmallVector<Value> carried =
-      fold(whole, initial, [&](Size i, ValueRange values) {
-        return body(lanesFrom(begin + i * laneCount, extent, /*masked=*/false),
-                    values);
-      });
+      fold(ceilDiv(whole - member, members), initial,
+           [&](Size i, ValueRange values) {
+             Size first = begin + (i * members + member) * laneCount;
+             return body(lanesFrom(first, extent, /*masked=*/false), values);
+           });
   Size first = begin + whole * laneCount, left = end - first;
   if (left.is(0))
     return carried;
   auto finish = [&] {
     return body({assumeBelow(first + lane, extent), firstLanes(left)}, carried);
   };
-  if (left.asConstant())
+  // The last member takes the remainder: it never has more vectors than
+  // another.
+  Size share = members == 1 ? left : minOf(left, member - members + 2);
+  if (share.asConstant())
     return finish();
-  Value count = materialize(left), zero = materialize(0);
+  Value count = materialize(share), zero = materialize(0);
   return branch(
       b, arith::CmpIOp::create(b, arith::CmpIPredicate::sgt, count, zero),
       carried, finish);

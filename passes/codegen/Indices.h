@@ -25,6 +25,16 @@ struct Lanes {
   Value mask;
 };
 
+constexpr int64_t kWarpSize = 32;
+
+/// Threads of a CUDA block that work on one row together. Their number is 1, a
+/// warp or the whole block.
+struct Team {
+  int64_t size = 1;
+  /// This thread's number, if there are others.
+  Size member;
+};
+
 /// The row-major offset of `index`, and its inverse.
 Size linearize(MLIRContext *context, ArrayRef<Size> index,
                ArrayRef<Size> shape);
@@ -65,6 +75,9 @@ public:
   SmallVector<Value>
   fold(Size count, ValueRange initial,
        function_ref<SmallVector<Value>(Size i, ValueRange carried)> body);
+  /// Who shares the vectors of the two functions below. Inside their `body`,
+  /// each thread is on its own.
+  Team team;
   /// Covers [begin, end) of a dimension of `extent` with whole vectors and then
   /// a masked one. `body` is built once for each of the two that may occur.
   void forEachVector(Size begin, Size end, Size extent,

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 namespace raddle::codegen {
 
@@ -23,11 +24,21 @@ enum Parameter : uint8_t {
 };
 } // namespace
 
-FunctionType kernelFunctionType(MLIRContext *context) {
+static size_t bufferCount(plan::KernelOp kernel) {
+  return kernel.getBody()->getNumArguments() + kernel.getYielded().size();
+}
+
+FunctionType kernelFunctionType(plan::KernelOp kernel, const Target &target,
+                                size_t symbolCount) {
+  MLIRContext *context = kernel.getContext();
   Type pointer = LLVM::LLVMPointerType::get(context);
   Type integer = IntegerType::get(context, 64);
-  return FunctionType::get(
-      context, {pointer, pointer, integer, integer, pointer, pointer}, {});
+  if (!target.isCuda)
+    return FunctionType::get(
+        context, {pointer, pointer, integer, integer, pointer, pointer}, {});
+  SmallVector<Type> parameters(bufferCount(kernel) + 1, pointer);
+  parameters.append(symbolCount, integer);
+  return FunctionType::get(context, parameters, {});
 }
 
 static Value slotOf(ImplicitLocOpBuilder &b, Value array, Type type,
@@ -36,13 +47,27 @@ static Value slotOf(ImplicitLocOpBuilder &b, Value array, Type type,
                              ArrayRef<LLVM::GEPArg>{slot});
 }
 
-static DenseMap<Size, Value> loadSymbols(ImplicitLocOpBuilder &b, Value array,
-                                         ArrayRef<Size> symbols) {
+static SmallVector<Value> loadArray(ImplicitLocOpBuilder &b, Value array,
+                                    Type type, size_t count) {
+  SmallVector<Value> values;
+  for (int32_t slot = 0; values.size() < count; ++slot)
+    values.push_back(
+        LLVM::LoadOp::create(b, type, slotOf(b, array, type, slot)));
+  return values;
+}
+
+static DenseMap<Size, Value> symbolValues(ImplicitLocOpBuilder &b,
+                                          func::FuncOp function,
+                                          const Target &target,
+                                          ArrayRef<Size> symbols) {
+  SmallVector<Value> given =
+      target.isCuda ? llvm::to_vector_of<Value>(
+                          function.getArguments().take_back(symbols.size()))
+                    : loadArray(b, function.getArgument(Symbols),
+                                b.getI64Type(), symbols.size());
   DenseMap<Size, Value> values;
-  int32_t slot = 0;
-  for (Size symbol : symbols)
-    values[symbol] = LLVM::LoadOp::create(
-        b, b.getI64Type(), slotOf(b, array, b.getI64Type(), slot++));
+  for (auto [symbol, value] : llvm::zip_equal(symbols, given))
+    values[symbol] = value;
   return values;
 }
 
@@ -51,33 +76,52 @@ KernelEmitter::KernelEmitter(plan::KernelOp kernel, func::FuncOp function,
     : b(ImplicitLocOpBuilder::atBlockEnd(kernel.getLoc(),
                                          function.addEntryBlock())),
       target(target), kernel(kernel),
-      indices(b, target.lanes,
-              loadSymbols(b, function.getArgument(Symbols), symbols)),
+      indices(b, target.lanes, symbolValues(b, function, target, symbols)),
       function(function), scratchEnd(indices.constant(0)) {
-  Value array = function.getArgument(Buffers);
-  auto count = static_cast<int32_t>(kernel.getBody()->getNumArguments() +
-                                    kernel.getYielded().size());
-  for (int32_t slot = 0; slot < count; ++slot)
-    buffers.push_back(LLVM::LoadOp::create(
-        b, array.getType(), slotOf(b, array, array.getType(), slot)));
+  size_t count = bufferCount(kernel);
+  if (!target.isCuda) {
+    Value array = function.getArgument(Buffers);
+    buffers = loadArray(b, array, array.getType(), count);
+    fault = function.getArgument(Fault);
+    return;
+  }
+  llvm::append_range(buffers, function.getArguments().take_front(count));
+  fault = function.getArgument(count);
+  // Loads of memory that nothing writes may take the read-only cache.
+  for (size_t buffer = 0; buffer < count; ++buffer)
+    function.setArgAttr(buffer, LLVM::LLVMDialect::getNoAliasAttrName(),
+                        b.getUnitAttr());
+  function->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(),
+                    b.getUnitAttr());
 }
 
 void KernelEmitter::forEachTask(ArrayRef<Size> grid,
                                 function_ref<void(Index)> body) {
   tasks = graph::product(b.getContext(), grid);
-  Size first = indices.bind(function.getArgument(FirstTask), tasks);
-  Size end = indices.bind(function.getArgument(EndTask), tasks + 1);
-  indices.forEach(end - first, [&](Size offset) {
+  auto runTask = [&](Size number) {
     // Symbols of their own keep the divisions out of every later address.
-    Index task = delinearize(indices.assumeBelow(first + offset, tasks), grid);
+    Index task = delinearize(number, grid);
     for (auto [position, extent] : llvm::zip_equal(task, grid))
       if (!position.asConstant())
         position = indices.bind(indices.materialize(position), extent);
     body(task);
+  };
+  if (target.isCuda) {
+    Value block = NVVM::BlockIdXOp::create(b, b.getI32Type());
+    runTask(
+        indices.bind(arith::ExtUIOp::create(b, b.getI64Type(), block), tasks));
+    return;
+  }
+  Size first = indices.bind(function.getArgument(FirstTask), tasks);
+  Size end = indices.bind(function.getArgument(EndTask), tasks + 1);
+  indices.forEach(end - first, [&](Size offset) {
+    runTask(indices.assumeBelow(first + offset, tasks));
   });
 }
 
 Value KernelEmitter::allocateScratch(Size bytes) {
+  if (target.isCuda)
+    return allocateShared(bytes.getValue());
   Value offset = indices.materialize(scratchEnd);
   scratchEnd = scratchEnd + ceilDiv(bytes, 64) * 64;
   return advance(b, function.getArgument(Scratch), b.getI8Type(), offset);
@@ -121,12 +165,23 @@ Value KernelEmitter::pointerTo(const Address &address, Type elementType) {
   return advance(b, address.base, elementType, indices.materialize(offset));
 }
 
+int64_t KernelEmitter::alignedElements(const Address &address) {
+  // A CPU's inputs are the caller's memory, and it does not care anyway.
+  std::optional<graph::LinearForm> form = indices.acrossLanes(address.offset);
+  if (!target.isCuda || !form || !form->slope.is(1))
+    return 1;
+  return commonDivisor(form->offset, indices.constant(target.lanes))
+      .asConstant()
+      .value_or(1);
+}
+
 Value KernelEmitter::load(const Address &address, Type elementType,
                           const Lanes &lanes) {
   Value pointer = pointerTo(address, elementType);
   if (!indices.variesAcrossLanes(address.offset))
     return loadScalar(b, pointer, elementType);
-  return loadVector(b, pointer, elementType, target.lanes, lanes.mask);
+  return loadVector(b, pointer, elementType, target.lanes, lanes.mask,
+                    alignedElements(address));
 }
 
 void KernelEmitter::store(Value value, const Address &address, Type elementType,
@@ -134,7 +189,7 @@ void KernelEmitter::store(Value value, const Address &address, Type elementType,
   Value pointer = pointerTo(address, elementType);
   if (indices.variesAcrossLanes(address.offset))
     storeVector(b, toVector(b, value, target.lanes), pointer, elementType,
-                lanes.mask);
+                lanes.mask, alignedElements(address));
   else
     storeScalar(b, value, pointer, elementType);
 }
@@ -152,11 +207,18 @@ void KernelEmitter::reportIf(Value isBad, Operation *op, Value index,
       index = reduceLanes(
           b, BinaryKind::Max,
           emitSelect(b, isBad, index, indices.materialize(INT64_MIN)), integer);
-    int32_t slot = 0;
-    for (Value field : {indices.materialize(site), index, extent})
-      LLVM::StoreOp::create(
-          b, field, slotOf(b, function.getArgument(Fault), integer, slot++));
-    return SmallVector<Value>();
+    // A GPU's threads share the record, and the first to claim it fills it.
+    Value none = indices.materialize(0);
+    Value claim = LLVM::AtomicCmpXchgOp::create(
+        b, fault, none, indices.materialize(site),
+        LLVM::AtomicOrdering::monotonic, LLVM::AtomicOrdering::monotonic);
+    return branch(
+        b, LLVM::ExtractValueOp::create(b, claim, ArrayRef<int64_t>{1}), {},
+        [&] {
+          LLVM::StoreOp::create(b, index, slotOf(b, fault, integer, 1));
+          LLVM::StoreOp::create(b, extent, slotOf(b, fault, integer, 2));
+          return SmallVector<Value>();
+        });
   });
 }
 

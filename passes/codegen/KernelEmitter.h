@@ -18,8 +18,9 @@ struct Address {
   Size offset;
 };
 
-/// `runtime::CpuKernel`, in MLIR's terms.
-FunctionType kernelFunctionType(MLIRContext *context);
+/// The signature that runtime/device/KernelAbi.h lays down.
+FunctionType kernelFunctionType(plan::KernelOp kernel, const Target &target,
+                                size_t symbolCount);
 /// Where in its operand the view `op` finds the element at `index`.
 Index sourceIndex(Operation *op, ArrayRef<Size> index);
 /// `tensor` before any reshapes that end in it.
@@ -46,7 +47,20 @@ public:
   void forEachTask(ArrayRef<Size> grid, function_ref<void(Index task)> body);
   /// A 64-byte aligned pointer to the thread's own memory, which keeps its
   /// contents between the tasks of one call. `bytes` uses only model symbols.
+  /// On CUDA it is the task's shared memory, and `bytes` is a constant.
   Value allocateScratch(Size bytes);
+
+  /// CUDA only: gives each task `count` threads, and returns this one's number.
+  Size useThreads(int64_t count);
+  /// CUDA only: waits for all the task's threads, and shows them each other's
+  /// stores.
+  void barrier();
+  /// CUDA only: `value`, a scalar, from the thread of this warp whose number
+  /// differs in the bits of `laneMask`. The whole warp must call it.
+  Value exchange(Value value, int32_t laneMask);
+  /// Combines a scalar from each member of `team`, and gives all the result.
+  Value reduceTeam(const Team &team, graph::BinaryKind kind, Value value,
+                   Type elementType);
 
   /// The element of `tensor` at `index`, in its register type: a vector if it
   /// differs between `lanes`, or else a scalar. Whatever it depends on in the
@@ -77,6 +91,7 @@ public:
   /// Whether `0 <= position < extent`, in each lane.
   Value isBelow(Size position, Size extent);
 
+  int64_t threadCount() const { return threads; }
   Size taskCount() const { return tasks; }
   Size scratchBytes() const { return scratchEnd; }
 
@@ -92,6 +107,10 @@ private:
                       const Lanes &lanes);
   /// To the first lane if the lanes are neighbours, or else to each.
   Value pointerTo(const Address &address, Type elementType);
+  /// How many elements, up to a vector, the address is known to be a multiple
+  /// of.
+  int64_t alignedElements(const Address &address);
+  Value allocateShared(int64_t sizeBytes);
   /// Zero, as a vector if `index` differs between lanes.
   Value placeholder(Value tensor, ArrayRef<Size> index);
   bool variesAcrossLanes(ArrayRef<Size> index);
@@ -103,7 +122,9 @@ private:
 
   func::FuncOp function;
   SmallVector<Value> buffers;
+  Value fault;
   Size tasks, scratchEnd;
+  int64_t threads = 1;
 
   struct Known {
     Index index;

@@ -52,6 +52,7 @@ static LogicalResult convert(ModuleOp code) {
   ub::populateUBToLLVMConversionPatterns(types, patterns);
   LLVMConversionTarget target(*context);
   target.addLegalOp<ModuleOp>();
+  target.addLegalDialect("nvvm");
   return applyFullConversion(code, target, std::move(patterns));
 }
 

@@ -16,8 +16,8 @@ Type storageType(Type elementType) {
   return elementType.isF16() ? elementType : registerType(elementType);
 }
 
-static unsigned alignmentOf(Type elementType) {
-  return storageType(elementType).getIntOrFloatBitWidth() / 8;
+static unsigned alignmentOf(Type elementType, int64_t alignedElements) {
+  return alignedElements * storageType(elementType).getIntOrFloatBitWidth() / 8;
 }
 
 Value fromStorage(ImplicitLocOpBuilder &b, Value stored, Type elementType) {
@@ -88,9 +88,9 @@ static Value orAllLanes(ImplicitLocOpBuilder &b, Value mask, Value model) {
 }
 
 Value loadVector(ImplicitLocOpBuilder &b, Value pointer, Type elementType,
-                 int64_t laneCount, Value mask) {
+                 int64_t laneCount, Value mask, int64_t alignedElements) {
   auto type = VectorType::get(laneCount, storageType(elementType));
-  unsigned alignment = alignmentOf(elementType);
+  unsigned alignment = alignmentOf(elementType, alignedElements);
   Value stored;
   if (isa<VectorType>(pointer.getType())) {
     mask = orAllLanes(b, mask, pointer);
@@ -106,9 +106,9 @@ Value loadVector(ImplicitLocOpBuilder &b, Value pointer, Type elementType,
 }
 
 void storeVector(ImplicitLocOpBuilder &b, Value value, Value pointer,
-                 Type elementType, Value mask) {
+                 Type elementType, Value mask, int64_t alignedElements) {
   Value stored = toStorage(b, value, elementType);
-  unsigned alignment = alignmentOf(elementType);
+  unsigned alignment = alignmentOf(elementType, alignedElements);
   if (isa<VectorType>(pointer.getType()))
     LLVM::masked_scatter::create(b, stored, pointer,
                                  orAllLanes(b, mask, pointer), alignment);

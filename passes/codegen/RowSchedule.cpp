@@ -2,6 +2,8 @@
 
 #include "passes/codegen/Schedules.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 namespace raddle::codegen {
 
 using graph::elementTypeOf;
@@ -11,6 +13,7 @@ using graph::shapeOf;
 constexpr int64_t kElementsPerTask = 8192;
 /// The same, where each column is a reduction of its own.
 constexpr int64_t kReducedColumnsPerTask = 256;
+constexpr int64_t kThreadsPerTask = 256;
 
 namespace {
 /// How a kernel's reductions lie relative to its rows.
@@ -65,11 +68,20 @@ static bool reducesNeighbours(graph::ReduceOp op) {
          significantRank(shapeOf(op.getInput()));
 }
 
-/// Calls `body` with each index into `shape`, in tasks of some rows and one of
-/// `blocks` blocks of columns.
-static void forEachRow(KernelEmitter &emitter, ArrayRef<Size> shape,
-                       Size workPerRow, Size blocks,
-                       function_ref<void(Index row, Size block)> body) {
+using RowBody = function_ref<void(Index row, Size block)>;
+
+static Index rowAt(Indices &indices, Size number, ArrayRef<Size> shape) {
+  Size rows = graph::product(number.getContext(), shape);
+  Index row =
+      delinearize(indices.bind(indices.materialize(number), rows), shape);
+  for (auto [position, extent] : llvm::zip_equal(row, shape))
+    position = indices.assumeBelow(position, extent);
+  return row;
+}
+
+/// A CPU task is some rows of one block.
+static void forEachRowInTurn(KernelEmitter &emitter, ArrayRef<Size> shape,
+                             Size workPerRow, Size blocks, RowBody body) {
   Indices &indices = emitter.indices;
   Size rows = graph::product(emitter.b.getContext(), shape);
   Size rowsPerTask =
@@ -77,12 +89,64 @@ static void forEachRow(KernelEmitter &emitter, ArrayRef<Size> shape,
   emitter.forEachTask({ceilDiv(rows, rowsPerTask), blocks}, [&](Index task) {
     Size first = task[0] * rowsPerTask;
     indices.forEach(minOf(rows - first, rowsPerTask), [&](Size offset) {
-      Index row = delinearize(
-          indices.bind(indices.materialize(first + offset), rows), shape);
-      for (auto [position, extent] : llvm::zip_equal(row, shape))
-        position = indices.assumeBelow(position, extent);
-      body(row, task[1]);
+      body(rowAt(indices, first + offset, shape), task[1]);
     });
+  });
+}
+
+/// On CUDA, a team of `teamSize` threads takes one block of one row.
+static void forEachRowAtOnce(KernelEmitter &emitter, ArrayRef<Size> shape,
+                             int64_t teamSize, Size blocks, RowBody body) {
+  Indices &indices = emitter.indices;
+  Shape grid(shape);
+  grid.push_back(blocks);
+  Size count = graph::product(emitter.b.getContext(), grid);
+  int64_t teams = kThreadsPerTask / teamSize;
+  Size thread = emitter.useThreads(kThreadsPerTask);
+  emitter.forEachTask(ceilDiv(count, teams), [&](Index task) {
+    Size number = task[0] * teams + floorDiv(thread, teamSize);
+    branch(emitter.b, emitter.isBelow(number, count), {}, [&] {
+      indices.team = {teamSize,
+                      indices.assumeBelow(mod(thread, teamSize),
+                                          indices.constant(teamSize))};
+      Index row = rowAt(indices, number, grid);
+      Size block = row.pop_back_val();
+      body(row, block);
+      return SmallVector<Value>();
+    });
+  });
+}
+
+/// Calls `body` with each index into `shape` and each of `blocks` blocks of
+/// columns. `sweep` is the length of a loop in `body` that threads could share.
+static void forEachRow(KernelEmitter &emitter, ArrayRef<Size> shape,
+                       Size workPerRow, Size sweep, Size blocks, RowBody body) {
+  if (!emitter.target.isCuda) {
+    forEachRowInTurn(emitter, shape, workPerRow, blocks, body);
+    return;
+  }
+  auto hasAtMost = [&](int64_t vectors) {
+    return provablyAtMost(
+        sweep, emitter.indices.constant(vectors * emitter.target.lanes));
+  };
+  int64_t teamSize = hasAtMost(2)                 ? 1
+                     : hasAtMost(kThreadsPerTask) ? kWarpSize
+                                                  : kThreadsPerTask;
+  forEachRowAtOnce(emitter, shape, teamSize, blocks, body);
+}
+
+/// Runs `body` on one thread of the team.
+static void onLeader(KernelEmitter &emitter, function_ref<void()> body) {
+  Indices &indices = emitter.indices;
+  if (indices.team.size == 1) {
+    body();
+    return;
+  }
+  Value isLeader = emitter.isBelow(indices.team.member, indices.constant(1));
+  llvm::SaveAndRestore alone(indices.team, Team());
+  branch(emitter.b, isLeader, {}, [&] {
+    body();
+    return SmallVector<Value>();
   });
 }
 
@@ -109,13 +173,15 @@ void scheduleRows(KernelEmitter &emitter) {
     size_t rowRank = shape.size() - (sweeps.rowValues.empty() ? 0 : 1);
     Size columns = rowRank == shape.size() ? one : shape.back();
     forEachRow(emitter, shape.take_front(rowRank), workPerElement * columns,
-               one, [&](Index index, Size) {
+               workPerElement, one, [&](Index index, Size) {
                  index.resize(shape.size(), zero);
                  computeRowValues(index);
                  indices.forEach(columns, [&](Size column) {
                    if (rowRank != shape.size())
                      index.back() = column;
-                   emitter.storeResults(index);
+                   for (Value result : emitter.kernel.getYielded())
+                     emitter.element(beforeReshapes(result), index);
+                   onLeader(emitter, [&] { emitter.storeResults(index); });
                  });
                });
     return;
@@ -124,21 +190,24 @@ void scheduleRows(KernelEmitter &emitter) {
   Size columns = shape[rank - 1];
   int64_t width =
       sweeps.ownReductions.empty() ? kElementsPerTask : kReducedColumnsPerTask;
+  if (emitter.target.isCuda)
+    width = emitter.target.lanes;
   bool isWhole = !sweeps.rowValues.empty() ||
                  provablyAtMost(columns, indices.constant(width));
-  forEachRow(
-      emitter, shape.take_front(rank - 1),
-      workPerElement * (isWhole ? columns : minOf(columns, width)),
-      isWhole ? one : ceilDiv(columns, width), [&](Index index, Size block) {
-        index.resize(shape.size(), zero);
-        computeRowValues(index);
-        Size begin = block * width;
-        Size end = isWhole ? columns : minOf(begin + width, columns);
-        indices.forEachVector(begin, end, columns, [&](const Lanes &lanes) {
-          index[rank - 1] = lanes.position;
-          emitter.storeResults(index, lanes);
-        });
-      });
+  forEachRow(emitter, shape.take_front(rank - 1),
+             workPerElement * (isWhole ? columns : minOf(columns, width)),
+             isWhole ? columns : one, isWhole ? one : ceilDiv(columns, width),
+             [&](Index index, Size block) {
+               index.resize(shape.size(), zero);
+               computeRowValues(index);
+               Size begin = block * width;
+               Size end = isWhole ? columns : minOf(begin + width, columns);
+               indices.forEachVector(begin, end, columns,
+                                     [&](const Lanes &lanes) {
+                                       index[rank - 1] = lanes.position;
+                                       emitter.storeResults(index, lanes);
+                                     });
+             });
 }
 
 void scheduleCumsum(KernelEmitter &emitter, graph::CumsumOp op) {
@@ -146,8 +215,9 @@ void scheduleCumsum(KernelEmitter &emitter, graph::CumsumOp op) {
   ArrayRef<Size> shape = shapeOf(op);
   Type type = elementTypeOf(op);
   Type working = isa<FloatType>(type) ? b.getF64Type() : type;
+  Size one = emitter.indices.constant(1);
   forEachRow(
-      emitter, shape.drop_back(), shape.back(), emitter.indices.constant(1),
+      emitter, shape.drop_back(), shape.back(), one, one,
       [&](Index index, Size) {
         index.emplace_back();
         auto step = [&](Size column, ValueRange carried) -> SmallVector<Value> {
@@ -217,9 +287,20 @@ void scheduleScatter(KernelEmitter &emitter, graph::ScatterOp op) {
   };
   bool updatesRuns =
       op.getDim() + std::ssize(op.getIndices()) < op.getType().getRank();
+  // A column belongs to the same thread in every update.
+  if (emitter.target.isCuda)
+    indices.team = {kThreadsPerTask, emitter.useThreads(kThreadsPerTask)};
   emitter.forEachTask({}, [&](const Index &) {
     forEachIndex(indices, shapeOf(op), /*usesLanes=*/true, {}, copy);
-    forEachIndex(indices, shapeOf(op.getUpdates()), updatesRuns, {}, update);
+    if (emitter.target.isCuda)
+      emitter.barrier();
+    auto updateAll = [&] {
+      forEachIndex(indices, shapeOf(op.getUpdates()), updatesRuns, {}, update);
+    };
+    if (updatesRuns)
+      updateAll();
+    else
+      onLeader(emitter, updateAll);
   });
 }
 

@@ -81,7 +81,7 @@ Value emitUnary(ImplicitLocOpBuilder &b, UnaryKind kind, Value x,
   case UnaryKind::Expm1:
     return callLibm(b, "expm1", x);
   case UnaryKind::Log:
-    return math::LogOp::create(b, x);
+    return callLibm(b, "log", x);
   case UnaryKind::Log1p:
     return callLibm(b, "log1p", x);
   case UnaryKind::Sqrt:
@@ -100,9 +100,9 @@ Value emitUnary(ImplicitLocOpBuilder &b, UnaryKind kind, Value x,
     return elementType.isF64() ? callLibm(b, "erf", x)
                                : math::ErfOp::create(b, x);
   case UnaryKind::Sin:
-    return math::SinOp::create(b, x);
+    return callLibm(b, "sin", x);
   case UnaryKind::Cos:
-    return math::CosOp::create(b, x);
+    return callLibm(b, "cos", x);
   case UnaryKind::Floor:
     return math::FloorOp::create(b, x);
   case UnaryKind::Ceil:
@@ -132,9 +132,9 @@ static Value emitFloatBinary(ImplicitLocOpBuilder &b, BinaryKind kind, Value x,
   case BinaryKind::Div:
     return arith::DivFOp::create(b, x, y);
   case BinaryKind::Rem:
-    return arith::RemFOp::create(b, x, y);
+    return callLibm(b, "fmod", {x, y});
   case BinaryKind::Pow:
-    return math::PowFOp::create(b, x, y);
+    return callLibm(b, "pow", {x, y});
   case BinaryKind::Min:
     return keepIf(arith::CmpFPredicate::OLT);
   case BinaryKind::Max:

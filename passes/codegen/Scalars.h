@@ -51,11 +51,14 @@ Value roundTo(ImplicitLocOpBuilder &b, Value value, Type elementType);
 Value advance(ImplicitLocOpBuilder &b, Value pointer, Type elementType,
               Value offset);
 /// Neighbouring elements, or those at a vector of pointers. Lanes that `mask`
-/// turns off are not touched, and load as zero.
+/// turns off are not touched, and load as zero. The address is a multiple of
+/// `alignedElements` elements.
 Value loadVector(ImplicitLocOpBuilder &b, Value pointer, Type elementType,
-                 int64_t laneCount, Value mask = {});
+                 int64_t laneCount, Value mask = {},
+                 int64_t alignedElements = 1);
 void storeVector(ImplicitLocOpBuilder &b, Value value, Value pointer,
-                 Type elementType, Value mask = {});
+                 Type elementType, Value mask = {},
+                 int64_t alignedElements = 1);
 Value loadScalar(ImplicitLocOpBuilder &b, Value pointer, Type elementType);
 void storeScalar(ImplicitLocOpBuilder &b, Value value, Value pointer,
                  Type elementType);

@@ -14,6 +14,9 @@ void scheduleRows(KernelEmitter &emitter);
 
 void scheduleMatmul(KernelEmitter &emitter, graph::MatmulOp op);
 void scheduleAttention(KernelEmitter &emitter, graph::AttentionOp op);
+/// Their CUDA versions, for what the libraries refuse.
+void scheduleCudaMatmul(KernelEmitter &emitter, graph::MatmulOp op);
+void scheduleCudaAttention(KernelEmitter &emitter, graph::AttentionOp op);
 void scheduleCumsum(KernelEmitter &emitter, graph::CumsumOp op);
 /// Nothing follows a scatter in its kernel.
 void scheduleScatter(KernelEmitter &emitter, graph::ScatterOp op);

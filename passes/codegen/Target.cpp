@@ -2,7 +2,7 @@
 
 #include "passes/codegen/Target.h"
 
-#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
@@ -47,7 +47,7 @@ static void describeRegisters(Target &target) {
     describe(4, 32, 8, 12);
 }
 
-llvm::Expected<Target> Target::forCpu(llvm::StringRef name) {
+static void initializeBackends() {
   [[maybe_unused]] static const bool isInitialized = [] {
     llvm::InitializeAllTargetInfos();
     llvm::InitializeAllTargets();
@@ -55,6 +55,10 @@ llvm::Expected<Target> Target::forCpu(llvm::StringRef name) {
     llvm::InitializeAllAsmPrinters();
     return true;
   }();
+}
+
+llvm::Expected<Target> Target::forCpu(llvm::StringRef name) {
+  initializeBackends();
 
   llvm::Triple host(llvm::sys::getProcessTriple());
   bool isNative = name == "native";
@@ -91,6 +95,26 @@ llvm::Expected<Target> Target::forCpu(llvm::StringRef name) {
       "'" + name +
       "' is not an x86-64 or AArch64 processor that LLVM knows; "
       "try native, x86-64-v2, x86-64-v3, x86-64-v4 or neoverse-n1");
+}
+
+llvm::Expected<Target> Target::named(llvm::StringRef name) {
+  Target target{.isCuda = true,
+                .isEmulated = name == "cuda-emulated",
+                .triple = "nvptx64-nvidia-cuda",
+                .hasFma = true};
+  if (target.isEmulated)
+    name = "sm_90";
+  else if (!name.consume_front("cuda:"))
+    return forCpu(name);
+  constexpr llvm::StringRef kChips[] = {"sm_80", "sm_86",  "sm_89",
+                                        "sm_90", "sm_100", "sm_120"};
+  if (!llvm::is_contained(kChips, name))
+    return llvm::createStringError(
+        "'" + name + "' is not a supported CUDA chip; use one of " +
+        llvm::join(llvm::ArrayRef(kChips), ", "));
+  initializeBackends();
+  target.cpu = name;
+  return target;
 }
 
 } // namespace raddle

@@ -15,8 +15,16 @@ struct Target {
   /// `name` is one of LLVM's x86-64 or AArch64 processors, "native" for this
   /// machine's, or empty for the portable default of this machine's kind.
   static llvm::Expected<Target> forCpu(llvm::StringRef name);
+  /// "cuda:sm_90" or another chip, "cuda-emulated", or a name for `forCpu`.
+  static llvm::Expected<Target> named(llvm::StringRef name);
+
+  /// A task is a block of threads, and not a stretch of one thread's time.
+  bool isCuda = false;
+  /// The CUDA kernels are built for this machine, to be tested there.
+  bool isEmulated = false;
 
   std::string triple;
+  /// LLVM's name for the processor, such as "znver3" or "sm_90".
   std::string cpu;
   /// The extensions that generated code may use, by LLVM's names.
   std::vector<std::string> features;

@@ -34,8 +34,8 @@ static Operation *principalOf(const Group &group) {
       return 3;
     return isa<graph::ReduceOp>(op) ? 2 : isa<graph::GatherOp>(op) ? 1 : 0;
   };
-  Operation *principal = group.back();
-  for (Operation *op : group)
+  Operation *principal = group.ops.back();
+  for (Operation *op : group.ops)
     if (rank(op) > rank(principal))
       principal = op;
   return principal;
@@ -43,20 +43,20 @@ static Operation *principalOf(const Group &group) {
 
 /// Leaves the group's operations in place, since later groups may share them.
 static void outline(const Group &group, func::FuncOp function, size_t number) {
-  Operation *root = group.back(), *principal = principalOf(group);
+  Operation *root = group.ops.back(), *principal = principalOf(group);
   StringRef kind = principal->hasTrait<graph::Pointwise>()
                        ? "pointwise"
                        : principal->getName().stripDialect();
   ImplicitLocOpBuilder b(principal->getLoc(), function);
-  auto kernel =
-      plan::KernelOp::create(b, (kind + "_" + Twine(number)).str(),
-                             /*tasks=*/nullptr, /*scratchBytes=*/nullptr);
+  auto kernel = plan::KernelOp::create(
+      b, (kind + "_" + Twine(number)).str(),
+      /*tasks=*/nullptr, /*scratchBytes=*/nullptr, /*threads=*/nullptr);
   Block *body = b.createBlock(&kernel.getRegion());
 
   IRMapping mapping;
   SmallVector<Value> inputs;
   SmallVector<Attribute> faultSites;
-  for (Operation *op : group) {
+  for (Operation *op : group.ops) {
     for (Value operand : op->getOperands()) {
       if (mapping.contains(operand))
         continue;
@@ -68,13 +68,18 @@ static void outline(const Group &group, func::FuncOp function, size_t number) {
       faultSites.push_back(
           b.getStringAttr(graph::describeLocation(op->getLoc())));
   }
-  plan::YieldOp::create(b, mapping.lookup(root->getResult(0)));
+  plan::YieldOp::create(b,
+                        llvm::map_to_vector(group.results, [&](Value result) {
+                          return mapping.lookup(result);
+                        }));
 
   b.setInsertionPoint(root);
   auto launch = plan::LaunchOp::create(
-      b, root->getResultTypes(), kernel.getSymName(), inputs,
+      b, TypeRange(group.results), kernel.getSymName(), inputs,
       faultSites.empty() ? nullptr : b.getArrayAttr(faultSites));
-  root->replaceAllUsesWith(launch);
+  for (auto [result, stored] :
+       llvm::zip_equal(group.results, launch.getResults()))
+    Value(result).replaceAllUsesWith(stored);
 }
 
 static LogicalResult checkReady(Block &block) {

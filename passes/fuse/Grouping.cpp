@@ -36,8 +36,7 @@ struct Read {
   bool operator==(const Read &) const = default;
 };
 
-struct Kernel {
-  Group ops;
+struct Kernel : Group {
   /// It has an operation that brings its own schedule.
   bool hasAnchor = false;
   bool hasReduction = false;
@@ -52,6 +51,7 @@ private:
   void findMasks();
   void findEpilogue(Operation *anchor);
   bool joinsReaders(Operation *op, ArrayRef<Read> reads);
+  bool storeInFirstReader(Operation *op, SmallVector<Read> &reads);
   Access accessTo(OpOperand &operand, Access access);
   void add(Operation *op, const Read &read);
 
@@ -171,6 +171,26 @@ bool Grouper::joinsReaders(Operation *op, ArrayRef<Read> reads) {
   return allAre({Same, Sweep, Once}) || (allAre({Row}) && !kernel.hasAnchor);
 }
 
+/// A value that must be stored can be a further result of the first kernel that
+/// reads it, as a residual sum is of the norm that follows it.
+bool Grouper::storeInFirstReader(Operation *op, SmallVector<Read> &reads) {
+  if (reads.empty() || !op->hasTrait<Pointwise>() || epilogueEnds.contains(op))
+    return false;
+  unsigned first = std::ranges::max(reads, {}, &Read::kernel).kernel;
+  auto own = llvm::filter_to_vector(
+      reads, [&](const Read &read) { return read.kernel == first; });
+  Operation *launch = kernels[first].ops.front();
+  if (!llvm::is_contained(own, Read{first, Access::Same}) ||
+      !joinsReaders(op, own) ||
+      llvm::any_of(op->getUsers(), [&](Operation *user) {
+        return !isa<FactoredOpInterface>(user) && user->isBeforeInBlock(launch);
+      }))
+    return false;
+  kernels[first].results.push_back(op->getResult(0));
+  reads = own;
+  return true;
+}
+
 Access Grouper::accessTo(OpOperand &operand, Access access) {
   using enum Access;
   Operation *op = operand.getOwner();
@@ -221,16 +241,18 @@ std::vector<Group> Grouper::run() {
     SmallVector<Read> reads = readsOf.lookup(&op);
     bool mustBeStored =
         !llvm::all_of(op.getUsers(), llvm::IsaPred<FactoredOpInterface>);
-    if (mustBeStored || (!reads.empty() && !joinsReaders(&op, reads))) {
+    mustBeStored |= !reads.empty() && !joinsReaders(&op, reads);
+    if (mustBeStored && !storeInFirstReader(&op, reads)) {
       reads = {Read{static_cast<unsigned>(kernels.size()), Access::Same}};
-      kernels.emplace_back();
+      kernels.emplace_back().results.push_back(op.getResult(0));
     }
     for (const Read &read : reads)
       add(&op, read);
   }
   std::vector<Group> groups;
   for (const Kernel &kernel : llvm::reverse(kernels))
-    groups.emplace_back(llvm::reverse(kernel.ops));
+    groups.push_back(
+        {llvm::to_vector(llvm::reverse(kernel.ops)), kernel.results});
   return groups;
 }
 

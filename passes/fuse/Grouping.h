@@ -7,9 +7,13 @@
 
 namespace raddle {
 
-/// The operations of one kernel, in the block's order. The last one's result is
-/// stored. A cheap operation may be in many groups.
-using Group = SmallVector<Operation *>;
+struct Group {
+  /// In the block's order. A cheap operation may be in many groups.
+  SmallVector<Operation *> ops;
+  /// What the kernel stores: the last operation's result, and any on the way to
+  /// it that is read only after that operation.
+  SmallVector<Value> results;
+};
 
 /// Groups the live graph operations of `block`, in the order of their results.
 std::vector<Group> formGroups(Block &block);

@@ -1,4 +1,4 @@
-// How the runtime calls a generated CPU kernel. Part of the plan format: the
+// How the runtime calls a generated kernel. Part of the plan format: the
 // code generator mirrors these declarations.
 
 #ifndef RADDLE_RUNTIME_DEVICE_KERNELABI_H
@@ -29,6 +29,11 @@ struct KernelFault {
 using CpuKernel = void (*)(void *const *buffers, const int64_t *symbols,
                            int64_t firstTask, int64_t endTask, void *scratch,
                            KernelFault *fault);
+
+// A CUDA kernel runs as a row of `Kernel.tasks` blocks of `Kernel.threads`
+// threads, with no dynamic shared memory. Its parameters are each buffer
+// (aligned to 64 bytes), a `KernelFault *` that all its threads share, and each
+// symbol as an `int64_t`.
 
 } // namespace raddle::runtime
 

@@ -76,3 +76,19 @@ func.func @launch_names_its_fault_sites(%x: !vector, %i: !indices) -> !vector {
   %out = graph.gather %x[%i] dim 0 : (!vector, !indices) -> !vector loc("embed"("model.py":7:0))
   return %out : !vector
 }
+
+// -----
+
+!rows = !graph.tensor<[s, 8], f32>
+!column = !graph.tensor<[s, 1], f32>
+
+// CHECK-LABEL: @residual_is_a_second_result_of_the_norm
+// CHECK-NEXT:    %[[BOTH:.+]]:2 = plan.launch @reduce_0(%arg0, %arg1)
+// CHECK-NEXT:    return %[[BOTH]]#1, %[[BOTH]]#0
+func.func @residual_is_a_second_result_of_the_norm(%a: !rows, %b: !rows) -> (!rows, !rows) {
+  %x = graph.binary add %a, %b : (!rows, !rows) -> !rows
+  %sum = graph.reduce sum %x [1] : (!rows) -> !column
+  %sums = graph.broadcast %sum : (!column) -> !rows
+  %out = graph.binary div %x, %sums : (!rows, !rows) -> !rows
+  return %x, %out : !rows, !rows
+}
