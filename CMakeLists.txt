@@ -22,6 +22,7 @@ add_link_options(LINKER:--as-needed)
 include_directories(${PROJECT_SOURCE_DIR})
 include_directories(SYSTEM ${PROJECT_BINARY_DIR}) # Generated code.
 
+include(cmake/Cuda.cmake)
 add_subdirectory(runtime)
 if(RADDLE_BUILD_COMPILER)
   include(cmake/Compiler.cmake)

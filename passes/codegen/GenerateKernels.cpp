@@ -68,7 +68,7 @@ static void generate(plan::KernelOp kernel, ModuleOp code, Target target,
   if (target.isCuda)
     target.lanes = cudaLanes(kernel);
   auto builder = OpBuilder::atBlockEnd(code.getBody());
-  auto function = func::FuncOp::create(
+  auto function = LLVM::LLVMFuncOp::create(
       builder, kernel.getLoc(), kernel.getSymName(),
       codegen::kernelFunctionType(kernel, target, symbols.size()));
   codegen::KernelEmitter emitter(kernel, function, target, symbols);
@@ -77,7 +77,7 @@ static void generate(plan::KernelOp kernel, ModuleOp code, Target target,
                         [](const codegen::Index &) {});
   else
     schedule(emitter);
-  func::ReturnOp::create(emitter.b);
+  LLVM::ReturnOp::create(emitter.b, ValueRange());
   kernel.setTasksAttr(emitter.taskCount());
   kernel.setScratchBytesAttr(emitter.scratchBytes());
   if (target.isCuda)

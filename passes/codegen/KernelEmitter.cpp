@@ -28,17 +28,19 @@ static size_t bufferCount(plan::KernelOp kernel) {
   return kernel.getBody()->getNumArguments() + kernel.getYielded().size();
 }
 
-FunctionType kernelFunctionType(plan::KernelOp kernel, const Target &target,
-                                size_t symbolCount) {
+LLVM::LLVMFunctionType kernelFunctionType(plan::KernelOp kernel,
+                                          const Target &target,
+                                          size_t symbolCount) {
   MLIRContext *context = kernel.getContext();
   Type pointer = LLVM::LLVMPointerType::get(context);
   Type integer = IntegerType::get(context, 64);
+  Type nothing = LLVM::LLVMVoidType::get(context);
   if (!target.isCuda)
-    return FunctionType::get(
-        context, {pointer, pointer, integer, integer, pointer, pointer}, {});
+    return LLVM::LLVMFunctionType::get(
+        nothing, {pointer, pointer, integer, integer, pointer, pointer});
   SmallVector<Type> parameters(bufferCount(kernel) + 1, pointer);
   parameters.append(symbolCount, integer);
-  return FunctionType::get(context, parameters, {});
+  return LLVM::LLVMFunctionType::get(nothing, parameters);
 }
 
 static Value slotOf(ImplicitLocOpBuilder &b, Value array, Type type,
@@ -57,7 +59,7 @@ static SmallVector<Value> loadArray(ImplicitLocOpBuilder &b, Value array,
 }
 
 static DenseMap<Size, Value> symbolValues(ImplicitLocOpBuilder &b,
-                                          func::FuncOp function,
+                                          LLVM::LLVMFuncOp function,
                                           const Target &target,
                                           ArrayRef<Size> symbols) {
   SmallVector<Value> given =
@@ -71,11 +73,15 @@ static DenseMap<Size, Value> symbolValues(ImplicitLocOpBuilder &b,
   return values;
 }
 
-KernelEmitter::KernelEmitter(plan::KernelOp kernel, func::FuncOp function,
+static ImplicitLocOpBuilder builderInside(LLVM::LLVMFuncOp function) {
+  ImplicitLocOpBuilder b(function.getLoc(), function.getContext());
+  b.setInsertionPointToEnd(function.addEntryBlock(b));
+  return b;
+}
+
+KernelEmitter::KernelEmitter(plan::KernelOp kernel, LLVM::LLVMFuncOp function,
                              const Target &target, ArrayRef<Size> symbols)
-    : b(ImplicitLocOpBuilder::atBlockEnd(kernel.getLoc(),
-                                         function.addEntryBlock())),
-      target(target), kernel(kernel),
+    : b(builderInside(function)), target(target), kernel(kernel),
       indices(b, target.lanes, symbolValues(b, function, target, symbols)),
       function(function), scratchEnd(indices.constant(0)) {
   size_t count = bufferCount(kernel);

@@ -8,7 +8,7 @@
 #include "passes/codegen/Scalars.h"
 #include "passes/codegen/Target.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace raddle::codegen {
 
@@ -19,8 +19,9 @@ struct Address {
 };
 
 /// The signature that runtime/device/KernelAbi.h lays down.
-FunctionType kernelFunctionType(plan::KernelOp kernel, const Target &target,
-                                size_t symbolCount);
+LLVM::LLVMFunctionType kernelFunctionType(plan::KernelOp kernel,
+                                          const Target &target,
+                                          size_t symbolCount);
 /// Where in its operand the view `op` finds the element at `index`.
 Index sourceIndex(Operation *op, ArrayRef<Size> index);
 /// `tensor` before any reshapes that end in it.
@@ -34,7 +35,7 @@ class KernelEmitter {
 public:
   /// Fills `function`, which is empty and has the kernel ABI. `symbols` are the
   /// model's, in the plan's order.
-  KernelEmitter(plan::KernelOp kernel, func::FuncOp function,
+  KernelEmitter(plan::KernelOp kernel, LLVM::LLVMFuncOp function,
                 const Target &target, ArrayRef<Size> symbols);
 
   ImplicitLocOpBuilder b;
@@ -120,7 +121,7 @@ private:
   void reportIf(Value isBad, Operation *op, Value index, Value extent,
                 const Lanes &lanes);
 
-  func::FuncOp function;
+  LLVM::LLVMFuncOp function;
   SmallVector<Value> buffers;
   Value fault;
   Size tasks, scratchEnd;

@@ -11,7 +11,7 @@ def GenerateKernelsPass : Pass<"raddle-generate-kernels", "mlir::ModuleOp"> {
   }];
   let options = [Option<"cpu", "cpu", "std::string", "\"\"", "The processor, as for --cpu">];
   let dependentDialects = [
-    "mlir::arith::ArithDialect", "mlir::func::FuncDialect", "mlir::LLVM::LLVMDialect",
+    "mlir::arith::ArithDialect", "mlir::LLVM::LLVMDialect",
     "mlir::NVVM::NVVMDialect",
     "mlir::math::MathDialect", "mlir::scf::SCFDialect", "mlir::vector::VectorDialect"
   ];

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from harness import check_module
 
 # Batch and length. No size repeats, so shapes that agree in every example agree symbolically.
-SIZES = [(5, 7), (4, 19), (9, 37)]
+SIZES = [(11, 13), (8, 19), (9, 37)]
 STEPS = 24
 MOST_ELEMENTS = 200_000
 LAYOUTS = [
@@ -73,7 +73,7 @@ OPERATIONS = [
     lambda x, y, dim: x * (x.square().mean(-1, keepdim=True) + 0.1).rsqrt(),
     lambda x, y, dim: x @ y.transpose(-1, -2) / x.shape[-1],
     lambda x, y, dim: x.transpose(-1, -2) @ y / x.shape[-2],
-    lambda x, y, dim: F.max_pool1d(x, 3, 2, 1),
+    lambda x, y, dim: F.max_pool2d(x, 3, 2, 1),
     written_through_view,
     attend,
 ]
@@ -109,9 +109,10 @@ class Program(torch.nn.Module):
                 results = [operation(trace[first], trace[second], dim) for trace in self.traces]
         except (RuntimeError, IndexError, ValueError):
             return
-        # The exporter fixes a dimension that is 1 in the example that it traces.
-        unit_dims = {tuple(size == 1 for size in result.shape) for result in results}
-        if len(unit_dims) == 1 and all(0 < x.numel() < MOST_ELEMENTS and 0 < x.dim() <= 5 for x in results):
+        # The exporter fixes or guards a dimension that is small in the example that it traces.
+        extents = list(zip(*(result.shape for result in results), strict=True))
+        stays_dynamic = all(len(set(sizes)) == 1 or min(sizes) > 3 for sizes in extents)
+        if stays_dynamic and all(0 < x.numel() < MOST_ELEMENTS and 0 < x.dim() <= 5 for x in results):
             self.steps.append((operation, first, second, dim))
             for trace, result in zip(self.traces, results, strict=True):
                 trace.append(result)

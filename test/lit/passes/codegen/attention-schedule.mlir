@@ -8,7 +8,7 @@
 // The keys are met a block at a time, and a zero bias masks nothing.
 // CHECK:       plan.kernel @scratch_does_not_grow_with_the_keys
 // CHECK-SAME:    scratchBytes = #graph.size<{{[0-9]+}}>
-// CHECK-LABEL: func.func @scratch_does_not_grow_with_the_keys
+// CHECK-LABEL: llvm.func @scratch_does_not_grow_with_the_keys
 // CHECK-NOT:     vector.reduction <or>
 // CHECK:         return
 plan.kernel @scratch_does_not_grow_with_the_keys {
@@ -23,7 +23,7 @@ plan.kernel @scratch_does_not_grow_with_the_keys {
 !heads = !graph.tensor<[b, s, 12, 64], f32>
 !bias = !graph.tensor<[b, 12, s, s], f32>
 
-// CHECK-LABEL: func.func @masked_blocks_are_skipped
+// CHECK-LABEL: llvm.func @masked_blocks_are_skipped
 // CHECK-NOT:     vector.fma
 // CHECK:         vector.reduction <or>
 // CHECK-NOT:     vector.fma

@@ -9,7 +9,7 @@
 !y = !graph.tensor<[b, s, 100], f32>
 
 // A tile is 6 rows of 2 vectors, and its loop takes 4 steps at a time.
-// CHECK-LABEL: func.func @panels_are_read_in_place
+// CHECK-LABEL: llvm.func @panels_are_read_in_place
 // CHECK-NOT:     masked
 // CHECK:         %{{.+}}:12 = scf.for
 // CHECK:           llvm.intr.prefetch
@@ -35,7 +35,7 @@ plan.kernel @panels_are_read_in_place {
 !y = !graph.tensor<[m, 10], f32>
 
 // The rows are a panel's width apart, but the argument ends within the last.
-// CHECK-LABEL: func.func @short_panel_is_packed
+// CHECK-LABEL: llvm.func @short_panel_is_packed
 // CHECK:         llvm.intr.masked.load
 // CHECK-NOT:     prefetch
 // CHECK:         return
@@ -53,7 +53,7 @@ plan.kernel @short_panel_is_packed {
 !rhs = !graph.tensor<[k, n], f32>
 !y = !graph.tensor<[m, n], f32>
 
-// CHECK-LABEL: func.func @transposes_in_registers
+// CHECK-LABEL: llvm.func @transposes_in_registers
 // CHECK-NOT:     gather
 // CHECK-COUNT-24: vector.shuffle
 // CHECK-NOT:     gather

@@ -11,7 +11,7 @@
 
 // CHECK:       plan.symbols = [#graph.size<b>, #graph.size<s>]
 // CHECK:       tasks = #graph.size<(b*s + 63)/64>
-// CHECK-LABEL: func.func @views_keep_loads_contiguous
+// CHECK-LABEL: llvm.func @views_keep_loads_contiguous
 // CHECK-NOT:     masked
 // CHECK:         llvm.load {{.+}} -> vector<[[W]]xf32>
 // CHECK-NOT:     masked
@@ -27,7 +27,7 @@ plan.kernel @views_keep_loads_contiguous {
 
 !vector = !graph.tensor<[n], f32>
 
-// CHECK-LABEL: func.func @tail_is_masked
+// CHECK-LABEL: llvm.func @tail_is_masked
 // CHECK:         llvm.store {{.+}} : vector<[[W]]xf32>
 // CHECK:         scf.if
 // CHECK:           llvm.intr.masked.load
@@ -43,7 +43,7 @@ plan.kernel @tail_is_masked {
 !rows = !graph.tensor<[s, 64], f32>
 !column = !graph.tensor<[s, 1], f32>
 
-// CHECK-LABEL: func.func @row_sum_precedes_the_columns
+// CHECK-LABEL: llvm.func @row_sum_precedes_the_columns
 // CHECK:         scf.for {{.+}} -> (vector<[[W]]xf32>)
 // CHECK:         vector.shuffle
 // CHECK:         scf.for
@@ -62,7 +62,7 @@ plan.kernel @row_sum_precedes_the_columns {
 !rows = !graph.tensor<[s, 64], f32>
 !row = !graph.tensor<[1, 64], f32>
 
-// CHECK-LABEL: func.func @long_column_sums_stay_in_their_lanes
+// CHECK-LABEL: llvm.func @long_column_sums_stay_in_their_lanes
 // CHECK:         scf.for {{.+}} -> (vector<[[W]]xf64>)
 // CHECK-NOT:     vector.shuffle
 // CHECK:         return
@@ -78,7 +78,7 @@ plan.kernel @long_column_sums_stay_in_their_lanes {
 !ids = !graph.tensor<[s], i64>
 !rows = !graph.tensor<[s, 64], f32>
 
-// CHECK-LABEL: func.func @embedding_checks_its_index_and_copies_a_row
+// CHECK-LABEL: llvm.func @embedding_checks_its_index_and_copies_a_row
 // CHECK:         %[[BAD:.+]] = arith.cmpi uge, %{{.+}}, %c11_i64 : i64
 // CHECK:         scf.if %[[BAD]]
 // CHECK:         llvm.load {{.+}} -> vector<[[W]]xf32>

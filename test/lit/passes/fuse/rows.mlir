@@ -56,10 +56,9 @@ func.func @what_is_read_at_two_indices_is_stored(%x: !square) -> !square {
 !vector = !graph.tensor<[4], f32>
 
 // CHECK-LABEL: @borrowed_outputs_are_copied
-// CHECK-NEXT:    %[[NEG:.+]] = plan.launch @pointwise_0(%arg0)
-// CHECK-NEXT:    %[[INPUT:.+]] = plan.launch @reshape_1(%arg0)
-// CHECK-NEXT:    %[[AGAIN:.+]] = plan.launch @reshape_2(%[[NEG]])
-// CHECK-NEXT:    return %[[INPUT]], %[[NEG]], %[[AGAIN]]
+// CHECK-NEXT:    %[[INPUT:.+]] = plan.launch @reshape_0(%arg0)
+// CHECK-NEXT:    %[[NEG:.+]]:2 = plan.launch @reshape_1(%arg0)
+// CHECK-NEXT:    return %[[INPUT]], %[[NEG]]#1, %[[NEG]]#0
 func.func @borrowed_outputs_are_copied(%x: !vector) -> (!vector, !vector, !vector) {
   %neg = graph.unary neg %x : (!vector) -> !vector
   return %x, %neg, %neg : !vector, !vector, !vector
