@@ -18,7 +18,7 @@ using Options = const PipelineOptions &;
 static void fuse(OpPassManager &passes, Options options) {
   passes.addNestedPass<func::FuncOp>(createDecomposePass());
   passes.addNestedPass<func::FuncOp>(createSimplifyPass());
-  passes.addNestedPass<func::FuncOp>(createStoreWeightsPass({options.cpu}));
+  passes.addNestedPass<func::FuncOp>(createStoreWeightsPass({options.target}));
   passes.addPass(createFusePass());
   passes.addPass(createShareKernelsPass());
 }
@@ -40,7 +40,7 @@ constexpr Phase kPhases[] = {
      [](OpPassManager &passes, Options) { buildSchedulePipeline(passes); }},
     {"codegen",
      [](OpPassManager &passes, Options options) {
-       buildCodegenPipeline(passes, options.cpu);
+       buildCodegenPipeline(passes, options.target);
      }},
 };
 

@@ -12,8 +12,8 @@
 namespace raddle {
 
 struct PipelineOptions {
-  /// As `Target::forCpu` takes it.
-  std::string cpu;
+  /// As `Target::named` takes it.
+  std::string target;
   ParallelOptions parallel;
 };
 

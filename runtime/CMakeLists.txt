@@ -42,5 +42,9 @@ set_target_properties(RaddleC PROPERTIES
 )
 add_dependencies(RaddleC raddle-worker)
 
+if(RADDLE_HAS_CUDA)
+  add_subdirectory(device/emulator)
+endif()
+
 install(TARGETS RaddleC raddle-worker)
 install(DIRECTORY include/raddle TYPE INCLUDE)

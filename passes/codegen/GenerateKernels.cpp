@@ -90,7 +90,7 @@ struct GenerateKernels : impl::GenerateKernelsPassBase<GenerateKernels> {
 
   void runOnOperation() override {
     ModuleOp program = getOperation();
-    llvm::Expected<Target> target = Target::named(cpu);
+    llvm::Expected<Target> target = Target::named(targetName);
     if (!target) {
       emitError(program.getLoc(), llvm::toString(target.takeError()));
       return signalPassFailure();
@@ -112,8 +112,8 @@ struct GenerateKernels : impl::GenerateKernelsPassBase<GenerateKernels> {
 };
 } // namespace
 
-void buildCodegenPipeline(OpPassManager &passes, StringRef cpu) {
-  passes.addPass(createGenerateKernelsPass({cpu.str()}));
+void buildCodegenPipeline(OpPassManager &passes, StringRef target) {
+  passes.addPass(createGenerateKernelsPass({target.str()}));
   passes.addNestedPass<ModuleOp>(createLowerToLlvmPass());
 }
 

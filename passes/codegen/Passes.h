@@ -12,8 +12,8 @@ namespace raddle {
 #define GEN_PASS_REGISTRATION
 #include "passes/codegen/Passes.h.inc"
 
-/// Leaves `module @code` in the LLVM dialect. `cpu` is as for `Target::forCpu`.
-void buildCodegenPipeline(mlir::OpPassManager &passes, llvm::StringRef cpu);
+/// Leaves `module @code` in the LLVM dialect. `Target::named` reads `target`.
+void buildCodegenPipeline(mlir::OpPassManager &passes, llvm::StringRef target);
 
 } // namespace raddle
 

@@ -9,7 +9,7 @@ def GenerateKernelsPass : Pass<"raddle-generate-kernels", "mlir::ModuleOp"> {
     function for each `plan.kernel`, each kernel states its tasks and scratch
     memory, and `plan.symbols` lists the symbols that the functions are given.
   }];
-  let options = [Option<"cpu", "cpu", "std::string", "\"\"", "The processor, as for --cpu">];
+  let options = [Option<"targetName", "target", "std::string", "", "A value of `--cpu`, or a CUDA `--target`">];
   let dependentDialects = [
     "mlir::arith::ArithDialect", "mlir::LLVM::LLVMDialect",
     "mlir::NVVM::NVVMDialect",

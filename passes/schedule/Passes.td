@@ -14,7 +14,7 @@ def StoreWeightsPass : Pass<"raddle-store-weights", "mlir::func::FuncOp"> {
     panels as wide as the processor's register tile. All its users read it
     through views, so a tied weight is stored once.
   }];
-  let options = [Option<"cpu", "cpu", "std::string", "", "The processor, as for `--cpu`">];
+  let options = [Option<"targetName", "target", "std::string", "", "A value of `--cpu`, or a CUDA `--target`">];
   let dependentDialects = ["plan::PlanDialect"];
 }
 

@@ -146,7 +146,7 @@ struct StoreWeights : impl::StoreWeightsPassBase<StoreWeights> {
   using Base::Base;
 
   void runOnOperation() override {
-    llvm::Expected<Target> target = Target::forCpu(cpu);
+    llvm::Expected<Target> target = Target::named(targetName);
     if (!target) {
       getOperation().emitError(llvm::toString(target.takeError()));
       return signalPassFailure();

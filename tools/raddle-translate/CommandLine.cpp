@@ -33,7 +33,10 @@ static void addShape(llvm::StringRef text, CommandLine &line) {
 static std::string checkTarget(const std::string &target) {
   bool isKnown = target == "cpu" || target == "cuda-emulated" ||
                  target.starts_with("cuda:sm_");
-  return isKnown ? "" : "'" + target + "' is not a target; use 'cpu'";
+  return isKnown ? ""
+                 : "'" + target +
+                       "' is not a target; use cpu, cuda:sm_90 (or another "
+                       "chip) or cuda-emulated";
 }
 
 std::variant<CommandLine, ExitStatus>
@@ -55,7 +58,9 @@ parseCommandLine(int argc, char **argv,
       ->required();
   app.add_option("-o,--output", line.output, "The plan to write")
       ->type_name("PLAN");
-  app.add_option("--target", line.target, "The kind of device: cpu")
+  app.add_option("--target", line.target,
+                 "The kind of device: cpu, cuda:sm_XX, or cuda-emulated for "
+                 "testing without a GPU")
       ->type_name("KIND")
       ->check(checkTarget);
   app.add_option("--cpu", line.cpu,
@@ -90,6 +95,9 @@ parseCommandLine(int argc, char **argv,
     app.parse(argc, argv);
     if (line.output.empty() && line.emit.empty())
       throw CLI::RequiredError("-o PLAN");
+    if (!line.cpu.empty() && line.target != "cpu")
+      throw CLI::ValidationError("--cpu does not apply to --target " +
+                                 line.target);
     for (const std::string &shape : shapes)
       addShape(shape, line);
   } catch (const CLI::ParseError &error) {

@@ -100,11 +100,12 @@ static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
       parseParallelOptions(line.devices, line.parallel);
   if (!parallel)
     return refuseOptions(parallel.takeError());
-  if (line.target != "cpu")
-    return refuse("--target " + line.target + " is not supported; use 'cpu'");
   if (line.mode != "infer")
     return refuse("--mode " + line.mode + " is not supported; use 'infer'");
-  llvm::Expected<Target> target = Target::forCpu(line.cpu);
+  const std::string &targetName = line.target == "cpu" ? line.cpu : line.target;
+  llvm::Expected<Target> target = line.target == "cpu"
+                                      ? Target::forCpu(targetName)
+                                      : Target::named(targetName);
   if (!target)
     return refuseOptions(target.takeError());
 
@@ -123,7 +124,7 @@ static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
     return refuse("the output " + line.output +
                   " is a file of the model; choose another name");
 
-  PipelineOptions options = {.cpu = line.cpu, .parallel = *parallel};
+  PipelineOptions options = {.target = targetName, .parallel = *parallel};
   for (const Phase &phase : phases()) {
     showProgress(phase.name);
     if (failed(runPhase(phase, module, options, timing)))

@@ -1,4 +1,4 @@
-// RUN: raddle-opt %s --split-input-file --raddle-generate-kernels=cpu=x86-64-v3 --canonicalize \
+// RUN: raddle-opt %s --split-input-file --raddle-generate-kernels=target=x86-64-v3 --canonicalize \
 // RUN:   | FileCheck %s --implicit-check-not=gather
 
 !query = !graph.tensor<[1, 128, 8, 64], f32>

@@ -1,6 +1,6 @@
-// RUN: raddle-opt %s --split-input-file --raddle-generate-kernels=cpu=cuda:sm_90 --canonicalize | FileCheck %s
+// RUN: raddle-opt %s --split-input-file --raddle-generate-kernels=target=cuda:sm_90 --canonicalize | FileCheck %s
 // RUN: raddle-opt %s --split-input-file -o /dev/null \
-// RUN:   --pass-pipeline='builtin.module(raddle-generate-kernels{cpu=cuda:sm_90},builtin.module(raddle-lower-to-llvm))'
+// RUN:   --pass-pipeline='builtin.module(raddle-generate-kernels{target=cuda:sm_90},builtin.module(raddle-lower-to-llvm))'
 
 !rows = !graph.tensor<[s, 64], bf16>
 

@@ -1,6 +1,6 @@
 // RUN: raddle-opt %s --pass-pipeline='builtin.module(raddle-generate-kernels,builtin.module(raddle-lower-to-llvm))' \
 // RUN:   | FileCheck %s --implicit-check-not='{{(arith|scf|math|vector)\.[a-z]+ }}'
-// RUN: not raddle-opt %s --raddle-generate-kernels=cpu=z80 2>&1 | FileCheck %s --check-prefix=UNKNOWN
+// RUN: not raddle-opt %s --raddle-generate-kernels=target=z80 2>&1 | FileCheck %s --check-prefix=UNKNOWN
 
 // UNKNOWN: 'z80' is not an x86-64 or AArch64 processor
 

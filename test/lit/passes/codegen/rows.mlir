@@ -1,8 +1,8 @@
-// RUN: raddle-opt %s --split-input-file --raddle-generate-kernels=cpu=x86-64-v3 --canonicalize \
+// RUN: raddle-opt %s --split-input-file --raddle-generate-kernels=target=x86-64-v3 --canonicalize \
 // RUN:   | FileCheck %s -DW=8
-// RUN: raddle-opt %s --split-input-file --raddle-generate-kernels=cpu=x86-64-v4 --canonicalize \
+// RUN: raddle-opt %s --split-input-file --raddle-generate-kernels=target=x86-64-v4 --canonicalize \
 // RUN:   | FileCheck %s -DW=16
-// RUN: raddle-opt %s --split-input-file --raddle-generate-kernels=cpu=neoverse-n1 --canonicalize \
+// RUN: raddle-opt %s --split-input-file --raddle-generate-kernels=target=neoverse-n1 --canonicalize \
 // RUN:   | FileCheck %s -DW=4
 
 !flat = !graph.tensor<[b, s, 128], f32>

@@ -1,4 +1,4 @@
-// RUN: raddle-opt %s --raddle-store-weights=cpu=x86-64-v3 --split-input-file | FileCheck %s
+// RUN: raddle-opt %s --raddle-store-weights=target=x86-64-v3 --split-input-file | FileCheck %s
 
 !in = !graph.tensor<[s, 8], f32>
 !out = !graph.tensor<[s, 20], f32>
