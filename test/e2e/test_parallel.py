@@ -98,11 +98,11 @@ def test_operations_across_a_split(coupling, layout):
     check_module(Projected(COUPLINGS[coupling]), *examples, flags=["--parallel", layout])
 
 
-@pytest.mark.parametrize("width, chosen", [(8, "dp"), (1024, "tp")])
-def test_the_search_weighs_both_layouts(width, chosen):
-    """Narrow weights leave only communication to save, and wide ones their own reading."""
+@pytest.mark.parametrize("rows, width, chosen", [(512, 8, "dp"), (2, 1024, "tp")])
+def test_the_search_weighs_both_layouts(rows, width, chosen):
+    """Many rows make a sum expensive, and wide weights are expensive to read on every device."""
     module = nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.Linear(width, width))
-    assert check_module(module, (randn(2, width),), flags=["--devices", 2])["parallel"][chosen] == 2
+    assert check_module(module, (randn(rows, width),), flags=["--devices", 2])["parallel"][chosen] == 2
 
 
 @pytest.mark.parametrize(
