@@ -7,6 +7,7 @@ raddle_compiler_library(RaddleCodegen
     AttentionSchedule.cpp
     BlockProduct.cpp
     Blocks.cpp
+    CudaSchedules.cpp
     Elements.cpp
     Functions.cpp
     GenerateKernels.cpp
@@ -18,6 +19,7 @@ raddle_compiler_library(RaddleCodegen
     ObjectCode.cpp
     RowSchedule.cpp
     Scalars.cpp
+    SharedTiles.cpp
     Target.cpp
     Threads.cpp
   LINK RaddlePlan lldELF)

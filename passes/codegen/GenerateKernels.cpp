@@ -38,11 +38,14 @@ static Shape collectSymbols(ModuleOp program) {
 }
 
 static void schedule(codegen::KernelEmitter &emitter) {
+  bool isCuda = emitter.target.isCuda;
   for (Operation &op : *emitter.kernel.getBody()) {
     if (auto matmul = dyn_cast<graph::MatmulOp>(op))
-      return codegen::scheduleMatmul(emitter, matmul);
+      return isCuda ? codegen::scheduleCudaMatmul(emitter, matmul)
+                    : codegen::scheduleMatmul(emitter, matmul);
     if (auto attention = dyn_cast<graph::AttentionOp>(op))
-      return codegen::scheduleAttention(emitter, attention);
+      return isCuda ? codegen::scheduleCudaAttention(emitter, attention)
+                    : codegen::scheduleAttention(emitter, attention);
     if (auto cumsum = dyn_cast<graph::CumsumOp>(op))
       return codegen::scheduleCumsum(emitter, cumsum);
     if (auto scatter = dyn_cast<graph::ScatterOp>(op))

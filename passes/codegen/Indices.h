@@ -27,8 +27,8 @@ struct Lanes {
 
 constexpr int64_t kWarpSize = 32;
 
-/// Threads of a CUDA block that work on one row together. Their number is 1, a
-/// warp or the whole block.
+/// Threads of a CUDA block that work on one row together. Their number is a
+/// power of two up to a warp, or the whole block.
 struct Team {
   int64_t size = 1;
   /// This thread's number, if there are others.
