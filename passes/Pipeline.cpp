@@ -15,6 +15,15 @@ namespace raddle {
 
 using Options = const PipelineOptions &;
 
+static void raise(OpPassManager &passes, Options options) {
+  buildRaisePipeline(passes);
+  if (options.precision.empty())
+    return;
+  passes.addNestedPass<func::FuncOp>(
+      createSetPrecisionPass({options.precision}));
+  passes.addNestedPass<func::FuncOp>(createSimplifyPass());
+}
+
 static void fuse(OpPassManager &passes, Options options) {
   passes.addNestedPass<func::FuncOp>(createDecomposePass());
   passes.addNestedPass<func::FuncOp>(createSimplifyPass());
@@ -25,8 +34,7 @@ static void fuse(OpPassManager &passes, Options options) {
 
 constexpr Phase kPhases[] = {
     {"import", [](OpPassManager &, Options) {}},
-    {"raise",
-     [](OpPassManager &passes, Options) { buildRaisePipeline(passes); }},
+    {"raise", raise},
     {"search",
      [](OpPassManager &passes, Options options) {
        buildSearchPipeline(passes, options.parallel);

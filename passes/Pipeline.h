@@ -14,6 +14,8 @@ namespace raddle {
 struct PipelineOptions {
   /// As `Target::named` takes it.
   std::string target;
+  /// "f32", "bf16", "f16", or empty for the model's own types.
+  std::string precision;
   ParallelOptions parallel;
 };
 

@@ -7,6 +7,7 @@ raddle_compiler_library(RaddleRaise
     RaisePipeline.cpp
     Recognize.cpp
     Rules.cpp
+    SetPrecision.cpp
     Simplify.cpp
     recognize/Activations.cpp
     recognize/Attention.cpp

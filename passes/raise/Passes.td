@@ -36,3 +36,15 @@ def DecomposePass : Pass<"raddle-decompose", "::mlir::func::FuncOp"> {
     Option<"attention", "attention", "bool", "false", "Decompose all attention too">
   ];
 }
+
+def SetPrecisionPass : Pass<"raddle-set-precision", "::mlir::func::FuncOp"> {
+  let summary = "Keep activations and weights in another float type";
+  let description = [{
+    Matrix products, convolutions, attention and embeddings take and give the new
+    type, and so does whatever is computed from their results. Sums, squares,
+    powers and exponentials keep the model's type, as does anything made from
+    positions or inputs alone, such as a rotary table. So do the function's
+    arguments and results, and `f64`. With `f32`, everything is widened.
+  }];
+  let options = [Option<"typeName", "type", "std::string", "", "f32, bf16 or f16">];
+}

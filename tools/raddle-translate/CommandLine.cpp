@@ -67,6 +67,11 @@ parseCommandLine(int argc, char **argv,
                  "LLVM's name of the processor, or 'native'; by default, a "
                  "portable one (x86-64-v3 on x86)")
       ->type_name("NAME");
+  app.add_option("--precision", line.precision,
+                 "The type of weights and activations: f32, bf16 or f16; by "
+                 "default, the model's")
+      ->type_name("TYPE")
+      ->check(CLI::IsMember({"f32", "bf16", "f16"}).description(""));
   app.add_option("--mode", line.mode, "What the plan does: infer")
       ->type_name("MODE")
       ->check(CLI::IsMember({"infer", "generate", "train"}).description(""));

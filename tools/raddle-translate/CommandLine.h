@@ -20,6 +20,7 @@ struct CommandLine {
   std::string output;
   std::string target = "cpu";
   std::string cpu;
+  std::string precision;
   std::string mode = "infer";
   std::optional<int64_t> devices;
   std::string parallel;
