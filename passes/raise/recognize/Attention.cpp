@@ -116,7 +116,8 @@ static bool isPrivate(const OpSet &ops, Operation *root) {
 static Shape findScoreShape(MatmulOp root, const Scores &scores) {
   ArrayRef<Size> finest = shapeOf(root.getLhs());
   for (Value tensor : scores.getChain())
-    if (shapeOf(tensor).size() > finest.size())
+    if (shapeOf(tensor).size() > finest.size() &&
+        shapeOf(tensor).take_back(2) == finest.take_back(2))
       finest = shapeOf(tensor);
   ArrayRef<Size> batch = finest.drop_back(2);
   size_t split = std::min<size_t>(batch.size(), 1);
@@ -136,6 +137,8 @@ static Value formAttention(MatmulOp op, RuleBuilder &b) {
   if (!scores)
     return b.decline("the scores are not a scaled product plus a bias");
   MatmulOp first = scores->getProduct();
+  if (shapeOf(first).take_back(2) != shapeOf(op.getLhs()).take_back(2))
+    return b.decline("the rows are dealt out to other batches on the way");
   if (isWeight(first.getRhs()) || isWeight(op.getRhs()))
     return b.decline("a matmul with a weight is faster on its own");
   for (Value tensor : scores->getChain())

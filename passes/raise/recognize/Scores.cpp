@@ -15,14 +15,13 @@ constexpr double kBelowAnyScore = -1e9;
 /// adding such a bias is the same as selecting it, even in a wholly masked row.
 constexpr double kAbsorbsAnyScore = -1e20;
 
-Value skipRegrouping(Value matrices, Type elementType) {
-  Operation *op = matrices.getDefiningOp();
+Value skipRegrouping(Value rows, Type elementType) {
+  Operation *op = rows.getDefiningOp();
   if (!isa_and_present<CastOp, ReshapeOp>(op))
     return {};
   Value input = op->getOperand(0);
-  bool keepsMatrices =
-      shapeOf(input).take_back(2) == shapeOf(matrices).take_back(2);
-  return keepsMatrices && isAtLeastAsPrecise(elementTypeOf(input), elementType)
+  bool keepsRows = shapeOf(input).take_back() == shapeOf(rows).take_back();
+  return keepsRows && isAtLeastAsPrecise(elementTypeOf(input), elementType)
              ? input
              : Value();
 }

@@ -8,8 +8,8 @@
 namespace raddle::raising {
 
 /// The input of an operation that only converts between floats at least as
-/// precise as `elementType`, or only regroups batch dimensions. Otherwise null.
-Value skipRegrouping(Value matrices, Type elementType);
+/// precise as `elementType`, or only regroups whole rows. Otherwise null.
+Value skipRegrouping(Value rows, Type elementType);
 
 /// A tensor that equals `scale * product + bias`.
 class Scores {
@@ -24,7 +24,7 @@ public:
   ArrayRef<Value> getChain() const { return chain; }
   /// A type that holds the product's operands and the bias.
   Type getElementType() const;
-  /// `shape` may regroup the batch dimensions.
+  /// `shape` may regroup the rows.
   Value buildBias(ArrayRef<Size> shape, RuleBuilder &b) const;
 
 private:

@@ -150,6 +150,9 @@ static Value gatherByViews(GatherOp op, RuleBuilder &b) {
     if (llvm::any_of(run->dims,
                      [&](int64_t d) { return llvm::is_contained(order, d); }))
       return b.decline("it reads a diagonal");
+    if (Size greatest = index->greatest();
+        op.getWraps() && greatest && provablyNonNegative(-greatest - 1))
+      index->offset = index->offset + shapeOf(source)[dim];
     if (!ensureInRange(*index, shapeOf(source)[dim], b))
       return b.decline("an index may be out of range");
     source = b.slice(source, dim, index->offset, run->count, run->step);

@@ -148,3 +148,30 @@ func.func @wide_bias_widens_attention(%x: !half, %bias: !wide) -> !half {
   %0 = graph.matmul %narrow, %x : (!half, !half) -> !half
   return %0 : !half
 }
+
+!rows = !graph.tensor<[4*b*s, s], f32>
+
+// CHECK-LABEL: @softmax_of_a_flat_matrix
+// CHECK:         graph.attention {{.+}} -> !graph.tensor<[b, s, 4, 8], f32>
+func.func @softmax_of_a_flat_matrix(%q: !bhsd, %k: !bhds, %v: !bhsd) -> !bhsd {
+  %scores = graph.matmul %q, %k : (!bhsd, !bhds) -> !bhss
+  %rows = graph.reshape %scores : (!bhss) -> !rows
+  %flat = graph.softmax %rows : (!rows) -> !rows
+  %p = graph.reshape %flat : (!rows) -> !bhss
+  %0 = graph.matmul %p, %v : (!bhss, !bhsd) -> !bhsd
+  return %0 : !bhsd
+}
+
+!two = !graph.tensor<[2, 4, 4], f32>
+!four = !graph.tensor<[4, 2, 4], f32>
+!values = !graph.tensor<[4, 4, 4], f32>
+
+// CHECK-LABEL: @rows_that_change_batch_stay
+// CHECK-NOT:     graph.attention
+func.func @rows_that_change_batch_stay(%x: !two, %v: !values) -> !four {
+  %scores = graph.matmul %x, %x : (!two, !two) -> !two
+  %p = graph.softmax %scores : (!two) -> !two
+  %dealt = graph.reshape %p : (!two) -> !four
+  %0 = graph.matmul %dealt, %v : (!four, !values) -> !four
+  return %0 : !four
+}

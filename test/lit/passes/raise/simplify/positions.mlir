@@ -111,12 +111,21 @@ func.func @range_check_becomes_a_guard(%table: !table, %x: !s) -> !s {
   return %0 : !s
 }
 
-// CHECK-LABEL: @negative_indices_stay
+// CHECK-LABEL: @indices_of_both_signs_stay
 // CHECK-NOT:     graph.require
 // CHECK:         graph.gather
-func.func @negative_indices_stay(%table: !table, %x: !s) -> !s {
+func.func @indices_of_both_signs_stay(%table: !table, %x: !s) -> !s {
   %i = graph.iota : !s
   %back = graph.unary neg %i : (!s) -> !s
   %0 = graph.gather %table[%back] dim 0 wraps : (!table, !s) -> !s
   return %0 : !s
+}
+
+// CHECK-LABEL: @index_from_the_end_is_a_slice
+// CHECK-NEXT:    graph.slice %arg0 dim 0 from <510>
+// CHECK-NEXT:    return
+func.func @index_from_the_end_is_a_slice(%table: !table) -> !one {
+  %i = graph.splat(-2 : i64) : !one
+  %0 = graph.gather %table[%i] dim 0 wraps : (!table, !one) -> !one
+  return %0 : !one
 }
