@@ -68,6 +68,18 @@ static Size divideRemainder(Size remainder, Size divisor) {
   if (remainder.getKind() == SizeKind::FloorDiv)
     return floorDiv(remainder.getOperands()[0],
                     remainder.getOperands()[1] * divisor);
+  // (a / b + c) / d is (a + b * c) / (b * d), as after two strided
+  // convolutions.
+  if (remainder.getKind() == SizeKind::Sum &&
+      remainder.getOperands().size() == 1) {
+    Size inner = remainder.getOperands()[0];
+    if (inner.getKind() == SizeKind::FloorDiv &&
+        inner.getOperands()[1].asConstant()) {
+      Size first = inner.getOperands()[1];
+      return floorDiv(inner.getOperands()[0] + first * remainder.getValue(),
+                      first * divisor);
+    }
+  }
 
   // (g * a + b) / (g * c) is a / c if 0 <= b < g.
   if (divisor.getKind() != SizeKind::Sum) {
