@@ -5,10 +5,13 @@ raddle_tablegen(Passes.td Passes.h.inc "-gen-pass-decls -name Codegen")
 raddle_compiler_library(RaddleCodegen
   SOURCES
     AttentionSchedule.cpp
+    Backend.cpp
     BlockProduct.cpp
     Blocks.cpp
     CudaSchedules.cpp
+    CudaToolkit.cpp
     Elements.cpp
+    EmulatedCode.cpp
     Functions.cpp
     GenerateKernels.cpp
     Indices.cpp
@@ -17,6 +20,7 @@ raddle_compiler_library(RaddleCodegen
     MatmulSchedule.cpp
     Memory.cpp
     ObjectCode.cpp
+    Ptx.cpp
     RowSchedule.cpp
     Scalars.cpp
     SharedTiles.cpp

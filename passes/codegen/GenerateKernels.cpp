@@ -1,10 +1,12 @@
 // Chooses a schedule for each kernel, and has it write the kernel's function.
 
-#include "passes/codegen/ObjectCode.h"
+#include "passes/codegen/CudaCode.h"
 #include "passes/codegen/Passes.h"
 #include "passes/codegen/Schedules.h"
+#include "passes/schedule/Footprint.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -37,7 +39,7 @@ static Shape collectSymbols(ModuleOp program) {
   return sorted;
 }
 
-static void schedule(codegen::KernelEmitter &emitter) {
+static void chooseSchedule(codegen::KernelEmitter &emitter) {
   bool isCuda = emitter.target.isCuda;
   for (Operation &op : *emitter.kernel.getBody()) {
     if (auto matmul = dyn_cast<graph::MatmulOp>(op))
@@ -66,6 +68,23 @@ static int64_t cudaLanes(plan::KernelOp kernel) {
              : 4;
 }
 
+/// Tensors lie side by side in one allocation, so the emulator could not
+/// otherwise tell where each one ends.
+static void stateBufferSizes(codegen::KernelEmitter &emitter, ModuleOp code) {
+  ImplicitLocOpBuilder &b = emitter.b;
+  LLVM::LLVMFuncOp bound = *LLVM::lookupOrCreateFn(
+      b, code, kBoundFunction, {b.getI32Type(), b.getI64Type()},
+      LLVM::LLVMVoidType::get(b.getContext()));
+  SmallVector<Value> tensors(emitter.kernel.getBody()->getArguments());
+  llvm::append_range(tensors, emitter.kernel.getYielded());
+  for (auto [number, tensor] : llvm::enumerate(tensors)) {
+    Value parameter = codegen::number(b, b.getI32Type(), double(number));
+    Size bytes = schedule::sizeBytes(graph::typeOf(tensor));
+    LLVM::CallOp::create(
+        b, bound, ValueRange{parameter, emitter.indices.materialize(bytes)});
+  }
+}
+
 static void generate(plan::KernelOp kernel, ModuleOp code, Target target,
                      ArrayRef<Size> symbols) {
   if (target.isCuda)
@@ -75,11 +94,13 @@ static void generate(plan::KernelOp kernel, ModuleOp code, Target target,
       builder, kernel.getLoc(), kernel.getSymName(),
       codegen::kernelFunctionType(kernel, target, symbols.size()));
   codegen::KernelEmitter emitter(kernel, function, target, symbols);
+  if (target.isEmulated)
+    stateBufferSizes(emitter, code);
   if (graph::typeOf(kernel.getYielded().front()).getNumElements().is(0))
     emitter.forEachTask(emitter.indices.constant(0),
                         [](const codegen::Index &) {});
   else
-    schedule(emitter);
+    chooseSchedule(emitter);
   LLVM::ReturnOp::create(emitter.b, ValueRange());
   kernel.setTasksAttr(emitter.taskCount());
   kernel.setScratchBytesAttr(emitter.scratchBytes());

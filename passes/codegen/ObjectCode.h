@@ -18,7 +18,8 @@ constexpr StringLiteral kCodeModuleName = "code";
 constexpr StringLiteral kSymbolsAttr = "plan.symbols";
 
 /// Optimises, compiles and links `code`, which is in the LLVM dialect.
-FailureOr<std::string> buildSharedLibrary(ModuleOp code, const Target &target);
+llvm::Expected<std::string> buildSharedLibrary(ModuleOp code,
+                                               const Target &target);
 
 } // namespace raddle
 

@@ -114,6 +114,9 @@ llvm::Expected<Target> Target::named(llvm::StringRef name) {
         llvm::join(llvm::ArrayRef(kChips), ", "));
   initializeBackends();
   target.cpu = name;
+  // PTX 8.7 is the first to know sm_120, and an older PTX suits more drivers.
+  bool isBlackwell = name == "sm_100" || name == "sm_120";
+  target.features = {isBlackwell ? "ptx87" : "ptx80"};
   return target;
 }
 

@@ -2,7 +2,7 @@
 
 #include "passes/emit/PlanFile.h"
 
-#include "passes/codegen/ObjectCode.h"
+#include "passes/emit/Code.h"
 #include "passes/emit/Interface.h"
 #include "passes/emit/Program.h"
 #include "passes/emit/Weights.h"
@@ -10,18 +10,6 @@
 #include <future>
 
 namespace raddle::emit {
-
-static Status appendCode(const std::string &library, const Target &target,
-                         format::PlanWriter &writer, format::CpuCode &code) {
-  RADDLE_ASSIGN(uint32_t blob,
-                writer.appendBlob(std::as_bytes(std::span(library))));
-  code.set_blob(blob);
-  code.set_triple(target.triple);
-  code.set_cpu(target.cpu);
-  code.mutable_features()->Assign(target.features.begin(),
-                                  target.features.end());
-  return {};
-}
 
 static Status write(ModuleOp program, const Target &target,
                     const std::string &path, Progress progress) {
@@ -49,12 +37,11 @@ static Status write(ModuleOp program, const Target &target,
     }
     return {};
   });
-  FailureOr<std::string> library = buildSharedLibrary(code, target);
+  Result<CompiledCode> compiled = compileCode(code, target);
   RADDLE_TRY(weightsWritten.get());
-  if (failed(library))
-    return Error(Code::Internal, "cannot compile the kernels for ", target.cpu);
-  RADDLE_TRY(
-      appendCode(*library, target, writer, *manifest.mutable_cpu_code()));
+  if (!compiled.ok())
+    return compiled.error();
+  RADDLE_TRY(appendCode(*compiled, target, writer, manifest));
   return writer.finish(std::move(manifest));
 }
 

@@ -52,6 +52,7 @@ private:
       kernel.set_name(op.getSymName().str());
       kernel.set_tasks(sizes.indexOf(op.getTasksAttr()));
       kernel.set_scratch_bytes(sizes.indexOf(op.getScratchBytesAttr()));
+      kernel.set_threads(op.getThreads().value_or(0));
     }
     return {};
   }

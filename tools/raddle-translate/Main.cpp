@@ -5,6 +5,7 @@
 #include "frontend/Import.h"
 #include "passes/Pipeline.h"
 #include "passes/Registration.h"
+#include "passes/codegen/CudaToolkit.h"
 #include "passes/emit/PlanFile.h"
 #include "runtime/format/OutputFile.h"
 #include "tools/raddle-translate/Diagnostics.h"
@@ -108,6 +109,10 @@ static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
                                       : Target::named(targetName);
   if (!target)
     return refuseOptions(target.takeError());
+  // Better now than after every weight has been stored.
+  if (target->isCuda && !target->isEmulated && line.emit.empty())
+    if (llvm::Error missing = CudaToolkit::find().takeError())
+      return refuseOptions(std::move(missing));
 
   DefaultTimingManager timers;
   timers.setEnabled(line.printsTiming);

@@ -1,0 +1,71 @@
+// Compiles a program's kernels, and stores them in its plan.
+
+#include "passes/emit/Code.h"
+
+#include "passes/codegen/CudaCode.h"
+
+namespace raddle::emit {
+
+template <typename T> static Result<T> toResult(llvm::Expected<T> expected) {
+  if (!expected)
+    return Error(Code::Unsupported, llvm::toString(expected.takeError()));
+  return std::move(*expected);
+}
+
+Result<CompiledCode> compileCode(ModuleOp code, const Target &target) {
+  CompiledCode compiled;
+  if (!target.isCuda) {
+    compiled.host = target;
+    RADDLE_ASSIGN(compiled.library, toResult(buildSharedLibrary(code, target)));
+    return compiled;
+  }
+  if (target.isEmulated) {
+    RADDLE_ASSIGN(compiled.host, toResult(Target::forCpu("")));
+    RADDLE_ASSIGN(compiled.library,
+                  toResult(buildEmulatedLibrary(code, target, compiled.host)));
+    return compiled;
+  }
+
+  RADDLE_ASSIGN(CudaToolkit toolkit, toResult(CudaToolkit::find()));
+  RADDLE_ASSIGN(compiled.ptx, toResult(buildPtx(code, target, toolkit)));
+  RADDLE_ASSIGN(Cubin cubin,
+                toResult(toolkit.assemble(compiled.ptx, target.cpu)));
+  compiled.cubin = std::move(cubin.bytes);
+  for (const Spill &spill : cubin.spills) {
+    Operation *kernel = code.lookupSymbol(spill.kernel);
+    emitWarning((kernel ? kernel : code)->getLoc())
+        << "kernel '" << spill.kernel << "' spills " << spill.sizeBytes
+        << " bytes of registers on " << target.cpu << ", and may be slow";
+  }
+  return compiled;
+}
+
+Status appendCode(const CompiledCode &code, const Target &target,
+                  format::PlanWriter &writer, format::Manifest &manifest) {
+  auto append = [&](const std::string &bytes) {
+    return writer.appendBlob(std::as_bytes(std::span(bytes)));
+  };
+  auto appendLibrary = [&](format::CpuCode &stored) -> Status {
+    RADDLE_ASSIGN(uint32_t blob, append(code.library));
+    stored.set_blob(blob);
+    stored.set_triple(code.host.triple);
+    stored.set_cpu(code.host.cpu);
+    stored.mutable_features()->Assign(code.host.features.begin(),
+                                      code.host.features.end());
+    return {};
+  };
+  if (!target.isCuda)
+    return appendLibrary(*manifest.mutable_cpu_code());
+
+  format::CudaCode &stored = *manifest.mutable_cuda_code();
+  stored.set_chip(target.cpu);
+  if (target.isEmulated)
+    return appendLibrary(*stored.mutable_emulated());
+  RADDLE_ASSIGN(uint32_t ptx, append(code.ptx));
+  RADDLE_ASSIGN(uint32_t cubin, append(code.cubin));
+  stored.set_ptx(ptx);
+  stored.set_cubin(cubin);
+  return {};
+}
+
+} // namespace raddle::emit

@@ -1,0 +1,26 @@
+// Compiles a program's kernels, and stores them in its plan.
+
+#ifndef RADDLE_PASSES_EMIT_CODE_H
+#define RADDLE_PASSES_EMIT_CODE_H
+
+#include "passes/codegen/ObjectCode.h"
+#include "runtime/format/PlanWriter.h"
+
+namespace raddle::emit {
+
+/// A shared library for the processor `host`, or else PTX and its cubin.
+struct CompiledCode {
+  Target host;
+  std::string library;
+  std::string ptx, cubin;
+};
+
+/// Warns of each kernel that spills registers on a GPU.
+Result<CompiledCode> compileCode(ModuleOp code, const Target &target);
+
+Status appendCode(const CompiledCode &code, const Target &target,
+                  format::PlanWriter &writer, format::Manifest &manifest);
+
+} // namespace raddle::emit
+
+#endif // RADDLE_PASSES_EMIT_CODE_H
