@@ -1,12 +1,21 @@
 add_library(RaddleCudaEmulator SHARED
-  Stream.h
+  AccessChecker.cpp
+  Driver.cpp
+  Fiber.cpp
+  Graph.cpp
+  Grid.cpp
+  Memory.cpp
+  Module.cpp
+  Nccl.cpp
+  Peers.cpp
+  Stream.cpp
+  WorkGraph.cpp
 )
 target_link_libraries(RaddleCudaEmulator PRIVATE RaddleRuntime RaddleCudaHeaders)
 target_link_options(RaddleCudaEmulator PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/Exports.map LINKER:--gc-sections)
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/Exports.map LINKER:--no-undefined LINKER:--gc-sections)
 set_target_properties(RaddleCudaEmulator PROPERTIES
   OUTPUT_NAME raddle-cuda-emulator
-  LINKER_LANGUAGE CXX
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/Exports.map
 )
 

@@ -1,0 +1,45 @@
+// The connections among the ranks of an emulated NCCL communicator.
+
+#ifndef RADDLE_RUNTIME_DEVICE_EMULATOR_PEERS_H
+#define RADDLE_RUNTIME_DEVICE_EMULATOR_PEERS_H
+
+#include "runtime/format/FileDescriptor.h"
+
+#include <vector>
+
+namespace raddle::emulator {
+
+/// A message to every other rank, and one of the same size from each.
+struct Exchange {
+  /// By rank. This rank's is the one that it sends.
+  std::vector<std::vector<std::byte>> messages;
+  std::vector<size_t> sentBytes, receivedBytes;
+};
+
+/// Uses abstract Unix sockets, which vanish with their process. Nothing blocks:
+/// each operation is called until it returns true.
+class Peers {
+public:
+  /// The ranks that give the same `name` find each other.
+  static Result<Peers> listen(std::string name, int rank, int rankCount,
+                              int device);
+
+  Result<bool> connect();
+  Exchange begin(std::vector<std::byte> message) const;
+  Result<bool> advance(Exchange &exchange) const;
+
+  int rank() const { return ownRank; }
+  int rankCount() const { return static_cast<int>(links.size()); }
+
+private:
+  Status acceptHigherRanks();
+
+  std::string name;
+  int ownRank = 0, device = 0;
+  format::FileDescriptor listener;
+  std::vector<format::FileDescriptor> links;
+};
+
+} // namespace raddle::emulator
+
+#endif // RADDLE_RUNTIME_DEVICE_EMULATOR_PEERS_H

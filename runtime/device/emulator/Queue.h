@@ -1,0 +1,57 @@
+// The emulated driver's streams, and the graphs that they capture.
+
+#ifndef RADDLE_RUNTIME_DEVICE_EMULATOR_QUEUE_H
+#define RADDLE_RUNTIME_DEVICE_EMULATOR_QUEUE_H
+
+#include "runtime/device/emulator/Driver.h"
+#include "runtime/device/emulator/WorkGraph.h"
+
+#include <thread>
+
+namespace raddle::emulator {
+
+struct Graph {
+  WorkGraph work;
+  /// Held until the graph and all its instances are destroyed.
+  std::vector<std::shared_ptr<void>> retained;
+};
+
+struct Capture {
+  CUstream origin;
+  CUstreamCaptureMode mode;
+  std::thread::id thread = std::this_thread::get_id();
+  bool isInvalidated = false;
+  bool hasEnded = false;
+  Graph graph;
+
+  /// Spoils the capture, as any forbidden call does, and returns `code`.
+  CUresult invalidate(CUresult code, const char *reason) {
+    isInvalidated = true;
+    return explain(code, reason);
+  }
+};
+
+/// A stream.
+struct Queue {
+  /// The stream's last node in `pendingWork`.
+  NodeId tail = NodeId::None;
+  /// While the stream takes part in a capture, that and its last node there.
+  std::shared_ptr<Capture> capture;
+  NodeId capturedTail = NodeId::None;
+};
+
+/// The default stream is not among them: nothing should use it.
+inline Handles<CUstream, Queue> streams;
+inline WorkGraph pendingWork;
+
+/// As `enqueue` in Stream.h. A graph that captures `work` holds `retained`.
+CUresult enqueueAttempt(CUstream handle, Attempt work,
+                        std::shared_ptr<void> retained = nullptr);
+
+/// For a call that may synchronise: fails, and spoils the capture, if a capture
+/// is under way whose mode forbids such calls.
+CUresult checkNoCapture();
+
+} // namespace raddle::emulator
+
+#endif // RADDLE_RUNTIME_DEVICE_EMULATOR_QUEUE_H
