@@ -88,12 +88,15 @@ static void printSummary(ModuleOp program, const std::string &path) {
   hideProgress();
   uint64_t sizeBytes = 0;
   std::ignore = llvm::sys::fs::file_size(path, sizeBytes);
-  auto layout = program->getAttrOfType<StringAttr>(dist::kSummaryAttr);
+  dist::MeshAttr mesh = dist::getMesh(program);
+  std::string layout =
+      mesh ? std::to_string(mesh.getNumDevices()) + " devices" : "1 device";
+  if (auto chosen = program->getAttrOfType<StringAttr>(dist::kSummaryAttr))
+    layout += ", " + chosen.str();
   size_t kernels = llvm::range_size(program.getOps<plan::KernelOp>());
   llvm::errs() << llvm::formatv(
       "raddle: wrote {0} ({1:F2} MB, {2} kernel{3}): {4}\n", path,
-      double(sizeBytes) / 1e6, kernels, kernels == 1 ? "" : "s",
-      layout ? layout.getValue() : "1 device");
+      double(sizeBytes) / 1e6, kernels, kernels == 1 ? "" : "s", layout);
 }
 
 static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
