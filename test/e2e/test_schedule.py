@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 import torch
-from harness import assert_close, check_module, check_onnx, export, onnx_model, peak_memory_bytes, raddle, translate
 from torch import nn, randn
+
+from harness import assert_close, check_module, check_onnx, export, onnx_model, peak_memory_bytes, raddle, translate
 
 
 class Residual(nn.Module):
