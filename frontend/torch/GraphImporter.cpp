@@ -61,6 +61,32 @@ static StringRef scalarFunction(StringRef target) {
   return isPython && isScalarFunction(name) ? name : "";
 }
 
+static bool anyArgument(const NodeRecord &record,
+                        function_ref<bool(const Argument &)> test) {
+  return llvm::any_of(record.inputs, [&](const auto &input) {
+    return test(input.second) || llvm::any_of(input.second.items, test);
+  });
+}
+
+/// Whether the node makes a tensor from no other, and nothing uses it. Layer
+/// drop leaves such a `rand` in evaluation mode.
+static bool isUnusedSource(const NodeRecord &record, const GraphRecord &graph) {
+  auto isTensor = [](const Argument &argument) {
+    return argument.kind == Argument::Tensor;
+  };
+  if (record.outputs.size() != 1 || !isTensor(record.outputs.front()) ||
+      !StringRef(record.target).starts_with("aten.") ||
+      anyArgument(record, isTensor))
+    return false;
+  auto isResult = [&](const Argument &argument) {
+    return argument.text == record.outputs.front().text;
+  };
+  return llvm::none_of(graph.outputs, isResult) &&
+         llvm::none_of(graph.nodes, [&](const NodeRecord &user) {
+           return anyArgument(user, isResult);
+         });
+}
+
 void GraphImporter::importNode(const NodeRecord &record, Scope &scope) {
   if (std::optional<Rule> rule = findRule(record.target))
     return applyRule(*rule, record, scope);
@@ -74,6 +100,8 @@ void GraphImporter::importNode(const NodeRecord &record, Scope &scope) {
     return;
   }
 
+  if (isUnusedSource(record, scope.graph))
+    return;
   if (record.target == "higher_order.wrap_with_set_grad_enabled")
     return inlineSubgraph(record, 1, scope);
   if (record.target != "higher_order.wrap_with_autocast")
