@@ -192,10 +192,10 @@ void GraphImporter::checkResult(Value value, const TensorRecord &expected) {
   for (size_t dim = 0; fits && dim < expected.sizes.size(); ++dim) {
     const SizeRecord &size = expected.sizes[dim];
     Size extent = shapeOf(value)[dim];
-    if (size.expression.empty() && extent.asConstant())
-      fits = extent.is(size.example);
-    else if (size.expression.empty())
+    if (size.expression.empty() && !extent.asConstant())
       b.requireEqual(extent, b.size(size.example));
+    else if (b.example(extent) != size.example) // Unless --shape changed it.
+      fits = b.example(extent) == b.example(shapes.evaluate(size));
   }
   if (!fits)
     throw BuildError(

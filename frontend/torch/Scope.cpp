@@ -5,6 +5,11 @@
 namespace raddle::frontend::pt2 {
 using namespace graph;
 
+static BuildError undefined(StringRef name) {
+  return BuildError("the value '" + name +
+                    "' is not defined; export the model again");
+}
+
 void Scope::define(StringRef name, Tensor tensor) {
   tensors.insert_or_assign(name, std::move(tensor));
 }
@@ -31,7 +36,7 @@ Tensor &Scope::tensor(const Argument &argument) {
     return found->second;
   auto lazy = lazyTensors.find(argument.text);
   if (lazy == lazyTensors.end())
-    throw UndefinedValue(argument.text);
+    throw undefined(argument.text);
   return tensors.try_emplace(argument.text, lazy->second()).first->second;
 }
 
@@ -46,7 +51,7 @@ Scalar Scope::scalar(const Argument &argument) {
   case Argument::Symbol:
     if (auto found = scalars.find(argument.text); found != scalars.end())
       return found->second;
-    throw UndefinedValue(argument.text);
+    throw undefined(argument.text);
   default:
     throw Unsupported("it has something else where a number is needed");
   }

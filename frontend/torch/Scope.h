@@ -35,14 +35,6 @@ private:
   llvm::StringMap<Scalar> scalars;
 };
 
-/// Thrown on the use of a name whose node failed, or that no node defines.
-class UndefinedValue : public graph::BuildError {
-public:
-  explicit UndefinedValue(StringRef name)
-      : BuildError("the value '" + name +
-                   "' is not defined; export the model again") {}
-};
-
 } // namespace raddle::frontend::pt2
 
 #endif // RADDLE_FRONTEND_TORCH_SCOPE_H

@@ -3,9 +3,10 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from harness import assert_close, export, translate
 from torch import bfloat16, float16, float64, int8, int32, uint8
 from torch.utils._pytree import tree_flatten_with_path
+
+from harness import assert_close, export, translate
 
 INF, NAN = float("inf"), float("nan")
 FORMS = ["pt2", "pt2-core"]

@@ -9,9 +9,10 @@ from collections import namedtuple
 import pytest
 import torch
 import torch.nn.functional as F
-from harness import assert_close, attempt, check_module, export, refusal, save, translate
 from torch import nn, randn
 from torch.export import Dim
+
+from harness import assert_close, attempt, check_module, export, refusal, save, translate
 
 
 def save_program(module, args, folder, kwargs=None, **options):
@@ -48,14 +49,15 @@ torch.utils._pytree._register_namedtuple(Pair, serialized_type_name="test.Pair")
 
 class Nested(nn.Module):
     def forward(self, X, past, scale, *, unused=None, **extras):
-        assert past[0].key.shape[0] % 2 == extras["bias"].shape[0] % 2 == 0
+        assert past[0].key.shape[0] % 2 == 0
+        torch._check(extras["bias"].shape[0] % 2 == 0)
         joined = torch.cat([past[0].key, past[0].value, extras["bias"]])
         return {"scaled": X * scale, "nothing": None, "parts": (joined, X), "rows": joined.shape[0]}
 
 
 def test_names_and_guards_follow_nested_arguments(tmp_path):
     args, kwargs = (randn(2), [Pair(randn(4), randn(3))], 3), {"unused": None, "bias": randn(6)}
-    shapes = {"X": None, "past": [Pair([Dim.DYNAMIC], None)], "scale": None, "unused": None, "bias": [Dim.DYNAMIC]}
+    shapes = (None, [Pair([Dim.DYNAMIC], None)], None, None, {"bias": [Dim.DYNAMIC]})
     model = save_program(Nested(), args, tmp_path, kwargs, dynamic_shapes=shapes)
     plan = translate(model, tmp_path / "model.plan")
     assert [port["name"] for port in plan.info["outputs"]] == ["scaled", "parts_0", "parts_1", "rows"]
