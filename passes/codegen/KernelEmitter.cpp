@@ -93,8 +93,10 @@ KernelEmitter::KernelEmitter(plan::KernelOp kernel, LLVM::LLVMFuncOp function,
   }
   llvm::append_range(buffers, function.getArguments().take_front(count));
   fault = function.getArgument(count);
-  // Loads of memory that nothing writes may take the read-only cache.
-  for (size_t buffer = 0; buffer < count; ++buffer)
+  // Loads of memory that nothing writes may take the read-only cache. Results
+  // get no such promise, which would let their accesses cross a barrier.
+  for (size_t buffer = 0; buffer < kernel.getBody()->getNumArguments();
+       ++buffer)
     function.setArgAttr(buffer, LLVM::LLVMDialect::getNoAliasAttrName(),
                         b.getUnitAttr());
   function->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(),
