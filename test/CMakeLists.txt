@@ -1,4 +1,7 @@
 add_subdirectory(unit/runtime)
+if(RADDLE_HAS_CUDA)
+  add_subdirectory(unit/emulator)
+endif()
 if(RADDLE_BUILD_COMPILER)
   configure_file(lit/lit.site.cfg.py.in lit/lit.site.cfg.py @ONLY)
   add_subdirectory(unit/compiler)
