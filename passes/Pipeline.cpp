@@ -25,10 +25,14 @@ static void raise(OpPassManager &passes, Options options) {
 }
 
 static void fuse(OpPassManager &passes, Options options) {
-  passes.addNestedPass<func::FuncOp>(createDecomposePass());
+  bool isCuda = options.target.starts_with("cuda");
+  if (isCuda)
+    passes.addNestedPass<func::FuncOp>(createPrepareMasksPass());
+  passes.addNestedPass<func::FuncOp>(
+      createDecomposePass({.keepsPointwise = isCuda}));
   passes.addNestedPass<func::FuncOp>(createSimplifyPass());
   passes.addNestedPass<func::FuncOp>(createStoreWeightsPass({options.target}));
-  passes.addPass(createFusePass());
+  passes.addPass(createFusePass({.callsLibraries = isCuda}));
   passes.addPass(createShareKernelsPass());
 }
 

@@ -32,4 +32,5 @@ raddle_compiler_library(RaddleGraph SOURCES
   SourceOps.cpp
   TensorType.cpp
   ViewBuilder.cpp
+  ViewIndex.cpp
   ViewOps.cpp)

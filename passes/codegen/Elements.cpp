@@ -15,32 +15,6 @@ using graph::elementTypeOf;
 using graph::Predicate;
 using graph::shapeOf;
 
-Index sourceIndex(Operation *op, ArrayRef<Size> index) {
-  ArrayRef<Size> from = shapeOf(op->getOperand(0)),
-                 to = shapeOf(op->getResult(0));
-  if (isa<graph::ReshapeOp>(op))
-    return delinearize(linearize(op->getContext(), index, to), from);
-  Index source(index);
-  if (auto transpose = dyn_cast<graph::TransposeOp>(op)) {
-    for (auto [position, dim] :
-         llvm::zip_equal(index, transpose.getPermutation()))
-      source[dim] = position;
-  } else if (auto slice = dyn_cast<graph::SliceOp>(op)) {
-    source[slice.getDim()] =
-        slice.getStart() + index[slice.getDim()] * slice.getStep();
-  } else if (auto windows = dyn_cast<graph::WindowsOp>(op)) {
-    int64_t dim = windows.getDim();
-    source[dim] = index[dim] * windows.getStride() +
-                  index[dim + 1] * windows.getDilation();
-    source.erase(source.begin() + dim + 1);
-  } else {
-    for (auto [position, extent] : llvm::zip_equal(source, from))
-      if (extent.is(1))
-        position = graph::constantSize(op->getContext(), 0);
-  }
-  return source;
-}
-
 Value KernelEmitter::element(Value tensor, ArrayRef<Size> index,
                              const Lanes &lanes) {
   Region *here = b.getInsertionBlock()->getParent();

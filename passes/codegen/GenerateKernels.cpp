@@ -1,5 +1,6 @@
 // Chooses a schedule for each kernel, and has it write the kernel's function.
 
+#include "dialects/graph/Builder.h"
 #include "passes/codegen/CudaCode.h"
 #include "passes/codegen/Passes.h"
 #include "passes/codegen/Schedules.h"
@@ -56,6 +57,21 @@ static void chooseSchedule(codegen::KernelEmitter &emitter) {
   codegen::scheduleRows(emitter);
 }
 
+/// A copy, since the original also describes the kernel's library call.
+static OwningOpRef<plan::KernelOp>
+withActivationsDecomposed(plan::KernelOp kernel) {
+  OwningOpRef<plan::KernelOp> copy(kernel.clone());
+  for (auto op : llvm::make_early_inc_range(
+           copy->getOps<graph::CompositeOpInterface>())) {
+    if (!op->hasTrait<graph::Pointwise>())
+      continue;
+    graph::Builder b(op.getLoc(), op);
+    op->getResult(0).replaceAllUsesWith(op.decompose(b));
+    op.erase();
+  }
+  return copy;
+}
+
 /// A GPU thread moves 16 bytes at a time, of the kernel's narrowest floats.
 static int64_t cudaLanes(plan::KernelOp kernel) {
   auto isHalf = [](Value tensor) {
@@ -93,7 +109,8 @@ static void generate(plan::KernelOp kernel, ModuleOp code, Target target,
   auto function = LLVM::LLVMFuncOp::create(
       builder, kernel.getLoc(), kernel.getSymName(),
       codegen::kernelFunctionType(kernel, target, symbols.size()));
-  codegen::KernelEmitter emitter(kernel, function, target, symbols);
+  OwningOpRef<plan::KernelOp> primitive = withActivationsDecomposed(kernel);
+  codegen::KernelEmitter emitter(*primitive, function, target, symbols);
   if (target.isEmulated)
     stateBufferSizes(emitter, code);
   if (graph::typeOf(kernel.getYielded().front()).getNumElements().is(0))

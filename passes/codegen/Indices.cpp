@@ -13,29 +13,6 @@ namespace raddle::codegen {
 
 using graph::SizeKind;
 
-Size linearize(MLIRContext *context, ArrayRef<Size> index,
-               ArrayRef<Size> shape) {
-  Size offset = graph::constantSize(context, 0);
-  for (auto [position, extent] : llvm::zip_equal(index, shape))
-    offset = offset * extent + position;
-  return offset;
-}
-
-Index delinearize(Size offset, ArrayRef<Size> shape) {
-  Index index(shape.size(), graph::constantSize(offset.getContext(), 0));
-  size_t major =
-      llvm::find_if(shape, [](Size s) { return !s.is(1); }) - shape.begin();
-  if (major == shape.size())
-    return index;
-  for (size_t dim = shape.size() - 1; dim > major; --dim) {
-    Size rest = floorDiv(offset, shape[dim]);
-    index[dim] = offset - rest * shape[dim];
-    offset = rest;
-  }
-  index[major] = offset;
-  return index;
-}
-
 static unsigned nestingOf(Value value) {
   unsigned depth = 0;
   for (Region *region = value.getParentRegion(); region;

@@ -6,14 +6,17 @@
 #ifndef RADDLE_PASSES_CODEGEN_INDICES_H
 #define RADDLE_PASSES_CODEGEN_INDICES_H
 
-#include "dialects/graph/Size.h"
+#include "dialects/graph/ViewIndex.h"
 
 #include "mlir/IR/Builders.h"
 
 namespace raddle::codegen {
 
-/// A position in a tensor: one size for each dimension.
-using Index = SmallVector<Size, 4>;
+using graph::beforeReshapes;
+using graph::delinearize;
+using graph::Index;
+using graph::linearize;
+using graph::sourceIndex;
 
 /// A run of neighbouring positions that one vector covers. The default is one
 /// position alone, for scalar code.
@@ -34,11 +37,6 @@ struct Team {
   /// This thread's number, if there are others.
   Size member;
 };
-
-/// The row-major offset of `index`, and its inverse.
-Size linearize(MLIRContext *context, ArrayRef<Size> index,
-               ArrayRef<Size> shape);
-Index delinearize(Size offset, ArrayRef<Size> shape);
 
 /// The values that `body` builds if `condition` holds, or else `otherwise`.
 SmallVector<Value> branch(ImplicitLocOpBuilder &b, Value condition,

@@ -135,12 +135,6 @@ Value KernelEmitter::allocateScratch(Size bytes) {
   return advance(b, function.getArgument(Scratch), b.getI8Type(), offset);
 }
 
-Value beforeReshapes(Value tensor) {
-  while (auto reshape = tensor.getDefiningOp<graph::ReshapeOp>())
-    tensor = reshape.getInput();
-  return tensor;
-}
-
 ArrayRef<Size> KernelEmitter::iterationShape() {
   return shapeOf(beforeReshapes(kernel.getYielded().front()));
 }

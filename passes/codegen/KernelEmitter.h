@@ -22,10 +22,6 @@ struct Address {
 LLVM::LLVMFunctionType kernelFunctionType(plan::KernelOp kernel,
                                           const Target &target,
                                           size_t symbolCount);
-/// Where in its operand the view `op` finds the element at `index`.
-Index sourceIndex(Operation *op, ArrayRef<Size> index);
-/// `tensor` before any reshapes that end in it.
-Value beforeReshapes(Value tensor);
 /// How many elements make each result of `op`.
 Size reducedCount(graph::ReduceOp op);
 

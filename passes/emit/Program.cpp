@@ -5,6 +5,7 @@
 #include "dialects/dist/Mesh.h"
 #include "dialects/plan/Steps.h"
 #include "passes/emit/ElementType.h"
+#include "passes/emit/LibraryCall.h"
 #include "passes/schedule/Footprint.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -50,6 +51,8 @@ private:
       kernels[op.getSymNameAttr()] = manifest.kernels_size();
       format::Kernel &kernel = *manifest.add_kernels();
       kernel.set_name(op.getSymName().str());
+      if (op.getThreads())
+        describeLibraryCall(op, sizes, kernel);
       kernel.set_tasks(sizes.indexOf(op.getTasksAttr()));
       kernel.set_scratch_bytes(sizes.indexOf(op.getScratchBytesAttr()));
       kernel.set_threads(op.getThreads().value_or(0));

@@ -1,5 +1,11 @@
 raddle_tablegen(Passes.td Passes.h.inc "-gen-pass-decls -name Fuse")
 
 raddle_compiler_library(RaddleFuse
-  SOURCES Fuse.cpp Grouping.cpp
+  SOURCES
+    ConvolutionCalls.cpp
+    Fuse.cpp
+    Grouping.cpp
+    LibraryCalls.cpp
+    PrepareMasks.cpp
+    Strided.cpp
   LINK RaddlePlan)

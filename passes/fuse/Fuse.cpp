@@ -87,7 +87,8 @@ static LogicalResult checkReady(Block &block) {
     if (isa<graph::WeightOp, graph::ConstantOp>(op))
       return op.emitOpError(
           "must be stored before fusion: run raddle-store-weights");
-    if (isa<graph::CompositeOpInterface>(op) && !isa<graph::AttentionOp>(op))
+    if (isa<graph::CompositeOpInterface>(op) && !isa<graph::AttentionOp>(op) &&
+        !op.hasTrait<graph::Pointwise>())
       return op.emitOpError(
           "must be decomposed before fusion: run raddle-decompose");
   }
@@ -96,6 +97,8 @@ static LogicalResult checkReady(Block &block) {
 
 namespace {
 struct Fuse : impl::FusePassBase<Fuse> {
+  using Base::Base;
+
   void runOnOperation() override {
     size_t kernelCount = 0;
     for (auto function :
@@ -104,7 +107,7 @@ struct Fuse : impl::FusePassBase<Fuse> {
       if (failed(checkReady(block)))
         return signalPassFailure();
       copyBorrowedOutputs(block.getTerminator());
-      for (const Group &group : formGroups(block))
+      for (const Group &group : formGroups(block, callsLibraries))
         outline(group, function, kernelCount++);
       for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
         if (isOpTriviallyDead(&op))

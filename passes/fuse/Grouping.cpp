@@ -4,6 +4,7 @@
 #include "passes/fuse/Grouping.h"
 
 #include "dialects/plan/Ops.h"
+#include "passes/fuse/LibraryCalls.h"
 
 #include <set>
 
@@ -24,7 +25,7 @@ enum class Access : uint8_t {
   Once,       ///< Elsewhere, but no element twice.
   Repeated,   ///< Many times for each element.
   Multiplied, ///< By a matrix product, which can pad and convert as it packs.
-  InPlace,    ///< By attention, which needs it in memory.
+  InPlace,    ///< By attention or a library, which need it in memory.
 };
 
 struct Read {
@@ -44,12 +45,13 @@ struct Kernel : Group {
 
 class Grouper {
 public:
-  explicit Grouper(Block &block);
+  Grouper(Block &block, bool callsLibraries);
   std::vector<Group> run();
 
 private:
   void findMasks();
   void findEpilogue(Operation *anchor);
+  void reserve(const library::Call &call);
   bool joinsReaders(Operation *op, ArrayRef<Read> reads);
   bool storeInFirstReader(Operation *op, SmallVector<Read> &reads);
   Access accessTo(OpOperand &operand, Access access);
@@ -63,6 +65,10 @@ private:
   DenseMap<Value, unsigned> maskCosts;
   /// Operations that, with those since an anchor, hide the anchor's result.
   DenseSet<Operation *> epilogueEnds;
+  /// The operations of library calls, and whether each is its call's last.
+  DenseMap<Operation *, bool> libraryOps;
+  /// Operands that a library cannot read where they are.
+  DenseSet<Value> copiedOperands;
 };
 } // namespace
 
@@ -99,11 +105,25 @@ static bool convertsWeight(Operation *op) {
   return isa_and_nonnull<plan::WeightOp>(op);
 }
 
-Grouper::Grouper(Block &block) : block(block) {
+Grouper::Grouper(Block &block, bool callsLibraries) : block(block) {
   findMasks();
-  for (Operation &op : block)
-    if (isa<MatmulOp>(op))
+  for (Operation &op : block) {
+    std::optional<library::Call> call =
+        callsLibraries ? library::match(&op) : std::nullopt;
+    if (call)
+      reserve(*call);
+    else if (isa<MatmulOp>(op))
       findEpilogue(&op);
+  }
+}
+
+void Grouper::reserve(const library::Call &call) {
+  // The sum of two products goes to the first.
+  auto ops = ArrayRef(call.ops).take_until(
+      [&](Operation *op) { return libraryOps.contains(op); });
+  for (Operation *op : ops)
+    libraryOps[op] = op == ops.back();
+  copiedOperands.insert_range(call.unreadable);
 }
 
 void Grouper::findMasks() {
@@ -147,11 +167,17 @@ bool Grouper::joinsReaders(Operation *op, ArrayRef<Read> reads) {
     });
   };
   using enum Access;
+  if (copiedOperands.contains(op->getResult(0)))
+    return false;
+  if (auto entry = libraryOps.find(op); entry != libraryOps.end())
+    return !entry->second || (reads.size() == 1 && allAre({Same}) &&
+                              llvm::all_of(kernels[reads.front().kernel].ops,
+                                           llvm::IsaPred<ReshapeOp>));
   if (isFree(op))
     return true;
   if (maskCosts.contains(op->getResult(0)))
     return allAre({Same, Sweep, Row, Once, Repeated});
-  if (convertsWeight(op) && !allAre({InPlace}))
+  if (convertsWeight(op) && libraryOps.empty() && !allAre({InPlace}))
     return allAre({Same, Sweep, Row, Once, Repeated, Multiplied});
 
   const Kernel &kernel = kernels[reads.front().kernel];
@@ -174,7 +200,8 @@ bool Grouper::joinsReaders(Operation *op, ArrayRef<Read> reads) {
 /// A value that must be stored can be a further result of the first kernel that
 /// reads it, as a residual sum is of the norm that follows it.
 bool Grouper::storeInFirstReader(Operation *op, SmallVector<Read> &reads) {
-  if (reads.empty() || !op->hasTrait<Pointwise>() || epilogueEnds.contains(op))
+  if (reads.empty() || !op->hasTrait<Pointwise>() ||
+      epilogueEnds.contains(op) || libraryOps.contains(op))
     return false;
   unsigned first = std::ranges::max(reads, {}, &Read::kernel).kernel;
   auto own = llvm::filter_to_vector(
@@ -196,6 +223,13 @@ Access Grouper::accessTo(OpOperand &operand, Access access) {
   Operation *op = operand.getOwner();
   if (isa<MatmulOp>(op))
     return Multiplied;
+  if (libraryOps.contains(op)) {
+    auto producer = libraryOps.find(operand.get().getDefiningOp());
+    if (producer != libraryOps.end() && !producer->second)
+      return Same;
+    if (!library::isImplied(operand))
+      return InPlace;
+  }
   if (auto attention = dyn_cast<AttentionOp>(op))
     return &operand == &attention.getBiasMutable() ? Once : InPlace;
   if (op->hasTrait<Pointwise>() || access >= Repeated)
@@ -256,6 +290,8 @@ std::vector<Group> Grouper::run() {
   return groups;
 }
 
-std::vector<Group> formGroups(Block &block) { return Grouper(block).run(); }
+std::vector<Group> formGroups(Block &block, bool callsLibraries) {
+  return Grouper(block, callsLibraries).run();
+}
 
 } // namespace raddle

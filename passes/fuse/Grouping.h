@@ -16,7 +16,9 @@ struct Group {
 };
 
 /// Groups the live graph operations of `block`, in the order of their results.
-std::vector<Group> formGroups(Block &block);
+/// With `callsLibraries`, what a CUDA library can compute gets a group to
+/// itself.
+std::vector<Group> formGroups(Block &block, bool callsLibraries);
 
 } // namespace raddle
 

@@ -1,8 +1,9 @@
-// The pass that groups operations into kernels.
+// The passes that group operations into kernels.
 
 #ifndef RADDLE_PASSES_FUSE_PASSES_H
 #define RADDLE_PASSES_FUSE_PASSES_H
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassRegistry.h"
 

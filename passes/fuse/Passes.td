@@ -1,11 +1,12 @@
-// The pass that groups operations into kernels.
+// The passes that group operations into kernels.
 
 include "mlir/Pass/PassBase.td"
 
 def FusePass : Pass<"raddle-fuse", "mlir::ModuleOp"> {
   let summary = "Group a rank's operations into kernels";
   let description = [{
-    Requires: unsharded tensors, stored weights, and no composite but attention.
+    Requires: unsharded tensors, stored weights, and no composites but attention
+    and pointwise ones.
     Ensures: each function holds only weights, launches, collectives and
     requirements, and returns distinct results of launches or collectives.
 
@@ -16,5 +17,19 @@ def FusePass : Pass<"raddle-fuse", "mlir::ModuleOp"> {
     everything after that is pointwise in it. Otherwise it may hold reductions,
     each of which is a sweep over a row.
   }];
+  let options = [
+    Option<"callsLibraries", "libraries", "bool", "false",
+           "Give each call that cuBLASLt or cuDNN could take a kernel to itself">
+  ];
   let dependentDialects = ["raddle::plan::PlanDialect"];
+}
+
+def PrepareMasksPass : Pass<"raddle-prepare-masks", "mlir::func::FuncOp"> {
+  let summary = "Put attention masks in the form that cuDNN takes";
+  let description = [{
+    Marks attention that provably hides every later key as `plan.causal`. Any
+    other mask becomes a finite bias, because cuDNN does not say what a wholly
+    masked row gives, and a selection afterwards restores those rows. Attention
+    that cuDNN cannot take is left alone.
+  }];
 }

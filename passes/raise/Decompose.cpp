@@ -12,6 +12,8 @@ struct Decompose : impl::DecomposePassBase<Decompose> {
   using Base::Base;
 
   bool staysWhole(Operation *op) const {
+    if (op->hasTrait<graph::Pointwise>())
+      return keepsPointwise;
     return isa<graph::AttentionOp>(op) && !attention &&
            !graph::elementTypeOf(op->getResult(0)).isF64();
   }

@@ -33,7 +33,9 @@ def DecomposePass : Pass<"raddle-decompose", "::mlir::func::FuncOp"> {
     floats of at most 32 bits, which has a schedule of its own.
   }];
   let options = [
-    Option<"attention", "attention", "bool", "false", "Decompose all attention too">
+    Option<"attention", "attention", "bool", "false", "Decompose all attention too">,
+    Option<"keepsPointwise", "keep-pointwise", "bool", "false",
+           "Leave activations, which a library may apply and a kernel decomposes">
   ];
 }
 

@@ -60,7 +60,8 @@ static Value skipCastsAndBatching(Value matrix) {
 
 /// If `matrix` is a rearrangement of one of the `stored` tensors, takes that
 /// out of the set, and returns the panels that all its users now read instead.
-static Value repack(Value matrix, DenseSet<Value> &stored, int64_t width) {
+static Value repack(Value matrix, DenseSet<Value> &stored,
+                    const Target &target) {
   SmallVector<Operation *> views; // From the matrix back to the source.
   Value source = matrix;
   while (!stored.contains(source)) {
@@ -79,8 +80,13 @@ static Value repack(Value matrix, DenseSet<Value> &stored, int64_t width) {
   IRMapping clones;
   for (Operation *view : llvm::reverse(views))
     b.clone(*view, clones);
-  Value packed = packPanels(b, clones.lookupOrDefault(matrix), width);
-  Value unpacked = unpackPanels(b, packed, graph::shapeOf(matrix).back());
+  // CUDA's libraries are quickest with the summed dimension innermost.
+  Value plain = clones.lookupOrDefault(matrix);
+  Value packed = target.isCuda ? b.swapDims(plain, -2, -1)
+                               : packPanels(b, plain, target.tileColumns);
+  Value unpacked = target.isCuda
+                       ? b.swapDims(packed, -2, -1)
+                       : unpackPanels(b, packed, graph::shapeOf(matrix).back());
 
   Value restored = unpacked;
   for (Operation *view : views) {
@@ -124,14 +130,14 @@ static void eraseDeadOps(Block &body) {
       op.erase();
 }
 
-static void storeWeights(Block &body, int64_t panelWidth) {
+static void storeWeights(Block &body, const Target &target) {
   eraseDeadOps(body);
   schedule::delayWideningCasts(body);
   DenseSet<Value> plain = schedule::chooseStoredValues(body);
   DenseSet<Value> packed;
   for (auto matmul : body.getOps<graph::MatmulOp>())
     if (Value panels =
-            repack(skipCastsAndBatching(matmul.getRhs()), plain, panelWidth))
+            repack(skipCastsAndBatching(matmul.getRhs()), plain, target))
       packed.insert(panels);
 
   for (Operation &op : body)
@@ -153,7 +159,7 @@ struct StoreWeights : impl::StoreWeightsPassBase<StoreWeights> {
     }
     try {
       for (Block &body : getOperation())
-        storeWeights(body, target->tileColumns);
+        storeWeights(body, *target);
     } catch (const graph::BuildError &error) {
       getOperation().emitError("cannot store the weights: ") << error.what();
       signalPassFailure();
