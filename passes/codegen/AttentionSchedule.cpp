@@ -16,8 +16,9 @@ using graph::BinaryKind;
 using graph::Predicate;
 
 /// Enough queries to repay the packing of each block of keys and values.
-constexpr int64_t kBlockTiles = 24;
-constexpr int64_t kBlockKeys = 128;
+constexpr int64_t kBlockTiles = 64;
+/// Few enough that a causal mask hides whole blocks of a short sequence.
+constexpr int64_t kBlockKeys = 64;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 namespace {
@@ -46,12 +47,13 @@ public:
     Partition keyBlocks(keyCount, llvm::alignTo(kBlockKeys, keyWidth));
     allocate(rowBlocks.step, keyBlocks.step);
 
-    Size work = rowBlocks.step * (keyCount + 1) * (keySize + valueColumns);
-    Shape grid{op.getType().getDim(0), groups, rowBlocks.count};
-    forEachCell(emitter, grid, work, [&](Index cell) {
-      batch = cell[0];
-      group = cell[1];
-      rowSpan = rowBlocks[cell[2]];
+    Shape batchShape{op.getType().getDim(0), groups};
+    BlockGrid grid{batchShape, rowBlocks, Partition(indices.constant(1), 1),
+                   /*rowWork=*/(keyCount + 1) * (keySize + valueColumns)};
+    forEachBlock(emitter, grid, [&](ArrayRef<Size> place, Span span, Span) {
+      batch = place[0];
+      group = place[1];
+      rowSpan = span;
       start();
       indices.forEach(keyBlocks.count, [&](Size i) { attend(keyBlocks[i]); });
       indices.forEach(rowSpan.count, [&](Size row) { finish(row); });

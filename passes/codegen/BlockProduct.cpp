@@ -9,10 +9,12 @@
 namespace raddle::codegen {
 
 constexpr int64_t kCacheLineBytes = 64;
-/// One turn of the inner loop reads this much of the right side and prefetches
-/// once, so four tiles are enough to fetch all of the upcoming block.
-constexpr int64_t kTurnBytes = 4 * kCacheLineBytes;
+/// One turn of the inner loop reads about this much of the right side.
+constexpr int64_t kTurnBytes = 8 * kCacheLineBytes;
 constexpr int64_t kMostStepsPerTurn = 4;
+/// A tile prefetches once each time it has read this much, so four tiles are
+/// enough to fetch all of the upcoming block.
+constexpr int64_t kBytesPerPrefetch = 4 * kCacheLineBytes;
 
 namespace {
 class TileEmitter {
@@ -97,14 +99,18 @@ private:
   /// Spreads the upcoming block evenly over all the turns of all the tiles, so
   /// that memory works while the multipliers do.
   void prefetch(Size turn) {
-    Size share = ceilDiv(indices.constant(stepBytes * stepsPerTurn),
-                         ceilDiv(product.rows, fullHeight));
-    Size pace = indices.assumeBelow(minOf(share, kCacheLineBytes),
-                                    indices.constant(kCacheLineBytes + 1));
-    Value line = advance(b, product.upcoming, b.getI8Type(),
-                         indices.materialize(turn * pace));
-    LLVM::Prefetch::create(b, line, /*rw=*/0, /*hint: the second level=*/2,
-                           /*cache: data=*/1);
+    int64_t turnBytes = stepBytes * stepsPerTurn;
+    int64_t count = llvm::divideCeil(turnBytes, kBytesPerPrefetch);
+    Size share = ceilDiv(indices.constant(turnBytes),
+                         ceilDiv(product.rows, fullHeight) * count);
+    Size pace = indices.bind(indices.materialize(minOf(share, kCacheLineBytes)),
+                             indices.constant(kCacheLineBytes + 1));
+    for (int64_t i = 0; i < count; ++i) {
+      Value line = advance(b, product.upcoming, b.getI8Type(),
+                           indices.materialize((turn * count + i) * pace));
+      LLVM::Prefetch::create(b, line, /*rw=*/0, /*hint: the second level=*/2,
+                             /*cache: data=*/1);
+    }
   }
 
   void storeTile(ArrayRef<Value> tile, const Block &sums) {

@@ -9,6 +9,11 @@ namespace raddle::codegen {
 /// Fewer multiplications than this take less time than handing them to a
 /// thread.
 constexpr int64_t kTaskWork = 1 << 18;
+/// The tiles in a strip, which is the least of a block that a task takes.
+constexpr int64_t kStripTiles = 8;
+/// Shorter runs, such as the colours of a pixel, are quicker to copy one by
+/// one.
+constexpr int64_t kShortestVector = 4;
 
 Block Block::allocate(KernelEmitter &emitter, Type elementType, Size rows,
                       Size columns) {
@@ -65,22 +70,50 @@ Span Partition::operator[](Size piece) const {
           unit * minOf(floorDiv(step, unit), floorDiv(extent - first, unit))};
 }
 
-void forEachCell(KernelEmitter &emitter, ArrayRef<Size> grid, Size work,
-                 function_ref<void(Index cell)> body) {
+/// A symbol of its own keeps the arithmetic of `size` out of later addresses.
+static Size named(Indices &indices, Size size, Size extent) {
+  return size.asConstant() ? size
+                           : indices.bind(indices.materialize(size), extent);
+}
+
+void forEachBlock(
+    KernelEmitter &emitter, const BlockGrid &grid,
+    function_ref<void(ArrayRef<Size> batch, Span rows, Span columns)> body) {
   Indices &indices = emitter.indices;
-  Size cells = graph::product(work.getContext(), grid);
-  Size perTask = ceilDiv(indices.constant(kTaskWork), maxOf(work, 1));
-  Partition tasks(cells, perTask, ceilDiv(cells, perTask));
-  emitter.forEachTask({tasks.count}, [&](Index task) {
-    Span span = tasks[task[0]];
-    indices.forEach(span.count, [&](Size i) {
-      Index cell =
-          delinearize(indices.assumeBelow(span.first + i, cells), grid);
-      for (auto [position, extent] : llvm::zip_equal(cell, grid))
-        if (!position.asConstant())
-          position = indices.bind(indices.materialize(position), extent);
-      body(cell);
-    });
+  int64_t tileRows = emitter.target.tileRows;
+  Shape shape(grid.batchShape);
+  shape.append({grid.rows.count, grid.columns.count});
+  Size blocks = graph::product(emitter.b.getContext(), shape);
+  Size strips = ceilDiv(grid.rows.step, kStripTiles * tileRows);
+  Size stripWork = floorDiv(grid.rows.step, strips) * grid.rowWork;
+  Size perTask = ceilDiv(indices.constant(kTaskWork), maxOf(stripWork, 1));
+  Size total = blocks * strips;
+  Span tasks = emitter.declareTasks(ceilDiv(total, perTask));
+
+  Size begin = named(indices, tasks.first * perTask, total);
+  Size end = named(indices, minOf((tasks.first + tasks.count) * perTask, total),
+                   total + 1);
+  strips = named(indices, strips, total + 1);
+  Size firstBlock = floorDiv(begin, strips);
+  indices.forEach(ceilDiv(end, strips) - firstBlock, [&](Size i) {
+    Size block = named(indices, firstBlock + i, blocks);
+    Index place = delinearize(block, shape);
+    for (auto [position, extent] : llvm::zip_equal(place, shape))
+      position = named(indices, position, extent);
+    Span columns = grid.columns[place.pop_back_val()];
+    Span rows = grid.rows[place.pop_back_val()];
+    if (!strips.is(1)) {
+      auto rowAt = [&](Size strip) {
+        Size within = minOf(maxOf(strip - block * strips, 0), strips);
+        Size tile = floorDiv(within * ceilDiv(rows.count, tileRows), strips);
+        return minOf(tile * tileRows, rows.count);
+      };
+      rows = {rows.first + rowAt(begin), rowAt(end) - rowAt(begin)};
+    }
+    body(place,
+         {named(indices, rows.first, grid.rows.extent),
+          named(indices, rows.count, grid.rows.step + 1)},
+         columns);
   });
 }
 
@@ -153,44 +186,64 @@ static void packByColumns(KernelEmitter &emitter, const Matrix &matrix,
   });
 }
 
-/// The padding is zeros: stale memory might hold subnormals, which are slow.
-static void packByRows(KernelEmitter &emitter, const Matrix &matrix,
-                       const Block &block, Size width, Size run) {
+/// Packs the part of `row` that has `shape`, and starts at column `first`.
+static void packRun(KernelEmitter &emitter, const Matrix &matrix,
+                    const Block &block, Size row, Size first,
+                    ArrayRef<Size> shape) {
   Indices &indices = emitter.indices;
-  int64_t laneCount = emitter.target.lanes;
-  Value zeros =
-      number(emitter.b, VectorType::get(laneCount, block.elementType), 0);
-  Size runs = run ? floorDiv(matrix.columns, run) : indices.constant(1);
-  if (!run)
-    run = matrix.columns;
+  Size extent = shape.front();
+  if (shape.size() > 1) {
+    Size step = graph::product(extent.getContext(), shape.drop_front());
+    indices.forEach(extent, [&](Size i) {
+      packRun(emitter, matrix, block, row, first + i * step,
+              shape.drop_front());
+    });
+    return;
+  }
 
+  auto copy = [&](Size column, const Lanes &lanes) {
+    Value value =
+        emitter.element(matrix.tensor, matrix.indexOf(row, column), lanes);
+    if (lanes.mask)
+      value = emitSelect(emitter.b, lanes.mask, value,
+                         number(emitter.b, value.getType(), 0));
+    emitter.store(value, block.address(row, column), block.elementType,
+                  {lanes.position, /*mask=*/{}});
+  };
+  if (std::optional<int64_t> count = extent.asConstant();
+      count && *count < kShortestVector) {
+    for (int64_t i = 0; i < *count; ++i)
+      copy(first + i, {});
+    return;
+  }
+  indices.forEachVector(
+      indices.constant(0), extent, extent,
+      [&](const Lanes &lanes) { copy(first + lanes.position, lanes); });
+}
+
+static void packByRows(KernelEmitter &emitter, const Matrix &matrix,
+                       const Block &block, Size width) {
+  Indices &indices = emitter.indices;
+  int64_t lanes = emitter.target.lanes;
+  // Stale padding might hold subnormals, which are slow.
+  Value zeros = number(emitter.b, VectorType::get(lanes, block.elementType), 0);
+  Size filled = floorDiv(matrix.columns, lanes);
   indices.forEach(matrix.rows, [&](Size row) {
-    indices.forEach(runs, [&](Size i) {
-      indices.forEachVector(
-          indices.constant(0), run, run, [&](const Lanes &lanes) {
-            Size column = i * run + lanes.position;
-            Value vector = emitter.elements(matrix.tensor,
-                                            matrix.indexOf(row, column), lanes);
-            if (lanes.mask)
-              vector = emitSelect(emitter.b, lanes.mask, vector, zeros);
-            emitter.store(vector, block.address(row, column), block.elementType,
-                          {lanes.position, /*mask=*/{}});
-          });
+    indices.forEach(ceilDiv(width, lanes) - filled, [&](Size i) {
+      block.store(emitter, zeros, row, (filled + i) * lanes);
     });
-    Size filled = ceilDiv(matrix.columns, laneCount);
-    indices.forEach(ceilDiv(width, laneCount) - filled, [&](Size i) {
-      block.store(emitter, zeros, row, (filled + i) * laneCount);
-    });
+    packRun(emitter, matrix, block, row, indices.constant(0),
+            matrix.columnShape);
   });
 }
 
 void pack(KernelEmitter &emitter, const Matrix &matrix, const Block &block,
-          Size width, Size run) {
+          Size width) {
   Size one = emitter.indices.constant(1);
   if (matrix.rowStride(emitter) == one && matrix.columnStride(emitter) != one)
     packByColumns(emitter, matrix, block, width);
   else
-    packByRows(emitter, matrix, block, width, run);
+    packByRows(emitter, matrix, block, width);
 }
 
 } // namespace raddle::codegen

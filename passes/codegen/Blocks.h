@@ -34,11 +34,6 @@ struct Block {
   Size stride;
 };
 
-/// The positions [first, first + count) of a dimension.
-struct Span {
-  Size first, count;
-};
-
 /// A dimension of `extent`, cut into pieces of `step`. The last may be shorter.
 struct Partition {
   /// Pieces of about equal length: a multiple of `unit`, as is their `limit`.
@@ -57,10 +52,21 @@ inline Size roundUp(Size size, int64_t unit) {
   return ceilDiv(size, unit) * unit;
 }
 
-/// Declares the kernel's tasks, and runs `body` for each cell of `grid`. A cell
-/// takes `work` multiplications, and cells that are too small share a task.
-void forEachCell(KernelEmitter &emitter, ArrayRef<Size> grid, Size work,
-                 function_ref<void(Index cell)> body);
+/// The result of a kernel, as a batch of matrices that are cut into blocks.
+struct BlockGrid {
+  ArrayRef<Size> batchShape;
+  Partition rows, columns;
+  /// The multiplications in one row of a block.
+  Size rowWork;
+};
+
+/// Declares the kernel's tasks, and runs `body` on the blocks of one call.
+///
+/// A task is a few rows of a block, so that many threads find work. The tasks
+/// of one call are joined again, so that a few threads get whole blocks.
+void forEachBlock(
+    KernelEmitter &emitter, const BlockGrid &grid,
+    function_ref<void(ArrayRef<Size> batch, Span rows, Span columns)> body);
 
 /// Runs `body` if `condition` holds.
 void when(KernelEmitter &emitter, Value condition, function_ref<void()> body);
@@ -76,13 +82,15 @@ struct Matrix {
   Size rows, columns;
   /// Where each element of the matrix is in the tensor.
   std::function<Index(Size row, Size column)> indexOf;
+  /// The dimensions that were flattened into the columns, if that is known.
+  /// Looping over each saves dividing by them.
+  Shape columnShape = {columns};
 };
 
 /// Copies `matrix` to `block`, and makes the rows `width` long by adding
-/// columns that are harmless to compute with. No vector is read across a
-/// multiple of `run`, if that is given; it must divide the columns.
+/// columns that are harmless to compute with.
 void pack(KernelEmitter &emitter, const Matrix &matrix, const Block &block,
-          Size width, Size run = {});
+          Size width);
 
 } // namespace raddle::codegen
 

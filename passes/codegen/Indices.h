@@ -18,6 +18,11 @@ using graph::Index;
 using graph::linearize;
 using graph::sourceIndex;
 
+/// The positions [first, first + count) of a dimension.
+struct Span {
+  Size first, count;
+};
+
 /// A run of neighbouring positions that one vector covers. The default is one
 /// position alone, for scalar code.
 struct Lanes {

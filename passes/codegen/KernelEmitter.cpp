@@ -103,27 +103,30 @@ KernelEmitter::KernelEmitter(plan::KernelOp kernel, LLVM::LLVMFuncOp function,
                     b.getUnitAttr());
 }
 
+Span KernelEmitter::declareTasks(Size count) {
+  tasks = count;
+  if (target.isCuda) {
+    Value block = NVVM::BlockIdXOp::create(b, b.getI32Type());
+    return {
+        indices.bind(arith::ExtUIOp::create(b, b.getI64Type(), block), tasks),
+        indices.constant(1)};
+  }
+  Size first = indices.bind(function.getArgument(FirstTask), tasks);
+  Size end = indices.bind(function.getArgument(EndTask), tasks + 1);
+  return {first, end - first};
+}
+
 void KernelEmitter::forEachTask(ArrayRef<Size> grid,
                                 function_ref<void(Index)> body) {
-  tasks = graph::product(b.getContext(), grid);
-  auto runTask = [&](Size number) {
+  Span own = declareTasks(graph::product(b.getContext(), grid));
+  indices.forEach(own.count, [&](Size offset) {
     // Symbols of their own keep the divisions out of every later address.
-    Index task = delinearize(number, grid);
+    Index task =
+        delinearize(indices.assumeBelow(own.first + offset, tasks), grid);
     for (auto [position, extent] : llvm::zip_equal(task, grid))
       if (!position.asConstant())
         position = indices.bind(indices.materialize(position), extent);
     body(task);
-  };
-  if (target.isCuda) {
-    Value block = NVVM::BlockIdXOp::create(b, b.getI32Type());
-    runTask(
-        indices.bind(arith::ExtUIOp::create(b, b.getI64Type(), block), tasks));
-    return;
-  }
-  Size first = indices.bind(function.getArgument(FirstTask), tasks);
-  Size end = indices.bind(function.getArgument(EndTask), tasks + 1);
-  indices.forEach(end - first, [&](Size offset) {
-    runTask(indices.assumeBelow(first + offset, tasks));
   });
 }
 

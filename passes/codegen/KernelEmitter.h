@@ -39,8 +39,10 @@ public:
   plan::KernelOp kernel;
   Indices indices;
 
-  /// Declares the kernel's tasks, a grid whose last dimension varies fastest,
-  /// and builds the body of one. Call it once.
+  /// Declares the kernel's tasks, and returns those of one call. Call it once.
+  Span declareTasks(Size count);
+  /// Declares them as a grid whose last dimension varies fastest, and builds
+  /// the body of one.
   void forEachTask(ArrayRef<Size> grid, function_ref<void(Index task)> body);
   /// A 64-byte aligned pointer to the thread's own memory, which keeps its
   /// contents between the tasks of one call. `bytes` uses only model symbols.

@@ -9,8 +9,8 @@
 
 namespace raddle::codegen {
 
-/// A slice of the left side, one of the right and the next all fit in the L2.
-constexpr int64_t kSliceDepth = 256;
+/// A panel's slice stays in the first-level cache while all the rows meet it.
+constexpr int64_t kSliceDepth = 128;
 /// Enough rows that a slice takes longer to multiply than to fetch from memory.
 constexpr int64_t kBlockTiles = 32;
 /// A left side that is packed keeps its whole depth, and so gets fewer rows.
@@ -26,18 +26,21 @@ static Value beforeWidening(Value tensor) {
   return tensor;
 }
 
-/// The innermost of the dimensions that were flattened into the last one of
-/// `tensor`, such as the channels of a convolution's windows. Null if none was.
-static Size innermostRun(Value tensor) {
-  auto reshape = beforeWidening(tensor).getDefiningOp<graph::ReshapeOp>();
-  if (!reshape)
-    return {};
-  for (Size extent : llvm::reverse(graph::shapeOf(reshape.getInput())))
-    if (!extent.is(1))
-      return !extent.is(0) && exactDiv(reshape.getType().getDim(-1), extent)
-                 ? extent
-                 : Size();
-  return {};
+/// The dimensions that were flattened into the last one of `tensor`, such as
+/// the taps and the channels of a convolution's windows.
+static Shape unflattenLast(Value tensor) {
+  Size last = graph::shapeOf(tensor).back();
+  ArrayRef<Size> source =
+      graph::shapeOf(beforeReshapes(beforeWidening(tensor)));
+  Shape factors;
+  for (Size extent : llvm::reverse(source)) {
+    if (extent.is(1))
+      continue;
+    factors.insert(factors.begin(), extent);
+    if (graph::product(last.getContext(), factors) == last)
+      return factors;
+  }
+  return {last};
 }
 
 namespace {
@@ -75,20 +78,15 @@ public:
       packedRhs = Block::allocate(emitter, type, indices.constant(kSliceDepth),
                                   indices.constant(panelWidth));
 
-    Shape grid(batchShape);
-    grid.append({rowBlocks.count, columnBlocks.count});
-    Size work = rowBlocks.step * (depth + 1) * columnBlocks.step;
-    forEachCell(emitter, grid, work, [&](Index cell) {
-      ArrayRef<Size> batch = ArrayRef(cell).drop_back(2);
-      Span rowSpan = rowBlocks[cell[batch.size()]];
-      Span columnSpan = columnBlocks[cell.back()];
-      if (packedLhs)
-        packLhs(lhsMatrix(batch, rowSpan),
-                linearize(op.getContext(), ArrayRef(cell).drop_back(),
-                          ArrayRef(grid).drop_back()));
-      multiply(batch, rowSpan, columnSpan);
-      finish(batch, rowSpan, columnSpan);
-    });
+    BlockGrid grid{batchShape, rowBlocks, columnBlocks,
+                   /*rowWork=*/(depth + 1) * columnBlocks.step};
+    forEachBlock(emitter, grid,
+                 [&](ArrayRef<Size> batch, Span rowSpan, Span columnSpan) {
+                   if (packedLhs)
+                     packLhs(batch, rowSpan);
+                   multiply(batch, rowSpan, columnSpan);
+                   finish(batch, rowSpan, columnSpan);
+                 });
   }
 
 private:
@@ -101,9 +99,10 @@ private:
   }
 
   Matrix lhsMatrix(ArrayRef<Size> batch, Span rowSpan) {
-    return {lhs, rowSpan.count, depth, [=, this](Size row, Size k) {
-              return indexInRow(batch, rowSpan.first + row, k);
-            }};
+    auto indexOf = [=, this](Size row, Size k) {
+      return indexInRow(batch, rowSpan.first + row, k);
+    };
+    return {lhs, rowSpan.count, depth, indexOf, unflattenLast(lhs)};
   }
 
   static Index rhsIndex(ArrayRef<Size> batch, Size k, Size column) {
@@ -151,14 +150,18 @@ private:
                 emitter.b.getI64Type());
   }
 
-  /// Packs the block of rows with this `number`, unless the last task did.
-  void packLhs(const Matrix &matrix, Size number) {
+  /// Packs these rows, unless the last block had the same.
+  void packLhs(ArrayRef<Size> batch, Span rowSpan) {
+    Size first =
+        linearize(op.getContext(), batch, batchShape) * rows + rowSpan.first;
+    Size number = first * (kPackedBlockTiles * emitter.target.tileRows + 1) +
+                  rowSpan.count;
     ImplicitLocOpBuilder &b = emitter.b;
     Type i64 = b.getI64Type();
     Value wanted = indices.materialize(number);
     Value held = loadScalar(b, packedLhsNumber, i64);
     when(emitter, emitCompare(b, graph::Predicate::Ne, held, wanted, i64), [&] {
-      pack(emitter, matrix, *packedLhs, depth, innermostRun(lhs));
+      pack(emitter, lhsMatrix(batch, rowSpan), *packedLhs, depth);
       storeScalar(b, wanted, packedLhsNumber, i64);
     });
   }
@@ -261,7 +264,7 @@ private:
   Block sums;
   /// Empty for a side that is read in place.
   std::optional<Block> packedLhs, packedRhs;
-  /// Points to the number of the block that `packedLhs` holds.
+  /// Points to a number that tells which rows `packedLhs` holds.
   Value packedLhsNumber;
 };
 } // namespace

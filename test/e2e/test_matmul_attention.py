@@ -88,7 +88,7 @@ def test_convolutions(cpu, inputs, outputs, options):
 def test_a_row_is_the_same_in_any_batch_on_any_threads(cpu, tmp_path):
     rows = randn(401, 700)
     plan = translate(export(nn.Linear(700, 150), [[rows[:2]], [rows]], tmp_path), tmp_path / "p", *cpu)
-    (whole,) = plan.run([rows], "--threads", 3)
+    (whole,) = plan.run([rows], "--threads", 16)
     for count in [1, 2, 5, 200]:
         assert_identical(plan.run([rows[-count:]], "--threads", 1), [whole[-count:]])
 
@@ -110,6 +110,16 @@ def test_grouped_attention(cpu, key_size, value_size):
     sizes = [(2, 3, 5), (1, 1, 1), (1, 1, 300), (2, 67, 129)]
     info = check_module(attend, *[heads(*size, **options) for size in sizes], flags=cpu)
     assert info["launches"] <= 2
+
+
+def test_a_query_is_the_same_among_any_others_on_any_threads(cpu, tmp_path):
+    model = export(F.scaled_dot_product_attention, [heads(2, 3, 5), heads(3, 4, 6)], tmp_path)
+    plan = translate(model, tmp_path / "p", *cpu)
+    q, k, v = heads(2, 801, 200)
+    (whole,) = plan.run([q, k, v], "--threads", 16)
+    assert_close(whole, F.scaled_dot_product_attention(q, k, v))
+    for count in [1, 5, 100]:
+        assert_identical(plan.run([q[:1, :, -count:], k[:1], v[:1]], "--threads", 1), [whole[:1, :, -count:]])
 
 
 def test_causal_attention(cpu):
@@ -153,3 +163,10 @@ def test_attention_over_no_keys(tmp_path):
     plan = translate(export(F.scaled_dot_product_attention, [heads(2, 3, 5), heads(3, 4, 6)], tmp_path), tmp_path / "p")
     assert_identical(plan.run(heads(2, 3, 0)), [torch.zeros(2, 2, 3, 24)])
     assert_identical(plan.run(heads(2, 0, 5)), [torch.zeros(2, 2, 0, 24)])
+
+
+def test_another_architecture_gets_the_same_kernels(tmp_path):
+    layer = nn.TransformerEncoderLayer(48, 2, 100, dropout=0, batch_first=True)
+    model = export(layer, [[randn(2, 3, 48)], [randn(3, 4, 48)]], tmp_path)
+    arm, x86 = (translate(model, tmp_path / cpu, "--cpu", cpu).info for cpu in ["neoverse-n1", "x86-64-v4"])
+    assert arm["launches"] == x86["launches"]
