@@ -48,17 +48,18 @@ torch.utils._pytree._register_namedtuple(Pair, serialized_type_name="test.Pair")
 
 
 class Nested(nn.Module):
-    def forward(self, X, past, scale, *, unused=None, **extras):
+    def forward(self, X, past, scale, *, unused=None, bias):
         assert past[0].key.shape[0] % 2 == 0
-        torch._check(extras["bias"].shape[0] % 2 == 0)
-        joined = torch.cat([past[0].key, past[0].value, extras["bias"]])
+        torch._check(bias.shape[0] % 2 == 0)
+        joined = torch.cat([past[0].key, past[0].value, bias])
         return {"scaled": X * scale, "nothing": None, "parts": (joined, X), "rows": joined.shape[0]}
 
 
-def test_names_and_guards_follow_nested_arguments(tmp_path):
+@pytest.mark.parametrize("strict", [False, True])
+def test_names_and_guards_follow_nested_arguments(strict, tmp_path):
     args, kwargs = (randn(2), [Pair(randn(4), randn(3))], 3), {"unused": None, "bias": randn(6)}
-    shapes = (None, [Pair([Dim.DYNAMIC], None)], None, None, {"bias": [Dim.DYNAMIC]})
-    model = save_program(Nested(), args, tmp_path, kwargs, dynamic_shapes=shapes)
+    shapes = (None, [Pair([Dim.DYNAMIC], None)], None, None, [Dim.DYNAMIC])
+    model = save_program(Nested(), args, tmp_path, kwargs, dynamic_shapes=shapes, strict=strict)
     plan = translate(model, tmp_path / "model.plan")
     assert [port["name"] for port in plan.info["outputs"]] == ["scaled", "parts_0", "parts_1", "rows"]
 
