@@ -9,7 +9,7 @@ from pathlib import Path
 
 import tidy
 
-TIDY_BUDGET_SECONDS = 600
+TIDY_BUDGET_SECONDS = 1800
 
 
 def git(*args: str) -> list[Path]:

@@ -1,4 +1,4 @@
-"""Runs clang-tidy once on each version of each file, since a file that includes MLIR takes it many seconds."""
+"""Runs clang-tidy once on each version of each file, and on many at a time: MLIR's headers take it many seconds."""
 
 import hashlib
 import json
@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import time
+from collections import ChainMap
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -25,8 +26,8 @@ def assign_headers(sources: list[Path], headers: set[Path]) -> dict[Path, list[P
 def check(files: list[Path], build: Path, cache: Path, budget_seconds: float) -> bool:
     """Checks the files in order, skipping those that `cache` knows to be clean, and starts none after the budget."""
     commands = json.loads((build / "compile_commands.json").read_text())
-    compiled = {Path(command["file"]).resolve() for command in commands}
-    sources = [file for file in files if file.resolve() in compiled]
+    flags = {Path(entry["file"]).resolve(): entry["command"].split(" -o ")[0] for entry in commands}
+    sources = [file for file in files if file.resolve() in flags]
     headers = assign_headers(sources, {file for file in files if file.suffix == ".h"})
     # The environment's file pins clang-tidy's version.
     configuration = [Path(".clang-tidy"), Path("environment.yml")]
@@ -42,18 +43,26 @@ def check(files: list[Path], build: Path, cache: Path, budget_seconds: float) ->
     cache.mkdir(parents=True, exist_ok=True)
     deadline = time.monotonic() + budget_seconds
 
-    def is_clean(source: Path) -> bool | None:
+    def check_together(batch: list[Path]) -> dict[Path, bool | None]:
         if time.monotonic() > deadline:
-            return None
-        result = subprocess.run(["clang-tidy", "--quiet", "-p", build, source], capture_output=True, text=True)
+            return dict.fromkeys(batch)
+        includes = [f"--extra-arg=-include{source.resolve()}" for source in batch[1:]]
+        command: list[str | Path] = ["clang-tidy", "--quiet", "-p", build, *includes, batch[0]]
+        result = subprocess.run(command, capture_output=True, text=True)
+        if len(batch) > 1 and "[clang-diagnostic-error]" in result.stdout:  # Their private names clash.
+            return check_together(batch[::2]) | check_together(batch[1::2])
         if result.returncode:
             print(result.stdout + result.stderr, flush=True)
-            return False
-        stamps[source].touch()
-        return True
+            return dict.fromkeys(batch, False)
+        for source in batch:
+            stamps[source].touch()
+        return dict.fromkeys(batch, True)
 
+    batches: dict[tuple[Path, str], list[Path]] = {}
+    for source in pending:
+        batches.setdefault((source.parent, flags[source.resolve()]), []).append(source)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        verdicts = dict(zip(pending, pool.map(is_clean, pending), strict=True))
+        verdicts = dict(ChainMap(*pool.map(check_together, batches.values())))
     if left_out := [source for source, verdict in verdicts.items() if verdict is None]:
         print(f"clang-tidy: out of time, so the {len(left_out)} least recently changed files were not checked:")
         print(*(f"  {source}" for source in left_out), sep="\n")
