@@ -12,6 +12,7 @@ add_library(RaddleRuntime STATIC
   device/ThreadPool.cpp
   exec/Binding.cpp
   exec/Executor.cpp
+  job/Backend.cpp
   job/Channel.cpp
   job/Mailbox.cpp
   job/Process.cpp
@@ -20,6 +21,23 @@ add_library(RaddleRuntime STATIC
 )
 target_compile_definitions(RaddleRuntime PUBLIC RADDLE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(RaddleRuntime PUBLIC RaddleFormat Threads::Threads ${CMAKE_DL_LIBS})
+
+if(RADDLE_HAS_CUDA)
+  target_sources(RaddleRuntime PRIVATE
+    comm/NcclCommunicator.cpp
+    comm/NcclGroups.cpp
+    device/cuda/CudaDevice.cpp
+    device/cuda/Driver.cpp
+    device/cuda/Gpu.cpp
+    device/cuda/GraphQueue.cpp
+    device/cuda/KernelModule.cpp
+    device/cuda/Uploader.cpp
+  )
+  target_compile_definitions(RaddleRuntime PUBLIC RADDLE_HAS_CUDA)
+  target_link_libraries(RaddleRuntime PUBLIC RaddleCudaHeaders $<TARGET_NAME_IF_EXISTS:RaddleCudaOps>)
+  set_source_files_properties(device/cuda/CudaDevice.cpp PROPERTIES
+    COMPILE_DEFINITIONS $<$<TARGET_EXISTS:RaddleCudaOps>:RADDLE_HAS_CUDA_OPS>)
+endif()
 
 # Only workers link UCX, so a plan for one device never loads it.
 add_library(RaddleUcx STATIC comm/UcxTransport.cpp)

@@ -12,6 +12,20 @@ namespace raddle::runtime {
 
 using format::Collective;
 
+Status checkSizes(const CollectiveCall &call) {
+  std::optional<int64_t> sizeBytes = format::denseSizeBytes(
+      call.type, std::array{call.rows, call.columns, int64_t{call.group.size}});
+  if (!sizeBytes)
+    return Error(Code::OutOfMemory, "a collective of ", call.rows, " x ",
+                 call.columns, " elements is too large");
+  if (call.kind != Collective::ALL_REDUCE && *sizeBytes != 0 &&
+      call.partColumns < (call.columns + call.group.size - 1) / call.group.size)
+    return Error(Code::Corrupt, call.group.size, " parts of ", call.partColumns,
+                 " columns do not cover the ", call.columns,
+                 " columns of a collective; translate the model again");
+  return {};
+}
+
 namespace {
 /// How a matrix is cut by columns into one part for each member. In packed form
 /// the parts are dense and follow each other, which one row already is.
@@ -63,18 +77,7 @@ public:
       : transport(std::move(transport)) {}
 
   Status start(const CollectiveCall &call) override {
-    std::optional<int64_t> sizeBytes =
-        format::denseSizeBytes(call.type, std::array{call.rows, call.columns,
-                                                     int64_t{call.group.size}});
-    if (!sizeBytes)
-      return Error(Code::OutOfMemory, "a collective of ", call.rows, " x ",
-                   call.columns, " elements is too large; use smaller inputs");
-    if (call.kind != Collective::ALL_REDUCE && *sizeBytes != 0 &&
-        call.partColumns <
-            (call.columns + call.group.size - 1) / call.group.size)
-      return Error(Code::Corrupt, call.group.size, " parts of ",
-                   call.partColumns, " columns do not cover the ", call.columns,
-                   " columns of a collective; translate the model again");
+    RADDLE_TRY(checkSizes(call));
     pending.push_back(call);
     return {};
   }

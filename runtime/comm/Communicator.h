@@ -24,8 +24,11 @@ struct CollectiveCall {
   std::byte *output = nullptr;
 };
 
+/// Fails if the whole is absurdly large, or if the parts do not cover it.
+Status checkSizes(const CollectiveCall &call);
+
 /// All ranks start their collectives in the same order. A reduction combines
-/// the members in order, so each of them gets the same bits, run after run.
+/// the members in a fixed order, so each gets the same bits, run after run.
 ///
 /// A communicator is disposable: once a rank has failed or abandoned a
 /// collective with peers, every rank needs a new one.
@@ -35,14 +38,15 @@ public:
 
   /// The call's buffers are in use until its `wait` or `abandon` returns.
   virtual Status start(const CollectiveCall &call) = 0;
-  /// Completes the oldest call. Blames a peer that is lost or stays silent.
+  /// Completes the oldest call before any later step runs. A peer that is lost
+  /// or stays silent fails this, or else the device's run.
   virtual Status wait() = 0;
   /// Gives up the calls that have not been waited for.
   virtual void abandon() = 0;
 };
 
 /// Collectives made of the sends and receives of `transport`, which may be null
-/// if no group has a second member.
+/// if no group has a second member. They combine the members first to last.
 std::unique_ptr<Communicator>
 createCommunicator(std::unique_ptr<Transport> transport);
 

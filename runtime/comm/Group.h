@@ -16,6 +16,7 @@ struct Group {
   int self = 0;
 
   int rankOf(int member) const { return firstRank + member * rankStride; }
+  bool operator==(const Group &) const = default;
 };
 
 /// The ranks that differ from `rank` only along `axis` of the mesh.

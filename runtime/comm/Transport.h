@@ -6,9 +6,15 @@
 #include "runtime/format/Status.h"
 
 #include <cstddef>
+#include <functional>
 #include <span>
+#include <vector>
 
 namespace raddle::runtime {
+
+/// Publishes this rank's address, and returns the address of every rank.
+using AddressExchange =
+    std::function<Result<std::vector<std::string>>(const std::string &)>;
 
 /// The n-th send to a peer meets that peer's n-th receive from this rank, which
 /// must have the same size.

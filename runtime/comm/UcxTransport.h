@@ -6,9 +6,7 @@
 #include "runtime/comm/Transport.h"
 
 #include <chrono>
-#include <functional>
 #include <memory>
-#include <vector>
 
 namespace raddle::runtime {
 
@@ -35,10 +33,6 @@ constexpr std::pair<const char *, const char *> kUcxDefaults[] = {
     {"UCX_ERROR_SIGNALS", ""},
     {"UCX_DEBUG_SIGNO", "0"},
 };
-
-/// Publishes this rank's address, and returns the address of every rank.
-using AddressExchange =
-    std::function<Result<std::vector<std::string>>(const std::string &)>;
 
 /// `timeout` bounds each `finish`.
 Result<std::unique_ptr<Transport>>

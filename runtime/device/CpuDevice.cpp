@@ -2,6 +2,7 @@
 
 #include "runtime/device/CpuDevice.h"
 
+#include "runtime/device/Fault.h"
 #include "runtime/device/HostCpu.h"
 #include "runtime/device/SharedLibrary.h"
 #include "runtime/device/ThreadPool.h"
@@ -32,25 +33,37 @@ public:
     return {};
   }
 
-  Result<const std::byte *>
-  placeWeight(std::span<const std::byte> weight) override {
-    return weight.data();
+  Result<std::vector<const std::byte *>>
+  placeWeights(std::span<const HostBytes> weights) override {
+    std::vector<const std::byte *> addresses;
+    addresses.reserve(weights.size());
+    for (HostBytes weight : weights)
+      addresses.push_back(weight.data());
+    return addresses;
   }
 
-  Result<std::byte *> reserveArena(uint64_t sizeBytes) override {
-    RADDLE_TRY(arena.growTo(sizeBytes));
-    return arena.data();
+  Result<std::byte *> run(const Run &run, const Steps &steps) override {
+    RADDLE_TRY(
+        arena.growTo(run.arenaBytes + (run.outputBlock ? 0 : run.outputBytes)));
+    std::byte *outputs =
+        run.outputBlock ? run.outputBlock : arena.data() + run.arenaBytes;
+    symbols = run.symbols;
+    inputs.clear();
+    for (HostBytes input : run.inputs)
+      inputs.push_back(input.data());
+    RADDLE_TRY(steps({inputs, arena.data(), outputs}));
+    return outputs;
   }
 
-  Result<KernelFault> launch(const KernelCall &call) override {
+  Status launch(const KernelCall &call) override {
     // Whole pages keep one thread's prefetches out of another's scratch.
     constexpr uint64_t kPageBytes = 4096;
     uint64_t strideBytes = format::alignUp(call.scratchBytes, kPageBytes);
     RADDLE_TRY(scratch.growTo(strideBytes * faults.size()));
 
-    CpuKernel kernel = kernels[call.kernel];
+    CpuKernel kernel = kernels[call.launch.kernel()];
     pool.run(call.tasks, [&](int thread, int64_t first, int64_t end) {
-      kernel(call.buffers.data(), call.symbols.data(), first, end,
+      kernel(call.buffers.data(), symbols.data(), first, end,
              scratch.data() + thread * strideBytes, &faults[thread].fault);
     });
 
@@ -58,7 +71,7 @@ public:
     for (ThreadFault &thread : faults)
       if (thread.fault.site != 0)
         found = std::exchange(thread.fault, {});
-    return found;
+    return checkFault(call.launch, found);
   }
 
 private:
@@ -72,6 +85,10 @@ private:
   std::vector<CpuKernel> kernels;
   format::Mapping arena;
   format::Mapping scratch;
+
+  // The run in progress.
+  std::span<const int64_t> symbols;
+  std::vector<const std::byte *> inputs;
 };
 } // namespace
 

@@ -3,41 +3,80 @@
 #ifndef RADDLE_RUNTIME_DEVICE_DEVICE_H
 #define RADDLE_RUNTIME_DEVICE_DEVICE_H
 
-#include "runtime/device/KernelAbi.h"
+#include "runtime/format/Plan.pb.h"
 #include "runtime/format/Status.h"
 
 #include <cstddef>
+#include <functional>
 #include <span>
 
 namespace raddle::runtime {
 
+using HostBytes = std::span<const std::byte>;
+
 /// One call of a kernel; see `CpuKernel` for what the arguments mean.
 struct KernelCall {
-  /// An index into `Manifest.kernels`.
-  uint32_t kernel = 0;
+  const format::Launch &launch;
   int64_t tasks = 0;
   /// For each thread.
   int64_t scratchBytes = 0;
   std::span<void *const> buffers;
+};
+
+/// What one run takes and gives.
+struct Run {
+  /// They determine every size, and so every step of the run.
   std::span<const int64_t> symbols;
+  std::span<const int64_t> sizes;
+  std::span<const HostBytes> inputs;
+  uint64_t arenaBytes = 0;
+  uint64_t outputBytes = 0;
+  /// Where the host wants the outputs, if it cares.
+  std::byte *outputBlock = nullptr;
+  /// If not, they need not leave the device.
+  bool needsOutputs = true;
+};
+
+/// Where kernels find a run's buffers. The arena's contents are undefined.
+struct RunMemory {
+  std::span<const std::byte *const> inputs;
+  std::byte *arena = nullptr;
+  std::byte *outputs = nullptr;
+};
+
+/// What a benchmark can learn from a device.
+struct DeviceReport {
+  /// The last run without its transfers, if the device has its own clock.
+  std::optional<double> runSeconds;
+  /// The kernels that have run because a library refused their call, as sorted
+  /// indices into `Manifest.kernels`.
+  std::vector<uint32_t> fallbacks;
 };
 
 /// A device with one plan's kernels loaded. Memory only grows, so repeating a
-/// sequence of calls allocates nothing.
+/// run allocates nothing.
 class Device {
 public:
+  /// Hands a run's steps, in order, to `launch` and to the communicator.
+  using Steps = std::function<Status(const RunMemory &)>;
+
   virtual ~Device() = default;
 
-  /// Where kernels can read `weight`, which outlives the device.
-  virtual Result<const std::byte *>
-  placeWeight(std::span<const std::byte> weight) = 0;
+  /// Where kernels can read each of `weights`, which outlive the device. Call
+  /// it once.
+  virtual Result<std::vector<const std::byte *>>
+  placeWeights(std::span<const HostBytes> weights) = 0;
 
-  /// At least `sizeBytes` of memory, aligned to 64 bytes. It replaces the
-  /// previous arena, and its contents are undefined.
-  virtual Result<std::byte *> reserveArena(uint64_t sizeBytes) = 0;
+  /// Finishes the run, and returns the outputs in host memory that is valid
+  /// until the next one. Fails with the fault of the earliest launch that had
+  /// one. A device that remembers the steps for these symbols skips `steps`.
+  virtual Result<std::byte *> run(const Run &run, const Steps &steps) = 0;
 
-  /// Runs every task once. Returns one of the faults, if the kernel found any.
-  virtual Result<KernelFault> launch(const KernelCall &call) = 0;
+  /// Only for `Steps`. Every task runs once, now or later, after the launches
+  /// before it.
+  virtual Status launch(const KernelCall &call) = 0;
+
+  virtual DeviceReport report() const { return {}; }
 };
 
 } // namespace raddle::runtime

@@ -38,6 +38,7 @@ public:
   /// The tensors of the last `bindInputs`, in the plan's order.
   std::span<const format::TensorView> tensors() const { return ordered; }
   std::span<const int64_t> symbols() const { return symbolValues; }
+  std::span<const int64_t> sizes() const { return sizeValues; }
   int64_t size(uint32_t index) const { return sizeValues[index]; }
   /// A size that counts tasks, bytes or elements, and so cannot be negative or
   /// absurdly large.

@@ -12,34 +12,42 @@ Result<std::unique_ptr<Executor>>
 Executor::create(const PlanFile &plan, int rank, std::unique_ptr<Device> device,
                  std::unique_ptr<Communicator> communicator) {
   std::unique_ptr<Executor> executor(new Executor(plan.manifest(), rank));
-  for (const Weight &weight : plan.manifest().weights()) {
-    RADDLE_ASSIGN(executor->weights.emplace_back(),
-                  device->placeWeight(plan.blob(blobOf(weight, rank))));
-  }
   executor->device = std::move(device);
-  executor->communicator =
-      communicator ? std::move(communicator) : createCommunicator(nullptr);
+  executor->communicator = std::move(communicator);
+  std::vector<HostBytes> weights;
+  for (const Weight &weight : plan.manifest().weights())
+    weights.push_back(plan.blob(blobOf(weight, rank)));
+  RADDLE_ASSIGN(executor->weights, executor->device->placeWeights(weights));
   return executor;
 }
 
 Result<std::byte *> Executor::run(const Binding &runBinding,
-                                  std::span<const std::byte *const> runInputs,
+                                  std::span<const std::byte *const> inputs,
                                   std::byte *outputBlock) {
   binding = &runBinding;
-  inputs = runInputs;
+  hostInputs.clear();
+  for (size_t index = 0; index < inputs.size(); ++index)
+    hostInputs.emplace_back(inputs[index],
+                            binding->inputs().entries[index].sizeBytes);
   RADDLE_ASSIGN(uint64_t arenaBytes, layOutArena());
-  Result<std::byte *> memory = device->reserveArena(
-      arenaBytes + (outputBlock ? 0 : binding->outputs().sizeBytes));
-  if (!memory.ok())
-    return Error(memory.error().code(), memory.error().message(),
+  Run run = {.symbols = binding->symbols(),
+             .sizes = binding->sizes(),
+             .inputs = hostInputs,
+             .arenaBytes = arenaBytes,
+             .outputBytes = binding->outputs().sizeBytes,
+             .outputBlock = outputBlock,
+             .needsOutputs = rank == 0};
+  Result<std::byte *> outputs =
+      device->run(run, [this](const RunMemory &placed) {
+        memory = placed;
+        return runSteps(manifest.program().steps(), nullptr);
+      });
+  if (outputs.ok())
+    return outputs;
+  communicator->abandon();
+  if (outputs.error().code() == Code::OutOfMemory)
+    return Error(Code::OutOfMemory, outputs.error().message(),
                  "; use smaller inputs");
-  arena = *memory;
-  outputs = outputBlock ? outputBlock : arena + arenaBytes;
-  if (Status status = runSteps(manifest.program().steps(), nullptr);
-      !status.ok()) {
-    communicator->abandon();
-    return status.error();
-  }
   return outputs;
 }
 
@@ -68,16 +76,16 @@ std::byte *Executor::addressOf(const Buffer &buffer, const Scope *scope) const {
   // Validation has shown that no step writes an input or a weight.
   switch (buffer.space()) {
   case Buffer::INPUT:
-    return const_cast<std::byte *>(inputs[index]);
+    return const_cast<std::byte *>(memory.inputs[index]);
   case Buffer::WEIGHT:
     return const_cast<std::byte *>(weights[index]);
   case Buffer::OUTPUT:
-    return outputs + binding->outputs().entries[index].offsetBytes;
+    return memory.outputs + binding->outputs().entries[index].offsetBytes;
   case Buffer::ITERATION:
     return addressOf(scope->iteration.buffers(static_cast<int>(index)),
                      scope->outer);
   default:
-    return arena + allocations[index].beginBytes;
+    return memory.arena + allocations[index].beginBytes;
   }
 }
 
@@ -106,39 +114,18 @@ Status Executor::runSteps(const Steps &steps, const Scope *scope) {
   return {};
 }
 
-static Error describeFault(const Launch &launch, const KernelFault &fault) {
-  bool hasSite = fault.site >= 1 && fault.site <= launch.fault_sites_size();
-  std::string site =
-      hasSite ? "\n  in " + launch.fault_sites(static_cast<int>(fault.site - 1))
-              : "";
-  if (fault.extent < 0)
-    return Error(Code::InvalidArgument,
-                 "an integer is divided by zero; check the inputs' values",
-                 site);
-  return Error(
-      Code::InvalidArgument, "index ", fault.index,
-      " is out of range for a dimension of size ", fault.extent,
-      "; check the inputs' values and lengths against the model's limits, such "
-      "as its vocabulary and its number of positions",
-      site);
-}
-
 Status Executor::launch(const Step &step, const Scope *scope) {
   arguments.clear();
   for (const auto *buffers : {&step.reads(), &step.writes()})
     for (const Buffer &buffer : *buffers)
       arguments.push_back(addressOf(buffer, scope));
 
-  KernelCall call = {.kernel = step.launch().kernel(),
-                     .buffers = arguments,
-                     .symbols = binding->symbols()};
-  const Kernel &kernel = manifest.kernels(static_cast<int>(call.kernel));
+  KernelCall call = {.launch = step.launch(), .buffers = arguments};
+  const Kernel &kernel =
+      manifest.kernels(static_cast<int>(call.launch.kernel()));
   RADDLE_ASSIGN(call.tasks, binding->count(kernel.tasks()));
   RADDLE_ASSIGN(call.scratchBytes, binding->count(kernel.scratch_bytes()));
-  RADDLE_ASSIGN(KernelFault fault, device->launch(call));
-  if (fault.site != 0)
-    return describeFault(step.launch(), fault);
-  return {};
+  return device->launch(call);
 }
 
 Status Executor::startCollective(const Step &step, const Scope *scope) {

@@ -15,19 +15,20 @@ namespace raddle::runtime {
 /// A run allocates only if it needs more memory than every run before it.
 class Executor {
 public:
-  /// `plan` must outlive the executor. A plan for one device needs no
-  /// communicator.
+  /// `plan` must outlive the executor.
   static Result<std::unique_ptr<Executor>>
   create(const format::PlanFile &plan, int rank, std::unique_ptr<Device> device,
-         std::unique_ptr<Communicator> communicator = nullptr);
+         std::unique_ptr<Communicator> communicator);
 
   /// `inputs` are in the plan's order, each aligned to its element size.
   /// Returns the block of outputs, laid out as `binding.outputs()` says:
   /// `outputBlock` if there is one, or else memory that is valid until the next
-  /// run.
+  /// run. Only rank 0's hold anything.
   Result<std::byte *> run(const Binding &binding,
                           std::span<const std::byte *const> inputs,
                           std::byte *outputBlock = nullptr);
+
+  DeviceReport report() const { return device->report(); }
 
 private:
   /// The iteration of each enclosing repeat, innermost first.
@@ -50,6 +51,7 @@ private:
   const format::Manifest &manifest;
   int rank;
   std::unique_ptr<Device> device;
+  /// It may use the device, so it is destroyed first.
   std::unique_ptr<Communicator> communicator;
   std::vector<const std::byte *> weights;
 
@@ -59,9 +61,8 @@ private:
     uint64_t endBytes = 0;
   };
   const Binding *binding = nullptr;
-  std::span<const std::byte *const> inputs;
-  std::byte *outputs = nullptr;
-  std::byte *arena = nullptr;
+  std::vector<HostBytes> hostInputs;
+  RunMemory memory;
   std::vector<Range> allocations;
   std::vector<void *> arguments;
 };

@@ -6,6 +6,7 @@
 #include "runtime/format/PlanLayout.h"
 
 #include <algorithm>
+#include <charconv>
 #include <set>
 
 namespace raddle::format {
@@ -13,6 +14,7 @@ namespace {
 template <typename T> using List = google::protobuf::RepeatedPtrField<T>;
 
 constexpr uint64_t kMaxDevices = 1 << 20;
+constexpr uint32_t kMaxBlockThreads = 1024;
 
 /// Remembers the first problem. No check follows an index, so later checks are
 /// safe after an earlier one has failed.
@@ -38,6 +40,12 @@ public:
 private:
   /// For each `ITERATION` buffer in scope, whether it may be written.
   using Slots = std::vector<bool>;
+
+  /// What a kernel's library call expects of the buffers of its launches.
+  struct CallBuffers {
+    uint64_t total = 0;
+    uint32_t result = 0;
+  };
 
   template <typename... Pieces>
   bool require(bool holds, const Pieces &...pieces) {
@@ -126,14 +134,81 @@ private:
   }
 
   void checkCode() {
-    if (manifest.has_cpu_code())
-      checkIndex("blob", manifest.cpu_code().blob(), manifest.blobs_size());
+    for (uint32_t blob : codeBlobsOf(manifest))
+      checkIndex("blob", blob, manifest.blobs_size());
+    bool isCuda = manifest.has_cuda_code();
+    require(!isCuda || computeCapabilityOf(manifest.cuda_code()), "the chip '",
+            manifest.cuda_code().chip(), "' is unknown");
     for (const Kernel &kernel : manifest.kernels()) {
-      require(manifest.has_cpu_code(), "kernel '", kernel.name(),
+      require(isCuda || manifest.has_cpu_code(), "kernel '", kernel.name(),
               "' has no code");
       checkSize(kernel.tasks());
       checkSize(kernel.scratch_bytes());
+      require(!isCuda || (kernel.threads() >= 1 &&
+                          kernel.threads() <= kMaxBlockThreads),
+              "kernel '", kernel.name(), "' has ", kernel.threads(),
+              " threads in a block");
+      callBuffers.emplace_back();
+      if (kernel.has_matmul())
+        checkMatmul(kernel.matmul());
+      else if (kernel.has_attention())
+        checkAttention(kernel.attention());
+      else if (kernel.has_convolution())
+        checkConvolution(kernel.convolution());
     }
+  }
+
+  void checkOperand(const Operand &operand, int rank) {
+    require(isKnown(operand.type()),
+            "a library call lacks an operand, or its element type is unknown");
+    require(operand.shape_size() == rank && operand.strides_size() == rank,
+            "a library call's operand needs ", rank, " extents and strides");
+    checkSize(operand.offset());
+    for (const auto *sizes : {&operand.shape(), &operand.strides()})
+      for (uint32_t size : *sizes)
+        checkSize(size);
+    callBuffers.back().total =
+        std::max(callBuffers.back().total, uint64_t{operand.buffer()} + 1);
+  }
+
+  void checkResult(const Operand &result, int rank) {
+    checkOperand(result, rank);
+    callBuffers.back().result = result.buffer();
+  }
+
+  void checkMatmul(const MatmulCall &call) {
+    checkOperand(call.lhs(), 3);
+    checkOperand(call.rhs(), 3);
+    checkResult(call.result(), 3);
+    if (call.has_addend())
+      checkOperand(call.addend(), 3);
+    if (call.has_bias())
+      checkOperand(call.bias(), 1);
+    require(MatmulCall::Activation_IsValid(call.activation()),
+            "a matmul has an unknown activation");
+  }
+
+  void checkAttention(const AttentionCall &call) {
+    for (const Operand *operand : {&call.query(), &call.key(), &call.value()})
+      checkOperand(*operand, 4);
+    checkResult(call.result(), 4);
+    if (call.has_bias())
+      checkOperand(call.bias(), 4);
+  }
+
+  void checkConvolution(const ConvolutionCall &call) {
+    int dims = call.strides_size();
+    checkOperand(call.input(), dims + 2);
+    checkOperand(call.filter(), dims + 2);
+    checkResult(call.result(), dims + 2);
+    require(call.dilations_size() == dims && call.pad_low_size() == dims &&
+                call.pad_high_size() == dims,
+            "a convolution's strides, dilations and pads differ in number");
+    auto isPositive = [](int64_t value) { return value > 0; };
+    require(call.groups() > 0 &&
+                std::ranges::all_of(call.strides(), isPositive) &&
+                std::ranges::all_of(call.dilations(), isPositive),
+            "a convolution's groups, strides and dilations must be positive");
   }
 
   void checkAllocations() {
@@ -178,7 +253,7 @@ private:
                 "a step writes to an input or a weight");
 
       if (step.has_launch())
-        checkIndex("kernel", step.launch().kernel(), manifest.kernels_size());
+        checkLaunch(step);
       else if (step.has_collective())
         checkCollective(step);
       else if (step.has_wait())
@@ -189,6 +264,19 @@ private:
       else
         require(false, "a step has an unknown action");
     }
+  }
+
+  void checkLaunch(const Step &step) {
+    uint32_t kernel = step.launch().kernel();
+    if (!checkIndex("kernel", kernel, manifest.kernels_size()))
+      return;
+    const CallBuffers &used = callBuffers[kernel];
+    if (used.total == 0)
+      return;
+    checkIndex("buffer", used.total - 1,
+               step.reads_size() + step.writes_size());
+    require(std::cmp_greater_equal(used.result, step.reads_size()),
+            "a library call writes to a buffer that its step only reads");
   }
 
   void checkCollective(const Step &step) {
@@ -229,12 +317,36 @@ private:
   uint64_t blobsEndBytes;
   uint64_t devices = 1;
   int64_t pendingCollectives = 0;
+  /// One for each kernel.
+  std::vector<CallBuffers> callBuffers;
   Status status;
 };
 } // namespace
 
 Status validate(const Manifest &manifest, uint64_t blobsEndBytes) {
   return Validator(manifest, blobsEndBytes).run();
+}
+
+std::vector<uint32_t> codeBlobsOf(const Manifest &manifest) {
+  if (manifest.has_cpu_code())
+    return {manifest.cpu_code().blob()};
+  // Without kernels, there may be no blob for the indices to name.
+  if (!manifest.has_cuda_code() || manifest.kernels().empty())
+    return {};
+  const CudaCode &code = manifest.cuda_code();
+  if (code.has_emulated())
+    return {code.emulated().blob()};
+  return {code.ptx(), code.cubin()};
+}
+
+std::optional<int> computeCapabilityOf(const CudaCode &code) {
+  std::string_view chip = code.chip();
+  if (!chip.starts_with("sm_"))
+    return std::nullopt;
+  int number = 0;
+  const char *end = chip.data() + chip.size();
+  auto parsed = std::from_chars(chip.data() + 3, end, number);
+  return parsed.ptr == end && number > 0 ? std::optional(number) : std::nullopt;
 }
 
 int deviceCount(const Manifest &manifest) {

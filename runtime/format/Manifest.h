@@ -14,6 +14,12 @@ Status validate(const Manifest &manifest, uint64_t blobsEndBytes);
 
 int deviceCount(const Manifest &manifest);
 
+/// The indices in `Manifest.blobs` of each form of the kernels.
+std::vector<uint32_t> codeBlobsOf(const Manifest &manifest);
+
+/// Such as 90 for "sm_90". Nothing if the chip's name has another form.
+std::optional<int> computeCapabilityOf(const CudaCode &code);
+
 /// The index in `Manifest.blobs` of the part of `weight` that `rank` holds.
 inline uint32_t blobOf(const Weight &weight, int rank) {
   return weight.blobs(weight.blobs_size() == 1 ? 0 : rank);

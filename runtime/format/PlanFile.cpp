@@ -25,9 +25,9 @@ Result<PlanFile> PlanFile::open(FileDescriptor file, const std::string &path) {
   plan.file = std::move(file);
   plan.mapping = *std::move(mapping);
   RADDLE_TRY(plan.readManifest());
-  if (plan.contents.has_cpu_code() &&
-      !plan.isIntact(plan.contents.cpu_code().blob()))
-    return plan.damaged("damaged: its code fails its checksum");
+  for (uint32_t blob : codeBlobsOf(plan.contents))
+    if (!plan.isIntact(blob))
+      return plan.damaged("damaged: its code fails its checksum");
   return plan;
 }
 
@@ -75,6 +75,13 @@ Status PlanFile::readManifest() {
 std::span<const std::byte> PlanFile::blob(uint32_t index) const {
   const Blob &blob = contents.blobs(static_cast<int>(index));
   return mapping.bytes().subspan(blob.offset_bytes(), blob.size_bytes());
+}
+
+void PlanFile::evict(std::span<const std::byte> part) const {
+  if (reinterpret_cast<uintptr_t>(part.data()) -
+          reinterpret_cast<uintptr_t>(mapping.data()) <
+      mapping.sizeBytes())
+    mapping.evict(part);
 }
 
 Status PlanFile::verifyWeights() const {

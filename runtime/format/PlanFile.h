@@ -23,6 +23,10 @@ public:
   /// Aligned to 64 bytes, and valid while the plan is open.
   std::span<const std::byte> blob(uint32_t index) const;
 
+  /// Frees the memory that holds `part` of a blob, until it is next read. Bytes
+  /// from anywhere else are left alone.
+  void evict(std::span<const std::byte> part) const;
+
   /// Checks every weight against its checksum.
   Status verifyWeights() const;
 

@@ -2,6 +2,10 @@
 
 #include "runtime/format/Tensor.h"
 
+#include "runtime/format/Status.h"
+
+#include <iomanip>
+
 #include <algorithm>
 
 namespace raddle::format {
@@ -33,6 +37,19 @@ std::string printShape(std::span<const int64_t> shape) {
   for (int64_t extent : shape)
     text += (text.empty() ? "" : ", ") + std::to_string(extent);
   return "[" + text + "]";
+}
+
+std::string printBytes(uint64_t bytes) {
+  auto value = static_cast<double>(bytes);
+  const char *unit = "bytes";
+  for (const char *larger : {"KiB", "MiB", "GiB", "TiB"}) {
+    if (value < 1024)
+      break;
+    value /= 1024;
+    unit = larger;
+  }
+  return joinText(std::fixed, std::setprecision(bytes < 1024 ? 0 : 1), value,
+                  " ", unit);
 }
 
 } // namespace raddle::format

@@ -32,6 +32,9 @@ std::vector<int64_t> denseStrides(std::span<const int64_t> shape);
 /// Such as "[2, 7]".
 std::string printShape(std::span<const int64_t> shape);
 
+/// Such as "417.6 MiB".
+std::string printBytes(uint64_t bytes);
+
 /// `value` rounded up to a multiple of `step`.
 constexpr uint64_t alignUp(uint64_t value, uint64_t step) {
   return (value + step - 1) / step * step;

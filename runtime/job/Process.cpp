@@ -121,12 +121,23 @@ static fs::path findOwnFile() {
 /// directory that later changes.
 static const fs::path kOwnFolder = findOwnFile().parent_path();
 
-Result<std::string> findSiblingProgram(const std::string &name) {
-  for (const fs::path &folder : {kOwnFolder, kOwnFolder.parent_path() / "bin"})
-    if (std::string path = folder / name; access(path.c_str(), X_OK) == 0)
+static Result<std::string> findSibling(const char *kind,
+                                       const std::string &name,
+                                       const char *usualFolder, int mode) {
+  for (const fs::path &folder :
+       {kOwnFolder, kOwnFolder.parent_path() / usualFolder})
+    if (std::string path = folder / name; access(path.c_str(), mode) == 0)
       return path;
-  return Error(Code::Unsupported, "cannot find the program ", name,
+  return Error(Code::Unsupported, "cannot find the ", kind, " ", name,
                "; install it in ", kOwnFolder.string());
+}
+
+Result<std::string> findSiblingProgram(const std::string &name) {
+  return findSibling("program", name, "bin", X_OK);
+}
+
+Result<std::string> findSiblingLibrary(const std::string &name) {
+  return findSibling("library", name, "lib", R_OK);
 }
 
 uint64_t peakResidentBytes(pid_t pid) {

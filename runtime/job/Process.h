@@ -49,6 +49,8 @@ private:
 /// The path of the Raddle program `name`, which is installed with the program
 /// or the library that holds this code.
 Result<std::string> findSiblingProgram(const std::string &name);
+/// The same for a shared library.
+Result<std::string> findSiblingLibrary(const std::string &name);
 
 /// The most memory that a live process has had resident, or 0 if that is
 /// hidden.

@@ -2,10 +2,10 @@
 
 #include "runtime/job/Session.h"
 
-#include "runtime/device/CpuDevice.h"
 #include "runtime/device/HostCpu.h"
 #include "runtime/exec/Executor.h"
 #include "runtime/format/Manifest.h"
+#include "runtime/job/Backend.h"
 #include "runtime/job/WorkerGroup.h"
 
 #include <algorithm>
@@ -82,13 +82,16 @@ public:
   using BoundSession::BoundSession;
 
   Status load() override {
-    RADDLE_ASSIGN(auto device, createCpuDevice(plan, options.threads));
+    RADDLE_ASSIGN(Backend backend,
+                  openBackend(plan, {.threads = options.threads}));
     RADDLE_ASSIGN(executor,
-                  Executor::create(plan, /*rank=*/0, std::move(device)));
+                  Executor::create(plan, /*rank=*/0, std::move(backend.device),
+                                   std::move(backend.communicator)));
     return {};
   }
 
   std::vector<pid_t> workerProcessIds() const override { return {}; }
+  DeviceReport report() const override { return executor->report(); }
 
 private:
   Result<std::byte *> execute() override {
@@ -109,6 +112,9 @@ public:
 
   std::vector<pid_t> workerProcessIds() const override {
     return workers ? workers->processIds() : std::vector<pid_t>();
+  }
+  DeviceReport report() const override {
+    return workers ? workers->report() : DeviceReport();
   }
 
 private:

@@ -3,7 +3,7 @@
 #ifndef RADDLE_RUNTIME_JOB_SESSION_H
 #define RADDLE_RUNTIME_JOB_SESSION_H
 
-#include "runtime/format/Status.h"
+#include "runtime/device/Device.h"
 #include "runtime/format/Tensor.h"
 
 #include <memory>
@@ -33,6 +33,8 @@ public:
   virtual const format::Manifest &manifest() const = 0;
   virtual int threadsPerDevice() const = 0;
   virtual std::vector<pid_t> workerProcessIds() const = 0;
+  /// With several devices: the longest time, and the fallbacks of any.
+  virtual DeviceReport report() const = 0;
 
   /// Takes the inputs by name. The outputs are in the plan's order and last
   /// until the next run, to which they may be inputs.

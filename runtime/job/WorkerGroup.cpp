@@ -3,12 +3,14 @@
 
 #include "runtime/job/WorkerGroup.h"
 
+#include "runtime/comm/NcclSettings.h"
 #include "runtime/comm/UcxTransport.h"
 #include "runtime/format/Manifest.h"
 #include "runtime/job/WorkerProtocol.h"
 
 #include <algorithm>
 #include <climits>
+#include <set>
 #include <unistd.h>
 
 namespace raddle::runtime {
@@ -34,6 +36,8 @@ WorkerGroup::start(const format::PlanFile &plan, const Mailbox &mailbox,
         .defaults = {std::begin(kUcxDefaults), std::end(kUcxDefaults)},
         .descriptors = {ends.second.descriptor().get(), plan.descriptor().get(),
                         mailbox.descriptor().get()}};
+    command.defaults.insert(command.defaults.end(), std::begin(kNcclDefaults),
+                            std::end(kNcclDefaults));
     RADDLE_ASSIGN(Process process, Process::spawn(command));
     group->workers.push_back({std::move(ends.first), std::move(process)});
   }
@@ -58,6 +62,12 @@ Status WorkerGroup::run() {
     worker.channel.send({Message::Kind::Run});
   // A run takes as long as it takes; the workers time each other.
   return awaitReplies(Clock::time_point::max(), hangTimeout);
+}
+
+/// Whether the error of `rank` is its own, not the effect of another's.
+static bool isCause(const Error &error, int rank) {
+  return error.suspect() ? error.suspect() == rank
+                         : error.code() != Code::PeerLost;
 }
 
 Status WorkerGroup::awaitReplies(Clock::time_point deadline,
@@ -94,7 +104,7 @@ Status WorkerGroup::awaitReplies(Clock::time_point deadline,
         continue;
       awaited[rank].fd = -1;
       Status reply = takeReply(rank);
-      if (!reply.ok() && reply.error().suspect().value_or(rank) == rank)
+      if (!reply.ok() && isCause(reply.error(), rank))
         return reply;
       if (!reply.ok() && symptom.ok())
         symptom = reply;
@@ -129,6 +139,17 @@ std::vector<pid_t> WorkerGroup::processIds() const {
   for (const Worker &worker : workers)
     ids.push_back(worker.process.id());
   return ids;
+}
+
+DeviceReport WorkerGroup::report() const {
+  std::optional<double> longest;
+  std::set<uint32_t> fallbacks;
+  for (const Worker &worker : workers) {
+    DeviceReport report = decodeReport(worker.reply);
+    longest = std::max(longest, report.runSeconds);
+    fallbacks.insert(report.fallbacks.begin(), report.fallbacks.end());
+  }
+  return {longest, {fallbacks.begin(), fallbacks.end()}};
 }
 
 } // namespace raddle::runtime

@@ -3,6 +3,7 @@
 #ifndef RADDLE_RUNTIME_JOB_WORKERGROUP_H
 #define RADDLE_RUNTIME_JOB_WORKERGROUP_H
 
+#include "runtime/device/Device.h"
 #include "runtime/format/PlanFile.h"
 #include "runtime/job/Channel.h"
 #include "runtime/job/Mailbox.h"
@@ -29,6 +30,8 @@ public:
   Status run();
 
   std::vector<pid_t> processIds() const;
+  /// The longest time of any worker, and the fallbacks of all.
+  DeviceReport report() const;
 
 private:
   using Clock = std::chrono::steady_clock;

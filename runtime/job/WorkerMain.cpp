@@ -1,9 +1,9 @@
 // raddle-worker: runs one rank of a plan for the session that started it.
 
 #include "runtime/comm/UcxTransport.h"
-#include "runtime/device/CpuDevice.h"
 #include "runtime/exec/Executor.h"
 #include "runtime/format/Manifest.h"
+#include "runtime/job/Backend.h"
 #include "runtime/job/Channel.h"
 #include "runtime/job/Mailbox.h"
 #include "runtime/job/WorkerProtocol.h"
@@ -64,7 +64,7 @@ private:
   Result<Message> awaitRun() const {
     constexpr int kLongestNapMs = 1000;
     pollfd session = {kChannelDescriptor, POLLIN};
-    for (int napMs = 1; poll(&session, 1, napMs) <= 0;
+    for (int napMs = 1; transport && poll(&session, 1, napMs) <= 0;
          napMs = std::min(2 * napMs, kLongestNapMs))
       transport->drain();
     return receive();
@@ -89,16 +89,21 @@ private:
                    arguments[kVersionArgument], "; install the two together");
     RADDLE_ASSIGN(plan, format::PlanFile::open(FileDescriptor(kPlanDescriptor),
                                                arguments[kPlanNameArgument]));
-    RADDLE_ASSIGN(auto device,
-                  createCpuDevice(*plan, number(kThreadsArgument)));
-    RADDLE_ASSIGN(auto ucx,
-                  createUcxTransport(
-                      rank, std::bind_front(&Worker::exchangeAddresses, this),
-                      std::chrono::milliseconds(number(kTimeoutArgument))));
-    transport = ucx.get();
+    BackendOptions options = {
+        .rank = rank,
+        .threads = number(kThreadsArgument),
+        .hangTimeout = std::chrono::milliseconds(number(kTimeoutArgument)),
+        .exchange = std::bind_front(&Worker::exchangeAddresses, this)};
+    options.createTransport = [&] {
+      auto ucx =
+          createUcxTransport(rank, options.exchange, options.hangTimeout);
+      transport = ucx.ok() ? ucx->get() : nullptr;
+      return ucx;
+    };
+    RADDLE_ASSIGN(Backend backend, openBackend(*plan, options));
     RADDLE_ASSIGN(executor,
-                  Executor::create(*plan, rank, std::move(device),
-                                   createCommunicator(std::move(ucx))));
+                  Executor::create(*plan, rank, std::move(backend.device),
+                                   std::move(backend.communicator)));
     return {};
   }
 
@@ -107,7 +112,7 @@ private:
     Binding binding(plan->manifest(), rank);
     std::vector<const std::byte *> inputs(plan->manifest().inputs_size());
     for (;;) {
-      channel.send({Message::Kind::Done});
+      channel.send({Message::Kind::Done, encodeReport(executor->report())});
       RADDLE_TRY(awaitRun());
       RADDLE_TRY(mailbox.collect(binding, inputs));
       RADDLE_TRY(executor->run(
@@ -121,7 +126,7 @@ private:
   Mailbox mailbox{FileDescriptor(kMailboxDescriptor)};
   std::optional<format::PlanFile> plan;
   std::unique_ptr<Executor> executor;
-  /// Belongs to the executor's communicator.
+  /// Belongs to the executor's communicator, if that has one.
   Transport *transport = nullptr;
 };
 } // namespace

@@ -5,6 +5,7 @@
 #ifndef RADDLE_RUNTIME_JOB_WORKERPROTOCOL_H
 #define RADDLE_RUNTIME_JOB_WORKERPROTOCOL_H
 
+#include "runtime/device/Device.h"
 #include "runtime/job/Process.h"
 
 namespace raddle::runtime {
@@ -27,6 +28,26 @@ enum WorkerDescriptor : uint8_t {
   kPlanDescriptor,
   kMailboxDescriptor,
 };
+
+/// The text of a worker's `Done`.
+inline std::string encodeReport(const DeviceReport &report) {
+  if (!report.runSeconds)
+    return {};
+  std::string text = joinText(*report.runSeconds);
+  for (uint32_t kernel : report.fallbacks)
+    text += joinText(" ", kernel);
+  return text;
+}
+
+inline DeviceReport decodeReport(const std::string &text) {
+  DeviceReport report;
+  std::istringstream words(text);
+  if (double seconds = 0; words >> seconds)
+    report.runSeconds = seconds;
+  for (uint32_t kernel = 0; words >> kernel;)
+    report.fallbacks.push_back(kernel);
+  return report;
+}
 
 } // namespace raddle::runtime
 

@@ -22,9 +22,6 @@ Status run(const Options &options);
 Status bench(const Options &options);
 Status inspect(const Options &options);
 
-/// Such as "417.6 MiB".
-std::string printBytes(uint64_t bytes);
-
 } // namespace raddle::cli
 
 #endif // RADDLE_TOOLS_RADDLE_COMMANDS_H

@@ -22,19 +22,6 @@ using namespace format;
 using Json = nlohmann::ordered_json;
 template <typename T> using List = google::protobuf::RepeatedPtrField<T>;
 
-std::string printBytes(uint64_t bytes) {
-  auto value = static_cast<double>(bytes);
-  const char *unit = "bytes";
-  for (const char *larger : {"KiB", "MiB", "GiB", "TiB"}) {
-    if (value < 1024)
-      break;
-    value /= 1024;
-    unit = larger;
-  }
-  return joinText(std::fixed, std::setprecision(bytes < 1024 ? 0 : 1), value,
-                  " ", unit);
-}
-
 /// How many steps with the given action one run takes.
 static uint64_t countSteps(const List<Step> &steps, Step::ActionCase action) {
   uint64_t count = 0;
@@ -85,6 +72,27 @@ static Json describePorts(const Manifest &manifest, const List<Port> &ports) {
   return list;
 }
 
+/// As `raddle translate --target` takes it.
+static std::string targetOf(const Manifest &manifest) {
+  if (!manifest.has_cuda_code())
+    return "cpu";
+  const CudaCode &code = manifest.cuda_code();
+  return code.has_emulated() ? "cuda-emulated" : "cuda:" + code.chip();
+}
+
+/// The kernels that a library runs if it can, each with its kind of call.
+static std::vector<std::pair<std::string, const char *>>
+libraryCallsOf(const Manifest &manifest) {
+  std::vector<std::pair<std::string, const char *>> calls;
+  for (const Kernel &kernel : manifest.kernels())
+    if (kernel.call_case() != Kernel::CALL_NOT_SET)
+      calls.emplace_back(kernel.name(), kernel.has_matmul() ? "matmul"
+                                        : kernel.has_attention()
+                                            ? "attention"
+                                            : "convolution");
+  return calls;
+}
+
 static void printJson(const Manifest &manifest) {
   Json parallel = Json::object();
   for (const ParallelSetting &setting : manifest.parallel())
@@ -92,7 +100,12 @@ static void printJson(const Manifest &manifest) {
   Json guards = Json::array();
   for (const Guard &guard : manifest.guards())
     guards.push_back(guard.message());
-  const CpuCode &code = manifest.cpu_code();
+  Json calls = Json::array();
+  for (const auto &[kernel, call] : libraryCallsOf(manifest))
+    calls.push_back({{"kernel", kernel}, {"call", call}});
+  const CpuCode &code = manifest.has_cuda_code()
+                            ? manifest.cuda_code().emulated()
+                            : manifest.cpu_code();
   Json report = {
       {"format_version", kPlanVersion},
       {"producer", manifest.producer()},
@@ -101,11 +114,13 @@ static void printJson(const Manifest &manifest) {
       {"guards", guards},
       {"devices", deviceCount(manifest)},
       {"parallel", parallel},
+      {"target", targetOf(manifest)},
       {"triple", code.triple()},
       {"cpu", code.cpu()},
       {"features", std::vector<std::string>(code.features().begin(),
                                             code.features().end())},
       {"kernels", manifest.kernels_size()},
+      {"library_calls", calls},
       {"launches", countSteps(manifest.program().steps(), Step::kLaunch)},
       {"collectives",
        countSteps(manifest.program().steps(), Step::kCollective)},
@@ -132,10 +147,13 @@ static void printText(const Manifest &manifest) {
         joinText(layout.empty() ? "" : ", ", axis.name(), "=", axis.extent());
   line("devices", deviceCount(manifest),
        layout.empty() ? "" : " (" + layout + ")");
+  line("target", targetOf(manifest));
   if (manifest.has_cpu_code())
     line("cpu", manifest.cpu_code().cpu(), " (", manifest.cpu_code().triple(),
          ")");
   line("kernels", manifest.kernels_size());
+  for (const auto &[kernel, call] : libraryCallsOf(manifest))
+    line("library call", kernel, " (", call, ")");
   line("launches", countSteps(manifest.program().steps(), Step::kLaunch),
        " per run");
   line("collectives", countSteps(manifest.program().steps(), Step::kCollective),
@@ -150,10 +168,14 @@ static Status extractCode(const PlanFile &plan,
   if (error)
     return Error(Code::Io, "cannot create the folder ", folder.string(), ": ",
                  error.message());
-  if (!plan.manifest().has_cpu_code())
+  std::vector<uint32_t> blobs = codeBlobsOf(plan.manifest());
+  if (blobs.empty())
     return {};
-  return writeFile(folder / "kernels.so",
-                   plan.blob(plan.manifest().cpu_code().blob()));
+  const CudaCode &cuda = plan.manifest().cuda_code();
+  if (!plan.manifest().has_cuda_code() || cuda.has_emulated())
+    return writeFile(folder / "kernels.so", plan.blob(blobs.front()));
+  RADDLE_TRY(writeFile(folder / "kernels.ptx", plan.blob(cuda.ptx())));
+  return writeFile(folder / "kernels.cubin", plan.blob(cuda.cubin()));
 }
 
 Status inspect(const Options &options) {

@@ -28,18 +28,34 @@ Status run(const Options &options) {
   return writeSafetensors(std::move(file), outputs);
 }
 
+namespace {
 /// The seconds that each run takes, sorted.
-static Result<std::vector<double>>
-timeRuns(Session &session, std::span<const TensorView> inputs, int runs) {
+struct Timings {
+  std::vector<double> whole;
+  /// By the device's own clock, without transfers. Empty on a CPU.
+  std::vector<double> device;
+};
+} // namespace
+
+static double medianOf(const std::vector<double> &sorted) {
+  return std::midpoint(sorted[(sorted.size() - 1) / 2],
+                       sorted[sorted.size() / 2]);
+}
+
+static Result<Timings> timeRuns(Session &session,
+                                std::span<const TensorView> inputs, int runs) {
   using Clock = std::chrono::steady_clock;
   bool showsProgress = isatty(STDERR_FILENO);
   Clock::time_point lastShown = Clock::now();
-  std::vector<double> seconds;
+  Timings timings;
+  std::vector<double> &seconds = timings.whole;
   while (std::ssize(seconds) < runs) {
     Clock::time_point start = Clock::now();
     RADDLE_TRY(session.run(inputs));
     Clock::time_point end = Clock::now();
     seconds.push_back(std::chrono::duration<double>(end - start).count());
+    if (std::optional<double> onDevice = session.report().runSeconds)
+      timings.device.push_back(*onDevice);
     if (showsProgress && end - lastShown > std::chrono::milliseconds(500)) {
       std::cerr << "run " << seconds.size() << " of " << runs << '\r';
       lastShown = end;
@@ -48,7 +64,8 @@ timeRuns(Session &session, std::span<const TensorView> inputs, int runs) {
   if (showsProgress)
     std::cerr << "\033[K";
   std::ranges::sort(seconds);
-  return seconds;
+  std::ranges::sort(timings.device);
+  return timings;
 }
 
 Status bench(const Options &options) {
@@ -56,12 +73,15 @@ Status bench(const Options &options) {
   RADDLE_ASSIGN(SafetensorsFile file, SafetensorsFile::open(options.input));
   std::vector<TensorView> inputs = file.tensors();
   // The first run pays for paging in the weights and the arena.
-  RADDLE_ASSIGN(std::vector<double> warmUp, timeRuns(*session, inputs, 1));
-  RADDLE_ASSIGN(std::vector<double> seconds,
-                timeRuns(*session, inputs, options.runs));
+  RADDLE_ASSIGN(Timings warmUp, timeRuns(*session, inputs, 1));
+  RADDLE_ASSIGN(Timings timings, timeRuns(*session, inputs, options.runs));
+  std::vector<std::string> fallbacks;
+  for (uint32_t kernel : session->report().fallbacks)
+    fallbacks.push_back(
+        session->manifest().kernels(static_cast<int>(kernel)).name());
 
-  double median = std::midpoint(seconds[(seconds.size() - 1) / 2],
-                                seconds[seconds.size() / 2]);
+  const std::vector<double> &seconds = timings.whole;
+  double median = medianOf(seconds);
   double mean = std::reduce(seconds.begin(), seconds.end()) / options.runs;
   int devices = deviceCount(session->manifest());
   uint64_t peakBytes = runtime::peakResidentBytes(getpid());
@@ -76,9 +96,15 @@ Status bench(const Options &options) {
                                      {"mean_seconds", mean},
                                      {"min_seconds", seconds.front()},
                                      {"max_seconds", seconds.back()},
-                                     {"warm_up_seconds", warmUp.front()},
+                                     {"warm_up_seconds", warmUp.whole.front()},
                                      {"peak_resident_bytes", peakBytes}};
-    std::cout << report.dump(2) << '\n';
+    if (!timings.device.empty()) {
+      report["median_device_seconds"] = medianOf(timings.device);
+      report["library_fallbacks"] = fallbacks;
+    }
+    std::cout << report.dump(2, ' ', false,
+                             nlohmann::json::error_handler_t::replace)
+              << '\n';
     return {};
   }
   std::cout << options.runs << " run(s) on " << devices << " device(s) of "
@@ -88,8 +114,14 @@ Status bench(const Options &options) {
                               {"mean   ", mean},
                               {"min    ", seconds.front()},
                               {"max    ", seconds.back()},
-                              {"warm-up", warmUp.front()}})
+                              {"warm-up", warmUp.whole.front()}})
     std::cout << "  " << label << std::setw(12) << value * 1000 << " ms\n";
+  if (!timings.device.empty())
+    std::cout << "median on the device, without transfers "
+              << medianOf(timings.device) * 1000 << " ms\n";
+  for (const std::string &kernel : fallbacks)
+    std::cout << "the library refused " << kernel
+              << ", so generated code ran\n";
   std::cout << "peak resident memory " << printBytes(peakBytes)
             << (devices > 1 ? " in the largest process\n" : "\n");
   return {};

@@ -24,3 +24,7 @@ target_compile_options(raddle-runtime-tests PRIVATE -O0)
 target_link_libraries(raddle-runtime-tests PRIVATE
   RaddleC RaddleRuntime RaddleUcx ucx::ucs GTest::gmock_main nlohmann_json::nlohmann_json)
 add_dependencies(raddle-runtime-tests RaddleTestKernels raddle raddle-c-example)
+if(RADDLE_HAS_CUDA)
+  target_sources(raddle-runtime-tests PRIVATE CudaDeviceTest.cpp)
+  add_dependencies(raddle-runtime-tests RaddleCudaEmulator)
+endif()

@@ -87,6 +87,35 @@ TEST_F(CommandTest, BenchPrintsOnlyJson) {
   EXPECT_LE(report["min_seconds"], report["median_seconds"]);
   EXPECT_LE(report["median_seconds"], report["max_seconds"]);
   EXPECT_GT(report["peak_resident_bytes"], 1 << 20);
+  EXPECT_FALSE(report.contains("median_device_seconds"));
+}
+
+TEST_F(CommandTest, BenchReportsTheTimeOnAGpu) {
+  if (requireTarget(Target::EmulatedCuda); IsSkipped())
+    return;
+  prepare(/*devices=*/2);
+  writeLookUpPlan(path("m.plan"), /*devices=*/2, Target::EmulatedCuda);
+  ASSERT_EQ(shell("raddle bench m.plan --input in --runs 2 --json"), 0) << err;
+  json report = json::parse(out);
+  EXPECT_TRUE(report["median_device_seconds"].is_number());
+  EXPECT_EQ(report["library_fallbacks"], json::array());
+}
+
+TEST_F(CommandTest, InspectExtractsCudaCode) {
+  TestPlan plan(path("m.plan"));
+  for (std::string_view code : {"the PTX", "the cubin"})
+    plan.weight({bytesOf(code)});
+  CudaCode &code = *plan.manifest.mutable_cuda_code();
+  code.set_chip("sm_80");
+  code.set_ptx(plan.manifest.weights(0).blobs(0));
+  code.set_cubin(plan.manifest.weights(1).blobs(0));
+  plan.launch("add", plan.constant(1), {}, plan.allocate(0));
+  ASSERT_THAT(plan.finish(), IsOk());
+
+  ASSERT_EQ(shell("raddle inspect m.plan --json --extract code"), 0) << err;
+  EXPECT_EQ(json::parse(out)["target"], "cuda:sm_80");
+  EXPECT_EQ(readText(path("code/kernels.ptx")), "the PTX");
+  EXPECT_EQ(readText(path("code/kernels.cubin")), "the cubin");
 }
 
 TEST_F(CommandTest, InspectCountsThroughRepeats) {

@@ -3,7 +3,9 @@
 #include "runtime/comm/Communicator.h"
 #include "runtime/comm/UcxTransport.h"
 #include "runtime/format/ElementType.h"
-#include "test/unit/runtime/Fixture.h"
+#include "runtime/format/Manifest.h"
+#include "runtime/job/Backend.h"
+#include "test/unit/runtime/TestPlan.h"
 
 #include <barrier>
 #include <cmath>
@@ -15,7 +17,7 @@ namespace raddle::test {
 namespace {
 using namespace format;
 using namespace runtime;
-using namespace std::chrono_literals;
+using namespace std::literals;
 
 /// Differs by rank and position, and sums differently in each order.
 float sample(int rank, int64_t position) {
@@ -51,10 +53,77 @@ Result<std::vector<T>> allReduce(Communicator &communicator,
   return perform(communicator, call, input, input.size());
 }
 
-/// The parameter is the value of UCX_TLS.
-class CommunicatorTest : public testing::TestWithParam<const char *> {
+/// Takes calls on the host's memory to a GPU's communicator. A wait makes one
+/// run of all the calls that have been started.
+class StagedCommunicator final : public Communicator {
+public:
+  explicit StagedCommunicator(Backend backend) : backend(std::move(backend)) {}
+
+  Status start(const CollectiveCall &call) override {
+    calls.push_back(call);
+    return checkSizes(call);
+  }
+
+  Status wait() override {
+    if (calls.empty())
+      return {};
+    std::vector<CollectiveCall> batch = std::exchange(calls, {});
+    std::vector<HostBytes> inputs;
+    for (const CollectiveCall &call : batch) {
+      inputs.emplace_back(call.input, bytesIn(call, Collective::ALL_GATHER));
+      inputs.emplace_back(call.output,
+                          bytesIn(call, Collective::REDUCE_SCATTER));
+    }
+    std::vector<CollectiveCall> staged = batch;
+    auto steps = [&](const RunMemory &memory) -> Status {
+      for (auto next = memory.inputs.begin(); CollectiveCall &call : staged) {
+        call.output = const_cast<std::byte *>(next[call.input != call.output]);
+        call.input = *std::exchange(next, next + 2);
+        RADDLE_TRY(backend.communicator->start(call));
+      }
+      for (size_t count = 0; count < staged.size(); ++count)
+        RADDLE_TRY(backend.communicator->wait());
+      return {};
+    };
+    ++runs;
+    RADDLE_TRY(
+        backend.device->run({.symbols = {&runs, 1}, .inputs = inputs}, steps));
+    // The emulator's memory is the host's.
+    for (size_t index = 0; index < batch.size(); ++index)
+      std::copy_n(staged[index].output, inputs[2 * index + 1].size(),
+                  batch[index].output);
+    return {};
+  }
+
+  void abandon() override { calls.clear(); }
+
+private:
+  /// The size of a buffer that is only this member's part in `partKind`.
+  static size_t bytesIn(const CollectiveCall &call, Collective::Kind partKind) {
+    int64_t columns = call.columns;
+    if (call.kind == partKind)
+      columns = std::clamp<int64_t>(
+          columns - call.group.self * call.partColumns, 0, call.partColumns);
+    return call.rows * columns * widthBytes(call.type);
+  }
+
+  Backend backend;
+  std::vector<CollectiveCall> calls;
+  int64_t runs = 0;
+};
+
+/// The parameter is "nccl", or the value of UCX_TLS.
+class CommunicatorTest : public FolderTest,
+                         public testing::WithParamInterface<const char *> {
 protected:
+  using Body = std::function<void(Communicator &, Group)>;
+
+  static Target target() {
+    return GetParam() == "nccl"sv ? Target::EmulatedCuda : Target::Cpu;
+  }
+
   void SetUp() override {
+    requireTarget(target());
     for (auto [name, value] : kUcxDefaults)
       setenv(name, value, /*overwrite=*/1);
     setenv("UCX_TLS", GetParam(), /*overwrite=*/1);
@@ -67,9 +136,17 @@ protected:
       unsetenv(name);
   }
 
-  void onEachRank(int ranks,
-                  const std::function<void(Communicator &, Group)> &body,
+  void onEachRank(int ranks, const Body &body,
                   std::chrono::milliseconds timeout = 60s) {
+    onMesh({ranks}, body, timeout);
+  }
+
+  /// The group that `body` gets is all the ranks.
+  void onMesh(const std::vector<int> &mesh, const Body &body,
+              std::chrono::milliseconds timeout = 60s) {
+    ASSERT_THAT(TestPlan(path("m.plan"), mesh, target()).finish(), IsOk());
+    PlanFile plan = take(PlanFile::open(path("m.plan")));
+    int ranks = deviceCount(plan.manifest());
     std::vector<std::string> addresses(ranks);
     std::barrier meeting(ranks);
     std::atomic<int> busyRanks = ranks;
@@ -82,16 +159,29 @@ protected:
           meeting.arrive_and_wait();
           return addresses;
         };
-        auto owned = take(createUcxTransport(rank, exchange, timeout));
-        Transport &transport = *owned;
-        auto communicator = createCommunicator(std::move(owned));
+        Transport *transport = nullptr;
+        auto createTransport = [&] {
+          auto owned = take(createUcxTransport(rank, exchange, timeout));
+          transport = owned.get();
+          return owned;
+        };
+        Backend backend = take(openBackend(
+            plan, {rank, /*threads=*/1, timeout, exchange, createTransport}));
+        std::unique_ptr<Communicator> communicator =
+            transport
+                ? std::move(backend.communicator)
+                : std::make_unique<StagedCommunicator>(std::move(backend));
         EXPECT_NO_THROW(body(*communicator, {.size = ranks, .self = rank}));
-        for (--busyRanks; busyRanks != 0; std::this_thread::yield())
-          transport.drain();
+        for (--busyRanks; transport && busyRanks != 0;
+             std::this_thread::yield())
+          transport->drain();
         meeting.arrive_and_wait();
       });
   }
 };
+
+/// What holds of the CPU's collectives, but not of NCCL's.
+using UcxCommunicatorTest = CommunicatorTest;
 
 TEST_P(CommunicatorTest, AllReduceSumsInRankOrder) {
   for (int ranks : {1, 2, 3, 5})
@@ -124,6 +214,7 @@ TEST_P(CommunicatorTest, PartsMayBeUnevenOrEmpty) {
   constexpr int kRanks = 3;
   onEachRank(kRanks, [](Communicator &communicator, Group group) {
     for (auto [rows, columns, partColumns] : {std::tuple(1, 7, 3),
+                                              {1, 6, 2},
                                               {4, 6, 2},
                                               {3, 4, 2},
                                               {2, 1, 4},
@@ -176,6 +267,34 @@ TEST_P(CommunicatorTest, ReducesEveryType) {
     EXPECT_THAT(
         take(allReduce(communicator, {.type = BOOL, .group = group}, flags)),
         ElementsAre(0, 1, 1));
+  });
+}
+
+TEST_P(CommunicatorTest, ShortIntegersWrapAndKeepTheirSign) {
+  onEachRank(2, [](Communicator &communicator, Group group) {
+    std::vector<int16_t> terms = {30000, -1, 255, -32768, 1, 2};
+    if (group.self == 1)
+      terms = {30000, 1, 1, -5, 3, 4};
+    EXPECT_THAT(
+        take(allReduce(communicator, {.type = I16, .group = group}, terms)),
+        ElementsAre(-5536, 0, 256, 32763, 4, 6));
+    CollectiveCall call = {.kind = Collective::REDUCE_SCATTER,
+                           .reduction = Collective::MAX,
+                           .type = I16,
+                           .group = group,
+                           .rows = 2,
+                           .columns = 3,
+                           .partColumns = 2};
+    std::vector<int16_t> expected = {30000, 1, -5, 3};
+    if (group.self == 1)
+      expected = {255, 4};
+    EXPECT_EQ(take(perform(communicator, call, terms, expected.size())),
+              expected);
+  });
+}
+
+TEST_P(UcxCommunicatorTest, HalvesAreSummedInF32AndNanWins) {
+  onEachRank(3, [](Communicator &communicator, Group group) {
     // Rounding after each addition would lose both ones.
     std::vector<BFloat16> halves = {BFloat16(group.self == 0 ? 256 : 1)};
     EXPECT_EQ(static_cast<float>(take(allReduce(
@@ -194,7 +313,7 @@ TEST_P(CommunicatorTest, CollectivesOnDifferentAxesMayBePendingTogether) {
   Manifest manifest;
   manifest.add_mesh()->set_extent(2);
   manifest.add_mesh()->set_extent(3);
-  onEachRank(6, [&](Communicator &communicator, Group all) {
+  onMesh({2, 3}, [&](Communicator &communicator, Group all) {
     int32_t bit = 1 << all.self;
     std::array<int32_t, 2> sums = {};
     for (int axis : {0, 1})
@@ -213,20 +332,22 @@ TEST_P(CommunicatorTest, CollectivesOnDifferentAxesMayBePendingTogether) {
   });
 }
 
-TEST_P(CommunicatorTest, SilentPeerIsBlamed) {
+TEST_P(CommunicatorTest, SilentPeerIsAnError) {
   auto body = [](Communicator &communicator, Group group) {
     // The second attempt shows that a failure lasts.
     for (int attempt = 0; group.self == 0 && attempt < 2; ++attempt) {
       auto result =
           allReduce(communicator, {.group = group}, std::vector<float>(100000));
       ASSERT_THAT(result, FailsWith(Code::PeerLost, "no answer"));
-      EXPECT_EQ(result.error().suspect(), 1);
+      // NCCL does not say whom it is waiting for.
+      EXPECT_EQ(result.error().suspect().value_or(1), 1);
+      EXPECT_EQ(result.error().suspect().has_value(), target() == Target::Cpu);
     }
   };
   onEachRank(2, body, /*timeout=*/1ms);
 }
 
-TEST_P(CommunicatorTest, DisagreementOnSizeIsAnError) {
+TEST_P(UcxCommunicatorTest, DisagreementOnSizeIsAnError) {
   onEachRank(
       2,
       [](Communicator &communicator, Group group) {
@@ -250,7 +371,11 @@ TEST_P(CommunicatorTest, PartsMustCoverTheWhole) {
   });
 }
 
-INSTANTIATE_TEST_SUITE_P(Ucx, CommunicatorTest, testing::Values("sysv", "tcp"),
+INSTANTIATE_TEST_SUITE_P(All, CommunicatorTest,
+                         testing::Values("sysv", "tcp", "nccl"),
+                         [](const auto &info) { return info.param; });
+INSTANTIATE_TEST_SUITE_P(All, UcxCommunicatorTest,
+                         testing::Values("sysv", "tcp"),
                          [](const auto &info) { return info.param; });
 
 } // namespace

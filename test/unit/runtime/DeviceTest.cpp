@@ -3,6 +3,7 @@
 #include "runtime/device/CpuDevice.h"
 #include "runtime/device/HostCpu.h"
 #include "runtime/device/ThreadPool.h"
+#include "runtime/job/Backend.h"
 #include "test/unit/runtime/TestPlan.h"
 
 #include <cmath>
@@ -100,8 +101,8 @@ TEST_F(CpuDeviceTest, UnrunnableCodeIsRefusedByName) {
 
 struct DeviceKind {
   const char *name;
-  std::function<Result<std::unique_ptr<Device>>(const format::PlanFile &)>
-      create;
+  Target target;
+  int threads;
 };
 
 class DeviceTest : public FolderTest,
@@ -110,18 +111,38 @@ protected:
   enum Kernel : uint8_t { kExponential, kLookUp };
 
   void SetUp() override {
-    TestPlan plan(path("m.plan"));
+    if (requireTarget(GetParam().target); IsSkipped())
+      return;
+    TestPlan built(path("m.plan"), {}, GetParam().target);
     for (const char *kernel : {"exponential", "lookUp"})
-      plan.launch(kernel, plan.constant(1), {}, plan.allocate(0));
-    ASSERT_THAT(plan.finish(), IsOk());
-    device =
-        take(GetParam().create(take(format::PlanFile::open(path("m.plan")))));
+      built.launch(kernel, built.constant(1), {}, built.allocate(0));
+    ASSERT_THAT(built.finish(), IsOk());
+    plan = take(format::PlanFile::open(path("m.plan")));
+    device = take(openBackend(*plan, {.threads = GetParam().threads})).device;
   }
 
-  template <typename T> void *place(const std::vector<T> &values) {
-    return const_cast<std::byte *>(take(device->placeWeight(bytesOf(values))));
+  /// Launches `kernel` on the weights and then `input`, into a float per task.
+  Result<std::vector<float>> launch(Kernel kernel, int64_t tasks,
+                                    std::vector<const std::byte *> weights,
+                                    HostBytes input) {
+    uint64_t outputBytes = tasks * sizeof(float);
+    auto steps = [&](const RunMemory &memory) {
+      std::vector<void *> buffers;
+      weights.push_back(memory.inputs[0]);
+      for (const std::byte *read : weights)
+        buffers.push_back(const_cast<std::byte *>(read));
+      buffers.push_back(memory.outputs);
+      return device->launch({plan->manifest().program().steps(kernel).launch(),
+                             tasks, sizeof(float), buffers});
+    };
+    RADDLE_ASSIGN(std::byte * outputs, device->run({.symbols = {&tasks, 1},
+                                                    .inputs = {&input, 1},
+                                                    .outputBytes = outputBytes},
+                                                   steps));
+    return valuesOf<float>({outputs, outputBytes});
   }
 
+  std::optional<format::PlanFile> plan;
   std::unique_ptr<Device> device;
 };
 
@@ -129,45 +150,59 @@ TEST_P(DeviceTest, LaunchRunsEveryTaskWithPrivateScratch) {
   std::vector<float> x(200000);
   std::ranges::generate(
       x, [count = 0]() mutable { return static_cast<float>(count++ % 13); });
-  std::byte *y = take(device->reserveArena(bytesOf(x).size()));
-  std::array<void *, 2> buffers = {place(x), y};
-  EXPECT_EQ(take(device->launch(
-                     {kExponential, std::ssize(x), sizeof(float), buffers}))
-                .site,
-            0);
-  std::vector<float> result = valuesOf<float>({y, bytesOf(x).size()});
+  std::vector<float> y =
+      take(launch(kExponential, std::ssize(x), {}, bytesOf(x)));
   for (size_t index = 0; index < x.size(); ++index)
-    ASSERT_EQ(result[index], std::exp(x[index]));
+    ASSERT_EQ(y[index], std::exp(x[index]));
 }
 
 TEST_P(DeviceTest, FaultIsReportedOnce) {
   std::vector<float> table(4);
+  auto weights = take(device->placeWeights(std::array{bytesOf(table)}));
   std::vector<int64_t> ids(1000);
   ids.back() = 9;
-  std::array<void *, 3> buffers = {
-      place(table), place(ids),
-      take(device->reserveArena(ids.size() * sizeof(float)))};
-  KernelFault fault = take(device->launch({kLookUp, 1000, 0, buffers}));
-  EXPECT_EQ(std::tuple(fault.site, fault.index, fault.extent),
-            std::tuple(1, 9, 4));
-  EXPECT_EQ(take(device->launch({kLookUp, 999, 0, buffers})).site, 0);
+  EXPECT_THAT(launch(kLookUp, 1000, weights, bytesOf(ids)),
+              FailsWith(Code::InvalidArgument,
+                        "index 9 is out of range for a dimension of size 4"));
+  ids.back() = 3;
+  EXPECT_THAT(launch(kLookUp, 1000, weights, bytesOf(ids)), IsOk());
+}
+
+TEST_P(DeviceTest, LargeWeightsArriveWholeAndOnce) {
+  std::vector<float> small = {1, 2, 3};
+  std::vector<float> large(3'333'333);
+  std::iota(large.begin(), large.end(), 0.0F);
+  auto placed = take(device->placeWeights(
+      std::array{bytesOf(small), bytesOf(large), HostBytes(), bytesOf(large)}));
+  EXPECT_EQ(placed[1], placed[3]);
+  // The emulator's memory is the host's.
+  EXPECT_EQ(valuesOf<float>({placed[0], bytesOf(small).size()}), small);
+  EXPECT_TRUE(valuesOf<float>({placed[1], bytesOf(large).size()}) == large);
 }
 
 TEST_P(DeviceTest, ArenaIsAlignedReusedAndBounded) {
-  std::byte *arena = take(device->reserveArena(1000));
+  auto arenaFor = [&](int64_t sizeBytes) -> Result<std::byte *> {
+    std::byte *arena = nullptr;
+    RADDLE_TRY(device->run({.symbols = {&sizeBytes, 1},
+                            .arenaBytes = static_cast<uint64_t>(sizeBytes)},
+                           [&](const RunMemory &memory) {
+                             arena = memory.arena;
+                             return Status();
+                           }));
+    return arena;
+  };
+  std::byte *arena = take(arenaFor(1024));
   EXPECT_EQ(reinterpret_cast<uintptr_t>(arena) % 64, 0U);
-  EXPECT_EQ(take(device->reserveArena(10)), arena);
-  EXPECT_THAT(device->reserveArena(uint64_t{1} << 60),
+  EXPECT_EQ(take(arenaFor(64)), arena);
+  EXPECT_THAT(arenaFor(int64_t{1} << 60),
               FailsWith(Code::OutOfMemory, "cannot allocate"));
 }
 
 INSTANTIATE_TEST_SUITE_P(
     All, DeviceTest,
-    testing::Values(
-        DeviceKind{"OneThread",
-                   [](auto &plan) { return createCpuDevice(plan, 1); }},
-        DeviceKind{"FiveThreads",
-                   [](auto &plan) { return createCpuDevice(plan, 5); }}),
+    testing::Values(DeviceKind{"OneThread", Target::Cpu, 1},
+                    DeviceKind{"FiveThreads", Target::Cpu, 5},
+                    DeviceKind{"EmulatedCuda", Target::EmulatedCuda}),
     [](const auto &info) { return info.param.name; });
 
 } // namespace

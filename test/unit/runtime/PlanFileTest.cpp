@@ -138,6 +138,43 @@ TEST_F(PlanFileTest, InvalidManifestsAreRefused) {
   }
 }
 
+TEST_F(PlanFileTest, InvalidCudaCodeAndCallsAreRefused) {
+  manifest.mutable_cuda_code()->set_chip("sm_100");
+  MatmulCall &call = *manifest.mutable_kernels(0)->mutable_matmul();
+  for (uint32_t buffer = 0;
+       Operand *operand :
+       {call.mutable_lhs(), call.mutable_rhs(), call.mutable_result()}) {
+    operand->set_buffer(buffer++);
+    operand->set_type(F32);
+    operand->mutable_shape()->resize(3, 0);
+    operand->mutable_strides()->resize(3, 0);
+  }
+  ASSERT_THAT(validate(manifest, good.size()), IsOk());
+
+  Manifest m;
+  auto matmul = [&] { return m.mutable_kernels(0)->mutable_matmul(); };
+  std::pair<const char *, std::function<void()>> cases[] = {
+      {"chip 'hopper'", [&] { m.mutable_cuda_code()->set_chip("hopper"); }},
+      {"blob 8", [&] { m.mutable_cuda_code()->set_ptx(8); }},
+      {"blob 9",
+       [&] { m.mutable_cuda_code()->mutable_emulated()->set_blob(9); }},
+      {"1025 threads", [&] { m.mutable_kernels(1)->set_threads(1025); }},
+      {"lacks an operand", [&] { matmul()->clear_rhs(); }},
+      {"lacks an operand", [&] { m.mutable_kernels(0)->mutable_attention(); }},
+      {"lacks an operand",
+       [&] { m.mutable_kernels(0)->mutable_convolution(); }},
+      {"1 extents", [&] { *matmul()->mutable_bias() = call.lhs(); }},
+      {"size 99", [&] { matmul()->mutable_lhs()->set_strides(2, 99); }},
+      {"buffer 3", [&] { matmul()->mutable_rhs()->set_buffer(3); }},
+      {"only reads", [&] { matmul()->mutable_result()->set_buffer(1); }},
+  };
+  for (const auto &[complaint, spoil] : cases) {
+    m = manifest;
+    spoil();
+    EXPECT_THAT(validate(m, good.size()), FailsWith(Code::Corrupt, complaint));
+  }
+}
+
 TEST_F(PlanFileTest, InvalidManifestIsNeverWritten) {
   TestPlan plan(path("m.plan"));
   plan.output("y", F32, {5});

@@ -21,10 +21,16 @@ namespace {
 using namespace format;
 using runtime::Session;
 
-/// The parameter is the number of devices.
-class SessionTest : public FolderTest, public testing::WithParamInterface<int> {
+class SessionTest
+    : public FolderTest,
+      public testing::WithParamInterface<std::tuple<Target, int>> {
 protected:
-  TestPlan newPlan() { return TestPlan(path("m.plan"), {GetParam()}); }
+  static Target target() { return std::get<Target>(GetParam()); }
+  static int devices() { return std::get<int>(GetParam()); }
+
+  void SetUp() override { requireTarget(target()); }
+
+  TestPlan newPlan() { return TestPlan(path("m.plan"), {devices()}, target()); }
 
   void open(TestPlan &plan) {
     EXPECT_THAT(plan.finish(), IsOk());
@@ -32,13 +38,13 @@ protected:
   }
 
   void openLookUp() {
-    writeLookUpPlan(path("m.plan"), GetParam());
+    writeLookUpPlan(path("m.plan"), devices(), target());
     session = take(Session::open(path("m.plan"), {.threads = 2}));
   }
 
   /// What the look-up plan gives for `id`.
   static float lookedUp(int id) {
-    return static_cast<float>((id + 1) * GetParam() * (GetParam() + 1)) / 2 +
+    return static_cast<float>((id + 1) * devices() * (devices() + 1)) / 2 +
            0.5F;
   }
 
@@ -61,6 +67,8 @@ TEST_P(SessionTest, OnePlanServesEverySize) {
 }
 
 TEST_P(SessionTest, WarmRunAllocatesNothing) {
+  if (target() == Target::EmulatedCuda && devices() == 1)
+    GTEST_SKIP() << "the emulator allocates in this process";
   openLookUp();
   std::vector<Tensor> inputs = lookUpInputs({0, 1, 2, 3});
   std::vector<TensorView> views = viewsOf(inputs);
@@ -114,9 +122,36 @@ TEST_P(SessionTest, IndexFaultFailsOnlyItsRun) {
   EXPECT_THAT(take(run(lookUpInputs({2}))), ElementsAre(lookedUp(2)));
 }
 
+TEST_P(SessionTest, EarliestFaultIsReported) {
+  TestPlan plan = newPlan();
+  uint32_t one = plan.constant(1);
+  Buffer y = plan.output("y", F32, {});
+  for (int64_t id : {0, 50, 60})
+    plan.launch(
+        "lookUp", one,
+        {plan.floats({1, 2, 3, 4}), plan.weight({bytesOf(std::array{id})})}, y);
+  open(plan);
+  EXPECT_THAT(run({}), FailsWith(Code::InvalidArgument, "index 50"));
+}
+
+TEST_P(SessionTest, ShapesMayComeBack) {
+  openLookUp();
+  for (int round = 0; round < 3; ++round)
+    for (int count = 0; count < 1000; count += 1 + count / (1 + 4 * round))
+      ASSERT_EQ(take(run(lookUpInputs(std::vector<int64_t>(count, round)))),
+                std::vector(count, lookedUp(round)));
+}
+
+TEST_P(SessionTest, OnlyAGpuHasItsOwnClock) {
+  openLookUp();
+  take(run(lookUpInputs({1})));
+  EXPECT_EQ(session->report().runSeconds.has_value(), target() != Target::Cpu);
+}
+
 TEST_P(SessionTest, SymbolIsSolvedFromAScaledExtent) {
   TestPlan plan = newPlan();
   uint32_t k = plan.extent("k", 0, 0);
+  plan.coordinate(0);
   plan.manifest.mutable_symbols(0)->mutable_from_input()->set_scale(2);
   plan.manifest.mutable_symbols(0)->mutable_from_input()->set_offset(1);
   plan.input(
@@ -196,8 +231,14 @@ TEST_P(SessionTest, BoolInputHoldsOnlyZerosAndOnes) {
               FailsWith(Code::InvalidArgument, "0 or 1"));
 }
 
-INSTANTIATE_TEST_SUITE_P(Devices, SessionTest, testing::Values(1, 2, 3),
-                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(
+    All, SessionTest,
+    testing::Combine(testing::Values(Target::Cpu, Target::EmulatedCuda),
+                     testing::Values(1, 2, 3)),
+    [](const auto &info) {
+      return joinText(testing::PrintToString(std::get<Target>(info.param)),
+                      std::get<int>(info.param));
+    });
 
 } // namespace
 } // namespace raddle::test

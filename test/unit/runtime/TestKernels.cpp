@@ -1,9 +1,12 @@
 // Kernels for hand-built plans. Each task is one element.
 
+#include "runtime/device/EmulatedKernelAbi.h"
 #include "runtime/device/KernelAbi.h"
 
 #include <cmath>
 
+using namespace raddle::emulator;
+using raddle::runtime::CpuKernel;
 using raddle::runtime::KernelFault;
 
 #define KERNEL(name)                                                           \
@@ -50,8 +53,34 @@ KERNEL(lookUp) {
   }
 }
 
-/// () -> the symbols, as i64.
+/// () -> the symbols, as i64. A CUDA plan must have two.
 KERNEL(copySymbols) {
   for (int64_t i = first; i < end; ++i)
     as<int64_t>(buffers[0])[i] = symbols[i];
 }
+
+// The same kernels for the CUDA emulator, with one thread in each block.
+
+Hooks hooks asm("raddle.hooks");
+
+template <CpuKernel kernel, int kBuffers>
+static void runBlock(const uint64_t *parameters) {
+  void *buffers[kBuffers];
+  for (void *&buffer : buffers)
+    buffer = reinterpret_cast<void *>(*parameters++);
+  auto *fault = reinterpret_cast<KernelFault *>(*parameters++);
+  int64_t task = hooks.blockIndex();
+  float scratch = 0;
+  kernel(buffers, reinterpret_cast<const int64_t *>(parameters), task, task + 1,
+         &scratch, fault);
+}
+
+#define EMULATE(name, buffers, symbols)                                        \
+  EmulatedKernel name##Emulated asm("raddle.kernel." #name) = {                \
+      runBlock<name, buffers>, (buffers) + 1 + (symbols), /*threads=*/1}
+
+EMULATE(add, 3, 0);
+EMULATE(scale, 3, 0);
+EMULATE(exponential, 2, 0);
+EMULATE(lookUp, 3, 0);
+EMULATE(copySymbols, 1, 2);

@@ -30,7 +30,8 @@ std::filesystem::path buildFolder() {
       .parent_path();
 }
 
-TestPlan::TestPlan(const std::string &path, const std::vector<int> &mesh)
+TestPlan::TestPlan(const std::string &path, const std::vector<int> &mesh,
+                   Target target)
     : writer(take(PlanWriter::create(path))),
       steps(manifest.mutable_program()->mutable_steps()) {
   for (int extent : mesh) {
@@ -42,11 +43,14 @@ TestPlan::TestPlan(const std::string &path, const std::vector<int> &mesh)
       take(Mapping::ofFile(buildFolder() / "lib/libRaddleTestKernels.so"));
   utsname host = {};
   uname(&host);
-  manifest.mutable_cpu_code()->set_blob(
-      take(writer.appendBlob(kernels.bytes())));
-  manifest.mutable_cpu_code()->set_triple(
-      joinText(host.machine, "-unknown-linux-gnu"));
-  manifest.mutable_cpu_code()->set_cpu("generic");
+  if (target == Target::EmulatedCuda)
+    manifest.mutable_cuda_code()->set_chip("sm_90");
+  CpuCode &code = target == Target::Cpu
+                      ? *manifest.mutable_cpu_code()
+                      : *manifest.mutable_cuda_code()->mutable_emulated();
+  code.set_blob(take(writer.appendBlob(kernels.bytes())));
+  code.set_triple(joinText(host.machine, "-unknown-linux-gnu"));
+  code.set_cpu("generic");
 }
 
 uint32_t TestPlan::constant(int64_t value) {
@@ -128,6 +132,7 @@ void TestPlan::launch(const std::string &name, uint32_t tasks,
   Kernel &kernel = *manifest.add_kernels();
   kernel.set_name(name);
   kernel.set_tasks(tasks);
+  kernel.set_threads(1);
   kernel.set_scratch_bytes(constant(sizeof(float)));
 }
 
@@ -155,8 +160,8 @@ void TestPlan::repeat(const std::vector<Buffers> &iterations,
   steps = outer;
 }
 
-void writeLookUpPlan(const std::string &path, int devices) {
-  TestPlan plan(path, {devices});
+void writeLookUpPlan(const std::string &path, int devices, Target target) {
+  TestPlan plan(path, {devices}, target);
   uint32_t n = plan.extent("n", 0, 0);
   Buffer ids = plan.input("ids", I64, {n});
   Buffer x = plan.input("x", F32, {n});

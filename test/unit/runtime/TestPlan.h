@@ -13,10 +13,25 @@ using format::Buffer;
 using format::Size;
 using Buffers = std::vector<Buffer>;
 
+enum class Target : uint8_t { Cpu, EmulatedCuda };
+
+inline void PrintTo(Target target, std::ostream *out) {
+  *out << (target == Target::Cpu ? "Cpu" : "EmulatedCuda");
+}
+
+/// Skips the test if this build cannot run plans for `target`.
+inline void requireTarget(Target target) {
+#ifndef RADDLE_HAS_CUDA
+  if (target != Target::Cpu)
+    GTEST_SKIP() << "this build has no CUDA device";
+#endif
+}
+
 /// Every `uint32_t` here is a size.
 class TestPlan {
 public:
-  explicit TestPlan(const std::string &path, const std::vector<int> &mesh = {});
+  explicit TestPlan(const std::string &path, const std::vector<int> &mesh = {},
+                    Target target = Target::Cpu);
 
   uint32_t constant(int64_t value);
   uint32_t combine(Size::Kind kind, uint32_t lhs, uint32_t rhs);
@@ -59,7 +74,8 @@ private:
 
 /// `y = table[ids] + x`, summed over the devices, with `ids` and `x` of length
 /// `n`, which is at most 1000. The table on rank r is (r + 1) * [1, 2, 3, 4].
-void writeLookUpPlan(const std::string &path, int devices = 1);
+void writeLookUpPlan(const std::string &path, int devices = 1,
+                     Target target = Target::Cpu);
 
 /// The folder that holds the build's `bin` and `lib`.
 std::filesystem::path buildFolder();

@@ -13,10 +13,13 @@ namespace {
 using namespace format;
 using runtime::Session;
 
-class WorkerTest : public FolderTest {
+class WorkerTest : public FolderTest,
+                   public testing::WithParamInterface<Target> {
 protected:
+  void SetUp() override { requireTarget(GetParam()); }
+
   void openLookUp(runtime::SessionOptions options = {}) {
-    writeLookUpPlan(path("m.plan"), /*devices=*/3);
+    writeLookUpPlan(path("m.plan"), /*devices=*/3, GetParam());
     session = take(Session::open(path("m.plan"), options));
     workers = session->workerProcessIds();
   }
@@ -36,7 +39,7 @@ protected:
   std::vector<pid_t> workers;
 };
 
-TEST_F(WorkerTest, WorkersLastAsLongAsTheSession) {
+TEST_P(WorkerTest, WorkersLastAsLongAsTheSession) {
   // Not merely as long as the thread that opened it.
   std::thread([&] { openLookUp(); }).join();
   std::filesystem::remove(path("m.plan"));
@@ -48,7 +51,7 @@ TEST_F(WorkerTest, WorkersLastAsLongAsTheSession) {
   EXPECT_TRUE(isChildless());
 }
 
-TEST_F(WorkerTest, DeathIsReportedWithItsSignalAndThenRepaired) {
+TEST_P(WorkerTest, DeathIsReportedWithItsSignalAndThenRepaired) {
   openLookUp();
   for (auto [signal, name] :
        {std::pair(SIGKILL, "SIGKILL"), {SIGSEGV, "SIGSEGV"}}) {
@@ -66,7 +69,7 @@ TEST_F(WorkerTest, DeathIsReportedWithItsSignalAndThenRepaired) {
   }
 }
 
-TEST_F(WorkerTest, StoppedWorkerIsBlamed) {
+TEST_P(WorkerTest, StoppedWorkerIsBlamed) {
   openLookUp({.hangTimeoutSeconds = 0.5});
   kill(workers[1], SIGSTOP);
   waitpid(workers[1], nullptr, WUNTRACED);
@@ -76,8 +79,8 @@ TEST_F(WorkerTest, StoppedWorkerIsBlamed) {
   EXPECT_TRUE(isChildless());
 }
 
-TEST_F(WorkerTest, FaultOnOneRankIsTheReportedCause) {
-  TestPlan plan(path("m.plan"), {2});
+TEST_P(WorkerTest, FaultOnOneRankIsTheReportedCause) {
+  TestPlan plan(path("m.plan"), {2}, GetParam());
   uint32_t one = plan.constant(1);
   std::array<int64_t, 1> good = {0};
   std::array<int64_t, 1> bad = {41};
@@ -94,17 +97,17 @@ TEST_F(WorkerTest, FaultOnOneRankIsTheReportedCause) {
   EXPECT_TRUE(isChildless());
 }
 
-TEST_F(WorkerTest, FailureToLoadFailsTheOpening) {
-  TestPlan plan(path("m.plan"), {2});
-  plan.manifest.mutable_cpu_code()->add_features("warp-drive");
+TEST_P(WorkerTest, FailureToLoadFailsTheOpening) {
+  TestPlan plan(path("m.plan"), {2}, GetParam());
+  plan.launch("warp-drive", plan.constant(1), {}, plan.allocate(0));
   ASSERT_THAT(plan.finish(), IsOk());
   EXPECT_THAT(Session::open(path("m.plan")),
-              FailsWith(Code::Unsupported, "warp-drive"));
+              FailsWith(Code::Corrupt, "warp-drive"));
   EXPECT_TRUE(isChildless());
 }
 
-TEST_F(WorkerTest, RanksKnowTheirCoordinatesInRowMajorOrder) {
-  TestPlan plan(path("m.plan"), {2, 3});
+TEST_P(WorkerTest, RanksKnowTheirCoordinatesInRowMajorOrder) {
+  TestPlan plan(path("m.plan"), {2, 3}, GetParam());
   plan.coordinate(0);
   plan.coordinate(1);
   Buffer own = plan.allocate(plan.constant(4));
@@ -124,6 +127,10 @@ TEST_F(WorkerTest, RanksKnowTheirCoordinatesInRowMajorOrder) {
   EXPECT_THAT(valuesOf<int64_t>(take(session->run({}))[0].bytes),
               ElementsAre(0, 0, 0, 1, 0, 2, 1, 0, 1, 1, 1, 2));
 }
+
+INSTANTIATE_TEST_SUITE_P(All, WorkerTest,
+                         testing::Values(Target::Cpu, Target::EmulatedCuda),
+                         testing::PrintToStringParamName());
 
 } // namespace
 } // namespace raddle::test

@@ -1,0 +1,237 @@
+// Records a run's launches once for each shape, and replays them.
+
+#include "runtime/device/cuda/CudaDevice.h"
+
+#include "runtime/device/Fault.h"
+#include "runtime/format/Manifest.h"
+#include "runtime/format/Tensor.h"
+
+#include <algorithm>
+#include <map>
+
+namespace raddle::runtime {
+
+static uint64_t aligned(uint64_t sizeBytes) {
+  return format::alignUp(sizeBytes, Gpu::kAlignmentBytes);
+}
+
+Result<std::unique_ptr<CudaDevice>>
+CudaDevice::create(const format::PlanFile &plan, int rank,
+                   const ops::FunctionFinder &find) {
+  std::unique_ptr<CudaDevice> device(new CudaDevice(plan));
+  if (Status loaded = device->load(rank, find); !loaded.ok())
+    return loaded.error().within(plan.path());
+  return device;
+}
+
+CudaDevice::~CudaDevice() {
+  if (gpu.isOpen())
+    lastScope.emplace(gpu);
+}
+
+Status CudaDevice::load(int rank, const ops::FunctionFinder &find) {
+  RADDLE_TRY(gpu.open(find, rank, deviceCount(plan.manifest())));
+  Gpu::Scope scope(gpu);
+  RADDLE_TRY(scope.status());
+  RADDLE_ASSIGN(kernels, KernelModule::load(gpu, plan));
+#ifdef RADDLE_HAS_CUDA_OPS
+  libraries = ops::Libraries::create(find, gpu.computeCapability);
+#endif
+  RADDLE_ASSIGN(started, gpu.createEvent(CU_EVENT_DEFAULT));
+  RADDLE_ASSIGN(ended, gpu.createEvent(CU_EVENT_DEFAULT));
+  RADDLE_TRY(graphs.open());
+  return uploader.open(graphs.stream());
+}
+
+Result<std::vector<const std::byte *>>
+CudaDevice::placeWeights(std::span<const HostBytes> weights) {
+  Gpu::Scope scope(gpu);
+  RADDLE_TRY(scope.status());
+  // Weights that share their bytes on the host share them here too.
+  std::map<std::pair<const std::byte *, size_t>, uint64_t> offsets;
+  uint64_t totalBytes = 0;
+  for (HostBytes weight : weights)
+    if (offsets.try_emplace({weight.data(), weight.size()}, totalBytes).second)
+      totalBytes += aligned(weight.size());
+  if (Status status = graphs.reserve(weightMemory, totalBytes, "the weights");
+      !status.ok())
+    return Error(status.error().code(), status.error().message(),
+                 "; translate the model for more devices or in a lower "
+                 "precision");
+
+  for (auto [source, offsetBytes] : offsets) {
+    auto [data, sizeBytes] = source;
+    for (size_t done = 0; done < sizeBytes; done += Uploader::kBufferBytes) {
+      HostBytes piece(data + done,
+                      std::min(Uploader::kBufferBytes, sizeBytes - done));
+      RADDLE_TRY(
+          uploader.upload(weightMemory.data() + offsetBytes + done, piece));
+      plan.evict(piece);
+    }
+  }
+  RADDLE_TRY(graphs.finish());
+
+  std::vector<const std::byte *> addresses;
+  addresses.reserve(weights.size());
+  for (HostBytes weight : weights)
+    addresses.push_back(weightMemory.data() +
+                        offsets[{weight.data(), weight.size()}]);
+  return addresses;
+}
+
+Result<std::byte *> CudaDevice::run(const Run &run, const Steps &steps) {
+  Gpu::Scope scope(gpu);
+  RADDLE_TRY(scope.status());
+  RADDLE_ASSIGN(RunMemory memory, layOut(run));
+  auto record = [&]() -> Status {
+    current = &run;
+    launchCount = 0;
+    RADDLE_TRY(steps(memory));
+    return graphs.reserve(faults, launches.size() * sizeof(KernelFault),
+                          "the kernels' faults");
+  };
+  RADDLE_ASSIGN(CUgraphExec graph, graphs.graphFor(run.symbols, record));
+  RADDLE_TRY(replay(graph, run, memory));
+
+  const auto *fault = reinterpret_cast<const KernelFault *>(hostFaults.data());
+  for (const format::Launch *launch : launches)
+    RADDLE_TRY(checkFault(*launch, *fault++));
+  if (!run.needsOutputs || !run.outputBlock)
+    return hostOutputs.data();
+  std::copy_n(hostOutputs.data(), run.outputBytes, run.outputBlock);
+  return run.outputBlock;
+}
+
+Result<RunMemory> CudaDevice::layOut(const Run &run) {
+  uint64_t inputsBeginBytes =
+      aligned(run.arenaBytes) + aligned(run.outputBytes);
+  uint64_t totalBytes = inputsBeginBytes;
+  for (HostBytes input : run.inputs)
+    totalBytes += aligned(input.size());
+  RADDLE_TRY(graphs.reserve(runMemory, totalBytes, "the run"));
+
+  inputs.clear();
+  std::byte *next = runMemory.data() + inputsBeginBytes;
+  for (HostBytes input : run.inputs)
+    inputs.push_back(std::exchange(next, next + aligned(input.size())));
+  return RunMemory{.inputs = inputs,
+                   .arena = runMemory.data(),
+                   .outputs = runMemory.data() + aligned(run.arenaBytes)};
+}
+
+Status CudaDevice::launch(const KernelCall &call) {
+  size_t faultSlot = launchCount++;
+  if (faultSlot == launches.size())
+    launches.push_back(&call.launch);
+  if (call.tasks == 0)
+    return {};
+
+  const format::Kernel &kernel =
+      plan.manifest().kernels(static_cast<int>(call.launch.kernel()));
+  if (kernel.call_case() != format::Kernel::CALL_NOT_SET) {
+    RADDLE_ASSIGN(bool isAccepted, recordLibraryCall(kernel, call.buffers));
+    if (isAccepted)
+      return {};
+    fallbacks.insert(call.launch.kernel());
+  }
+  return recordKernel(kernel, call, faultSlot);
+}
+
+Result<bool> CudaDevice::recordLibraryCall(const format::Kernel &kernel,
+                                           std::span<void *const> buffers) {
+  if (!libraries)
+    return false;
+  RADDLE_ASSIGN(auto prepared,
+                libraries->prepare({kernel, current->sizes, buffers}));
+  if (!prepared)
+    return false;
+  // Calls follow each other on one stream, so they can share it.
+  RADDLE_TRY(graphs.reserve(workspace, ops::Libraries::kWorkspaceBytes,
+                            "the libraries' workspace"));
+  graphs.record(
+      [this, prepared, copy = std::vector(buffers.begin(), buffers.end())] {
+        return prepared->enqueue(copy, workspace.data(), graphs.stream());
+      });
+  return true;
+}
+
+Status CudaDevice::recordKernel(const format::Kernel &kernel,
+                                const KernelCall &call, size_t faultSlot) {
+  if (call.tasks > gpu.maxBlocks)
+    return Error(Code::InvalidArgument,
+                 "the inputs are too large for this model: the kernel '",
+                 kernel.name(), "' needs a grid of ", call.tasks,
+                 " blocks, but ", gpu.name, " allows ", gpu.maxBlocks,
+                 "; use smaller inputs");
+
+  // Every parameter is 8 bytes wide.
+  std::vector<uint64_t> values;
+  for (void *buffer : call.buffers)
+    values.push_back(toDevice(buffer));
+  size_t faultParameter = values.size();
+  values.emplace_back();
+  values.insert(values.end(), current->symbols.begin(), current->symbols.end());
+
+  graphs.record([this, &kernel, values, faultParameter, faultSlot,
+                 function = kernels.functions[call.launch.kernel()],
+                 blocks = call.tasks]() mutable -> Status {
+    values[faultParameter] = *faults.address + faultSlot * sizeof(KernelFault);
+    std::vector<void *> parameters;
+    parameters.reserve(values.size());
+    for (uint64_t &value : values)
+      parameters.push_back(&value);
+    Status status = gpu.driver.cuLaunchKernel(
+        function, blocks, 1, 1, kernel.threads(), 1, 1, /*sharedMemBytes=*/0,
+        graphs.stream(), parameters.data(), /*extra=*/nullptr);
+    return status.ok() ? status
+                       : status.error().within("kernel '", kernel.name(), "'");
+  });
+  return {};
+}
+
+Status CudaDevice::replay(CUgraphExec graph, const Run &run,
+                          const RunMemory &memory) {
+  // Pinning memory can wait for the GPU, so it comes before any collective.
+  uint64_t faultBytes = launches.size() * sizeof(KernelFault);
+  uint64_t outputBytes = run.needsOutputs ? run.outputBytes : 0;
+  RADDLE_TRY(reservePinned(hostFaults, faultBytes));
+  RADDLE_TRY(reservePinned(hostOutputs, outputBytes));
+
+  const Driver &driver = gpu.driver;
+  CUstream stream = graphs.stream();
+  for (size_t index = 0; index < run.inputs.size(); ++index)
+    RADDLE_TRY(uploader.upload(const_cast<std::byte *>(memory.inputs[index]),
+                               run.inputs[index]));
+  RADDLE_TRY(
+      driver.cuMemsetD8Async(*faults.address, 0, faults.sizeBytes, stream));
+  RADDLE_TRY(driver.cuEventRecord(*started, stream));
+  RADDLE_TRY(driver.cuGraphLaunch(graph, stream));
+  RADDLE_TRY(driver.cuEventRecord(*ended, stream));
+  if (faultBytes != 0)
+    RADDLE_TRY(driver.cuMemcpyDtoHAsync(hostFaults.data(), *faults.address,
+                                        faultBytes, stream));
+  if (outputBytes != 0)
+    RADDLE_TRY(driver.cuMemcpyDtoHAsync(
+        hostOutputs.data(), toDevice(memory.outputs), outputBytes, stream));
+  if (Status finished = graphs.finish(); !finished.ok())
+    return finished.error().within("the run failed on ", gpu.name);
+
+  float milliseconds = 0;
+  RADDLE_TRY(driver.cuEventElapsedTime(&milliseconds, *started, *ended));
+  runSeconds = milliseconds / 1000.0;
+  return {};
+}
+
+Status CudaDevice::reservePinned(PinnedMemory &memory, uint64_t sizeBytes) {
+  if (memory.data() && memory.sizeBytes >= sizeBytes)
+    return {};
+  memory = {};
+  RADDLE_ASSIGN(memory, gpu.allocatePinned(sizeBytes));
+  return {};
+}
+
+DeviceReport CudaDevice::report() const {
+  return {runSeconds, {fallbacks.begin(), fallbacks.end()}};
+}
+
+} // namespace raddle::runtime

@@ -1,0 +1,81 @@
+// A GPU as a device.
+
+#ifndef RADDLE_RUNTIME_DEVICE_CUDA_CUDADEVICE_H
+#define RADDLE_RUNTIME_DEVICE_CUDA_CUDADEVICE_H
+
+#include "runtime/device/Device.h"
+#include "runtime/device/KernelAbi.h"
+#include "runtime/device/cuda/GraphQueue.h"
+#include "runtime/device/cuda/KernelModule.h"
+#include "runtime/device/cuda/Uploader.h"
+
+#include <set>
+
+namespace raddle::runtime {
+
+/// A run is the upload of its inputs, the launch of one CUDA graph, and the
+/// download of its faults and outputs.
+class CudaDevice final : public Device {
+public:
+  /// Loads the code of `plan`, which must outlive the device, on GPU `rank`.
+  static Result<std::unique_ptr<CudaDevice>>
+  create(const format::PlanFile &plan, int rank,
+         const ops::FunctionFinder &find);
+  ~CudaDevice() override;
+
+  /// Where a communicator records its collectives.
+  GraphQueue &queue() { return graphs; }
+
+  Result<std::vector<const std::byte *>>
+  placeWeights(std::span<const HostBytes> weights) override;
+  Result<std::byte *> run(const Run &run, const Steps &steps) override;
+  Status launch(const KernelCall &call) override;
+  DeviceReport report() const override;
+
+private:
+  explicit CudaDevice(const format::PlanFile &plan) : plan(plan) {}
+  Status load(int rank, const ops::FunctionFinder &find);
+
+  /// Finds the run's inputs and outputs a place above its arena.
+  Result<RunMemory> layOut(const Run &run);
+  /// Returns false if the library refuses the call.
+  Result<bool> recordLibraryCall(const format::Kernel &kernel,
+                                 std::span<void *const> buffers);
+  Status recordKernel(const format::Kernel &kernel, const KernelCall &call,
+                      size_t faultSlot);
+  Status replay(CUgraphExec graph, const Run &run, const RunMemory &memory);
+  Status reservePinned(PinnedMemory &memory, uint64_t sizeBytes);
+
+  const format::PlanFile &plan;
+  Gpu gpu;
+  /// Keeps the context current while the members below are destroyed.
+  std::optional<Gpu::Scope> lastScope;
+  KernelModule kernels;
+  std::unique_ptr<ops::Libraries> libraries;
+  GpuMemory weightMemory;
+  GpuMemory runMemory;
+  GpuMemory workspace;
+  /// One `KernelFault` for each of `launches`.
+  GpuMemory faults;
+  PinnedMemory hostFaults;
+  PinnedMemory hostOutputs;
+  Uploader uploader{gpu};
+  Owned<CUevent> started;
+  Owned<CUevent> ended;
+  /// Last, so that the graphs go before all that they use.
+  GraphQueue graphs{gpu};
+
+  /// Every run has the same launches, though some may be empty.
+  std::vector<const format::Launch *> launches;
+  std::set<uint32_t> fallbacks;
+  std::optional<double> runSeconds;
+
+  // The run in progress.
+  const Run *current = nullptr;
+  std::vector<const std::byte *> inputs;
+  size_t launchCount = 0;
+};
+
+} // namespace raddle::runtime
+
+#endif // RADDLE_RUNTIME_DEVICE_CUDA_CUDADEVICE_H

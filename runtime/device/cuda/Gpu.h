@@ -1,0 +1,76 @@
+// One GPU: its context, its limits, and what can be made in it.
+
+#ifndef RADDLE_RUNTIME_DEVICE_CUDA_GPU_H
+#define RADDLE_RUNTIME_DEVICE_CUDA_GPU_H
+
+#include "runtime/device/cuda/Driver.h"
+
+namespace raddle::runtime {
+
+/// Memory on the GPU, aligned to 256 bytes.
+struct GpuMemory {
+  std::byte *data() const { return reinterpret_cast<std::byte *>(*address); }
+
+  Owned<CUdeviceptr> address;
+  uint64_t sizeBytes = 0;
+};
+
+/// Host memory that the GPU can copy to and from on its own.
+struct PinnedMemory {
+  std::byte *data() const { return static_cast<std::byte *>(*address); }
+
+  Owned<void *> address;
+  uint64_t sizeBytes = 0;
+};
+
+/// It uses the GPU's primary context, as cuBLASLt, cuDNN and NCCL do. What
+/// makes something needs a `Scope`.
+class Gpu {
+public:
+  static constexpr uint64_t kAlignmentBytes = 256;
+
+  /// Makes the context current on this thread, and then restores the host's.
+  class Scope {
+  public:
+    explicit Scope(const Gpu &gpu)
+        : driver(gpu.driver), entered(driver.cuCtxPushCurrent(gpu.context)) {}
+    Scope(const Scope &) = delete;
+    ~Scope() {
+      CUcontext left = nullptr;
+      if (entered.ok())
+        driver.cuCtxPopCurrent.raw(&left);
+    }
+
+    Status status() const { return entered; }
+
+  private:
+    const Driver &driver;
+    Status entered;
+  };
+
+  /// Opens GPU `ordinal`, if the machine has `needed` of them.
+  Status open(const ops::FunctionFinder &find, int ordinal, int needed);
+  bool isOpen() const { return context != nullptr; }
+
+  /// `purpose` completes "cannot allocate 1 GiB for".
+  Result<GpuMemory> allocate(uint64_t sizeBytes, const char *purpose) const;
+  Result<PinnedMemory> allocatePinned(uint64_t sizeBytes) const;
+  Result<Owned<CUstream>> createStream() const;
+  Result<Owned<CUevent>>
+  createEvent(CUevent_flags flags = CU_EVENT_DISABLE_TIMING) const;
+
+  Driver driver;
+  /// Such as "GPU 0 (NVIDIA H100)".
+  std::string name;
+  /// Such as 90 for sm_90.
+  int computeCapability = 0;
+  int maxBlocks = 0;
+
+private:
+  Owned<CUdevice> retained;
+  CUcontext context = nullptr;
+};
+
+} // namespace raddle::runtime
+
+#endif // RADDLE_RUNTIME_DEVICE_CUDA_GPU_H

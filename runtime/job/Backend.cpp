@@ -1,0 +1,58 @@
+// The one place that chooses between the CPU and CUDA.
+
+#include "runtime/job/Backend.h"
+
+#include "runtime/device/CpuDevice.h"
+#include "runtime/job/Process.h"
+
+#ifdef RADDLE_HAS_CUDA
+#include "runtime/comm/NcclCommunicator.h"
+#include "runtime/device/cuda/CudaDevice.h"
+#endif
+
+namespace raddle::runtime {
+
+static Result<Backend> openCpu(const format::PlanFile &plan,
+                               const BackendOptions &options) {
+  RADDLE_ASSIGN(auto device, createCpuDevice(plan, options.threads));
+  std::unique_ptr<Transport> transport;
+  if (options.createTransport) {
+    RADDLE_ASSIGN(transport, options.createTransport());
+  }
+  return Backend{std::move(device), createCommunicator(std::move(transport))};
+}
+
+static Result<Backend> openCuda(const format::PlanFile &plan,
+                                const BackendOptions &options) {
+#ifdef RADDLE_HAS_CUDA
+  const format::Manifest &manifest = plan.manifest();
+  std::string standIn;
+  if (manifest.cuda_code().has_emulated()) {
+    RADDLE_ASSIGN(standIn, findSiblingLibrary("libraddle-cuda-emulator.so"));
+  }
+  ops::FunctionFinder find = createFunctionFinder(standIn);
+  RADDLE_ASSIGN(auto device, CudaDevice::create(plan, options.rank, find));
+
+  std::vector<Group> groups;
+  groups.reserve(manifest.mesh_size());
+  for (int axis = 0; axis < manifest.mesh_size(); ++axis)
+    groups.push_back(groupAlong(manifest, axis, options.rank));
+  RADDLE_ASSIGN(auto communicator,
+                createNcclCommunicator(device->queue(), find, groups,
+                                       options.exchange, options.hangTimeout));
+  return Backend{std::move(device), std::move(communicator)};
+#else
+  return Error(Code::Unsupported, plan.path(),
+               " is for a GPU, but this Raddle was built without CUDA and "
+               "cannot use the NVIDIA driver; build it with the CUDA toolkit "
+               "in CUDA_HOME, or translate the model with --target cpu");
+#endif
+}
+
+Result<Backend> openBackend(const format::PlanFile &plan,
+                            const BackendOptions &options) {
+  return plan.manifest().has_cuda_code() ? openCuda(plan, options)
+                                         : openCpu(plan, options);
+}
+
+} // namespace raddle::runtime
