@@ -14,13 +14,13 @@ raddle_compiler_library(RaddleCodegen
     EmulatedCode.cpp
     Functions.cpp
     GenerateKernels.cpp
+    GpuCode.cpp
     Indices.cpp
     KernelEmitter.cpp
     LowerToLlvm.cpp
     MatmulSchedule.cpp
     Memory.cpp
     ObjectCode.cpp
-    Ptx.cpp
     RowSchedule.cpp
     Scalars.cpp
     SharedTiles.cpp

@@ -3,14 +3,19 @@
 #ifndef RADDLE_PASSES_CODEGEN_CUDACODE_H
 #define RADDLE_PASSES_CODEGEN_CUDACODE_H
 
-#include "passes/codegen/CudaToolkit.h"
 #include "passes/codegen/ObjectCode.h"
 
 namespace raddle {
 
-/// `code` is in the LLVM and NVVM dialects. The PTX needs no further linking.
-llvm::Expected<std::string> buildPtx(ModuleOp code, const Target &target,
-                                     const CudaToolkit &toolkit);
+struct GpuCode {
+  /// Needs no further linking.
+  std::string ptx;
+  std::string cubin;
+};
+
+/// `code` is in the LLVM and NVVM dialects. Warns of each kernel that spills
+/// registers.
+llvm::Expected<GpuCode> buildGpuCode(ModuleOp code, const Target &target);
 
 /// A kernel for the emulator may call `void (i32 parameter, i64 sizeBytes)` by
 /// this name, to have its accesses checked against the size of that buffer.

@@ -2,8 +2,6 @@
 
 #include "passes/emit/Code.h"
 
-#include "passes/codegen/CudaCode.h"
-
 namespace raddle::emit {
 
 template <typename T> static Result<T> toResult(llvm::Expected<T> expected) {
@@ -17,25 +15,12 @@ Result<CompiledCode> compileCode(ModuleOp code, const Target &target) {
   if (!target.isCuda) {
     compiled.host = target;
     RADDLE_ASSIGN(compiled.library, toResult(buildSharedLibrary(code, target)));
-    return compiled;
-  }
-  if (target.isEmulated) {
+  } else if (target.isEmulated) {
     RADDLE_ASSIGN(compiled.host, toResult(Target::forCpu("")));
     RADDLE_ASSIGN(compiled.library,
                   toResult(buildEmulatedLibrary(code, target, compiled.host)));
-    return compiled;
-  }
-
-  RADDLE_ASSIGN(CudaToolkit toolkit, toResult(CudaToolkit::find()));
-  RADDLE_ASSIGN(compiled.ptx, toResult(buildPtx(code, target, toolkit)));
-  RADDLE_ASSIGN(Cubin cubin,
-                toResult(toolkit.assemble(compiled.ptx, target.cpu)));
-  compiled.cubin = std::move(cubin.bytes);
-  for (const Spill &spill : cubin.spills) {
-    Operation *kernel = code.lookupSymbol(spill.kernel);
-    emitWarning((kernel ? kernel : code)->getLoc())
-        << "kernel '" << spill.kernel << "' spills " << spill.sizeBytes
-        << " bytes of registers on " << target.cpu << ", and may be slow";
+  } else {
+    RADDLE_ASSIGN(compiled.gpu, toResult(buildGpuCode(code, target)));
   }
   return compiled;
 }
@@ -61,8 +46,8 @@ Status appendCode(const CompiledCode &code, const Target &target,
   stored.set_chip(target.cpu);
   if (target.isEmulated)
     return appendLibrary(*stored.mutable_emulated());
-  RADDLE_ASSIGN(uint32_t ptx, append(code.ptx));
-  RADDLE_ASSIGN(uint32_t cubin, append(code.cubin));
+  RADDLE_ASSIGN(uint32_t ptx, append(code.gpu.ptx));
+  RADDLE_ASSIGN(uint32_t cubin, append(code.gpu.cubin));
   stored.set_ptx(ptx);
   stored.set_cubin(cubin);
   return {};

@@ -3,19 +3,18 @@
 #ifndef RADDLE_PASSES_EMIT_CODE_H
 #define RADDLE_PASSES_EMIT_CODE_H
 
-#include "passes/codegen/ObjectCode.h"
+#include "passes/codegen/CudaCode.h"
 #include "runtime/format/PlanWriter.h"
 
 namespace raddle::emit {
 
-/// A shared library for the processor `host`, or else PTX and its cubin.
+/// A shared library for the processor `host`, or else code for a GPU.
 struct CompiledCode {
   Target host;
   std::string library;
-  std::string ptx, cubin;
+  GpuCode gpu;
 };
 
-/// Warns of each kernel that spills registers on a GPU.
 Result<CompiledCode> compileCode(ModuleOp code, const Target &target);
 
 Status appendCode(const CompiledCode &code, const Target &target,
