@@ -87,12 +87,12 @@ private:
     return ways;
   }
 
-  /// Only what the operation gives, or the replicated tensor: from that, users
-  /// reach any other layout without a collective.
+  /// A partial maximum is of no use to any operation, so it is not among them.
   static SmallVector<Layout> listHandovers(ArrayRef<OpLayout> ways) {
     SmallVector<Layout> layouts;
     for (const OpLayout &way : ways)
-      if (!llvm::is_contained(layouts, way.result))
+      if (way.result.kind != Layout::PartialMax &&
+          !llvm::is_contained(layouts, way.result))
         layouts.push_back(way.result);
     return layouts;
   }
@@ -163,15 +163,12 @@ private:
 
     own.way = problem.addVariable(std::move(wayCosts));
     own.handover = problem.addVariable(std::move(returnCosts));
-    problem.addPair(
-        own.way, own.handover, [&](unsigned way, unsigned handover) {
-          Layout from = own.ways[way].result, to = own.handovers[handover];
-          Cost cost = reshardCost(result, from, to);
-          // Users can do the rest themselves, and so each layout has one
-          // spelling.
-          cost.penalty += from == to || to.isReplicated() ? 0 : kUnsplitPenalty;
-          return cost * node.copies;
-        });
+    problem.addPair(own.way, own.handover,
+                    [&](unsigned way, unsigned handover) {
+                      return reshardCost(result, own.ways[way].result,
+                                         own.handovers[handover]) *
+                             node.copies;
+                    });
   }
 
   void addEdge(const LayoutGraph::Edge &edge) {

@@ -4,7 +4,8 @@ import pytest
 import torch
 from torch import nn, randn
 
-from harness import check_module, refusal, save, translate
+from harness import check_module, refusal, relative_error, save, translate
+from harness.compare import run_pytorch
 from harness.exports import export
 from harness.zoo import VOCABULARY, Model, text
 
@@ -19,19 +20,25 @@ def split(model: Model, layout: str, folder, form: str = "pt2") -> dict:
     return plan.info
 
 
+def share_of_weights(info: dict, model: Model, folder, form: str = "pt2") -> float:
+    """Against the plan for one device, which pads its packed weights in the same way."""
+    whole = translate(model.export(form), folder / "whole.plan").info
+    return info["weight_bytes_per_device"] / whole["weight_bytes_per_device"]
+
+
 @pytest.mark.parametrize("form", ["pt2", "onnx-torchscript"])
 @pytest.mark.parametrize("name", ["bert", "gpt2", "llama", "qwen2"])
 def test_tensor_parallel_takes_two_collectives_a_layer(name, form, tmp_path):
     model = Model(name)
     info = split(model, "tp=2", tmp_path, form)
-    assert info["weight_bytes_per_device"] < 0.8 * model.weight_bytes
+    assert share_of_weights(info, model, tmp_path, form) < 0.8
     assert 4 <= info["collectives"] <= 7  # Two layers, and at most three for the embeddings and the head.
 
 
 @pytest.mark.parametrize("name", ["bloom", "gemma2", "gpt_neox", "t5", "whisper", "vit", "resnet", "convnext"])
 def test_tensor_parallel_needs_no_template(name, tmp_path):
     model = Model(name)
-    assert split(model, "tp=2", tmp_path)["weight_bytes_per_device"] < 0.8 * model.weight_bytes
+    assert share_of_weights(split(model, "tp=2", tmp_path), model, tmp_path) < 0.8
 
 
 @pytest.mark.parametrize("form", ["pt2", "onnx-torchscript"])
@@ -49,14 +56,21 @@ def test_more_than_two_devices(layout, tmp_path):
 def test_heads_need_not_divide(ranks, heads, groups, tmp_path):
     model = Model("llama", hidden_size=180, num_attention_heads=heads, num_key_value_heads=groups, head_dim=6)
     info = split(model, f"tp={ranks}", tmp_path)
-    assert info["weight_bytes_per_device"] < 0.7 * model.weight_bytes
+    assert share_of_weights(info, model, tmp_path) < 0.7
     assert info["collectives"] <= 6
 
 
 def test_a_tied_embedding_is_stored_in_one_layout(tmp_path):
     model = Model("qwen2", vocab_size=5001)
-    whole = translate(model.export(), tmp_path / "whole.plan").info
-    assert split(model, "tp=2", tmp_path)["weight_bytes_per_device"] < 0.55 * whole["weight_bytes_per_device"]
+    assert share_of_weights(split(model, "tp=2", tmp_path), model, tmp_path) < 0.55
+
+
+def test_bf16_partial_sums_are_as_accurate_as_pytorch(tmp_path):
+    model, inputs = Model("llama", dtype=torch.bfloat16), text(3, 17)
+    ours = translate(model.export(), tmp_path / "m.plan", "--parallel", "tp=2").run(inputs)[0]
+    theirs = run_pytorch(model.module, inputs)[0]
+    exact = run_pytorch(model.module.float(), inputs)[0]
+    assert relative_error(ours, exact) <= 2 * relative_error(theirs, exact)
 
 
 @pytest.mark.parametrize("token", [VOCABULARY, 987654321])
