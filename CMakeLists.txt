@@ -24,6 +24,9 @@ include_directories(SYSTEM ${PROJECT_BINARY_DIR}) # Generated code.
 
 include(cmake/Cuda.cmake)
 add_subdirectory(runtime)
+if(RADDLE_HAS_CUDA)
+  add_subdirectory(ops)
+endif()
 if(RADDLE_BUILD_COMPILER)
   include(cmake/Compiler.cmake)
   add_subdirectory(dialects)

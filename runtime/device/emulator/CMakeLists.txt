@@ -1,5 +1,7 @@
 add_library(RaddleCudaEmulator SHARED
   AccessChecker.cpp
+  CublasLt.cpp
+  DenseMath.cpp
   Driver.cpp
   Fiber.cpp
   Graph.cpp
