@@ -4,6 +4,7 @@ import copy
 
 import pytest
 import torch
+
 from harness import assert_close, relative_error, translate
 from harness.compare import run_pytorch
 from harness.zoo import Model
