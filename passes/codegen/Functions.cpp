@@ -3,16 +3,22 @@
 #include "passes/codegen/Functions.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 #include <numbers>
 
 namespace raddle::codegen {
 
+bool isOnGpu(ImplicitLocOpBuilder &b) {
+  auto function =
+      b.getInsertionBlock()->getParent()->getParentOfType<LLVM::LLVMFuncOp>();
+  return function->hasAttr(NVVM::NVVMDialect::getKernelFuncAttrName());
+}
+
 Value emitExp(ImplicitLocOpBuilder &b, Value x) {
   Type type = x.getType();
-  if (!getElementTypeOrSelf(type).isF32())
+  if (!getElementTypeOrSelf(type).isF32() || isOnGpu(b))
     return callLibm(b, "exp", x);
   auto real = [&](double value) { return number(b, type, value); };
   auto mulAdd = [&](Value lhs, Value rhs, Value addend) -> Value {

@@ -7,8 +7,12 @@
 
 namespace raddle::codegen {
 
-/// In f32, the relative error is below 3e-7, and what would be below 2e-38 is
-/// 0.
+/// Whether `b` is inside a CUDA kernel, whose library and conversions are
+/// quicker than what is spelled out for a CPU.
+bool isOnGpu(ImplicitLocOpBuilder &b);
+
+/// In f32 on a CPU, the relative error is below 3e-7, and what would be below
+/// 2e-38 is 0.
 Value emitExp(ImplicitLocOpBuilder &b, Value x);
 
 /// Calls the C library's function on each lane; `name` is its f64 version's.

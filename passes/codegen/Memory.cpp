@@ -1,6 +1,6 @@
 // Loads and stores of single elements, or of vectors of them.
 
-#include "passes/codegen/Scalars.h"
+#include "passes/codegen/Functions.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -10,7 +10,7 @@ namespace raddle::codegen {
 Type storageType(Type elementType) {
   if (elementType.isInteger(1))
     return IntegerType::get(elementType.getContext(), 8);
-  // LLVM would call helper functions to convert its own bf16.
+  // On a CPU, LLVM would call helper functions to convert its own bf16.
   if (elementType.isBF16())
     return IntegerType::get(elementType.getContext(), 16);
   return elementType.isF16() ? elementType : registerType(elementType);
@@ -37,6 +37,10 @@ Value fromStorage(ImplicitLocOpBuilder &b, Value stored, Type elementType) {
 
 /// Rounds to the nearest, and halves to even.
 static Value toBFloatBits(ImplicitLocOpBuilder &b, Value value) {
+  if (isOnGpu(b))
+    return arith::BitcastOp::create(
+        b, shapedLike(value, b.getI16Type()),
+        arith::TruncFOp::create(b, shapedLike(value, b.getBF16Type()), value));
   Type wide = shapedLike(value, b.getI32Type());
   Value sixteen = number(b, wide, 16);
   Value bits = arith::BitcastOp::create(b, wide, value);

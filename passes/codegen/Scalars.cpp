@@ -64,6 +64,7 @@ Value number(ImplicitLocOpBuilder &b, Type type, double value) {
 Value emitUnary(ImplicitLocOpBuilder &b, UnaryKind kind, Value x,
                 Type elementType) {
   bool isFloat = isa<FloatType>(elementType);
+  bool usesLibm = elementType.isF64() || isOnGpu(b);
   auto constant = [&](double value) { return number(b, x.getType(), value); };
   switch (kind) {
   case UnaryKind::Neg:
@@ -92,13 +93,11 @@ Value emitUnary(ImplicitLocOpBuilder &b, UnaryKind kind, Value x,
     Value one = constant(1), power = emitExp(b, arith::NegFOp::create(b, x));
     return arith::DivFOp::create(b, one, arith::AddFOp::create(b, one, power));
   }
-  // In f32, lowering turns these two into rational approximations.
+  // Lowering turns these two into rational approximations.
   case UnaryKind::Tanh:
-    return elementType.isF64() ? callLibm(b, "tanh", x)
-                               : math::TanhOp::create(b, x);
+    return usesLibm ? callLibm(b, "tanh", x) : math::TanhOp::create(b, x);
   case UnaryKind::Erf:
-    return elementType.isF64() ? callLibm(b, "erf", x)
-                               : math::ErfOp::create(b, x);
+    return usesLibm ? callLibm(b, "erf", x) : math::ErfOp::create(b, x);
   case UnaryKind::Sin:
     return callLibm(b, "sin", x);
   case UnaryKind::Cos:
