@@ -63,15 +63,15 @@ public:
 private:
   void allocate(Size blockRows, Size blockKeys) {
     Size oneVector = indices.constant(laneCount);
-    queries = Block::allocate(emitter, type, blockRows, keySize);
-    keys = Block::allocate(emitter, type, keySize, blockKeys);
-    values = Block::allocate(emitter, type, blockKeys, valueColumns);
-    scores = Block::allocate(emitter, type, blockRows, blockKeys);
-    outputs = Block::allocate(emitter, type, blockRows, valueColumns);
-    for (Block *block : {&peaks, &newPeaks, &totals})
-      *block = Block::allocate(emitter, type, blockRows, oneVector);
+    queries = MemoryBlock::allocate(emitter, type, blockRows, keySize);
+    keys = MemoryBlock::allocate(emitter, type, keySize, blockKeys);
+    values = MemoryBlock::allocate(emitter, type, blockKeys, valueColumns);
+    scores = MemoryBlock::allocate(emitter, type, blockRows, blockKeys);
+    outputs = MemoryBlock::allocate(emitter, type, blockRows, valueColumns);
+    for (MemoryBlock *block : {&peaks, &newPeaks, &totals})
+      *block = MemoryBlock::allocate(emitter, type, blockRows, oneVector);
     if (graph::splatValue(op.getBias()) != 0.0)
-      biases = Block::allocate(emitter, type, blockRows, blockKeys);
+      biases = MemoryBlock::allocate(emitter, type, blockRows, blockKeys);
   }
 
   /// An index of the query or the result, for a row of the task.
@@ -157,9 +157,9 @@ private:
             indices.bind(length, rowSpan.count + 1)};
   }
 
-  void multiply(const Block &lhs, const Block &rhs, const Block &sums,
-                Span live, Size depth, Size columns, int64_t width,
-                bool accumulates) {
+  void multiply(const MemoryBlock &lhs, const MemoryBlock &rhs,
+                const MemoryBlock &sums, Span live, Size depth, Size columns,
+                int64_t width, bool accumulates) {
     auto lhsRow = [&](Size row) {
       return lhs.pointer(emitter, live.first + row, zero);
     };
@@ -212,7 +212,7 @@ private:
     };
     Value decay = weightOf(peaks.load(emitter, row, zero));
     peaks.store(emitter, peak, row, zero);
-    auto decayed = [&](const Block &block, Size column) {
+    auto decayed = [&](const MemoryBlock &block, Size column) {
       return apply(BinaryKind::Mul, block.load(emitter, row, column), decay);
     };
 
@@ -277,11 +277,11 @@ private:
   Size valueColumns;
 
   /// `keys` is transposed, and `scores` ends up as the weights.
-  Block queries, keys, values, scores, outputs;
+  MemoryBlock queries, keys, values, scores, outputs;
   /// A vector for each row. The lanes of `totals` are parts of its sum.
-  Block peaks, newPeaks, totals;
+  MemoryBlock peaks, newPeaks, totals;
   /// Empty if the bias is zero.
-  std::optional<Block> biases;
+  std::optional<MemoryBlock> biases;
 
   /// The task being built.
   Size batch, group;

@@ -113,7 +113,7 @@ private:
     }
   }
 
-  void storeTile(ArrayRef<Value> tile, const Block &sums) {
+  void storeTile(ArrayRef<Value> tile, const MemoryBlock &sums) {
     for (auto [i, vector] : llvm::enumerate(tile)) {
       Size row = indices.constant(i / vectors);
       Size column = indices.constant(i % vectors * lanes);

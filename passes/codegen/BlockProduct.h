@@ -15,7 +15,7 @@ struct BlockProduct {
   int64_t width;
   /// Points to a row of the left side, which has the element type of `sums`.
   function_ref<Value(Size row)> lhsRow;
-  Block rhs, sums;
+  MemoryBlock rhs, sums;
   /// Whether the product is added to what `sums` holds.
   bool accumulates;
   /// If not null, a block like `rhs` to bring into the cache meanwhile.

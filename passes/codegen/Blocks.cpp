@@ -15,8 +15,8 @@ constexpr int64_t kStripTiles = 8;
 /// one.
 constexpr int64_t kShortestVector = 4;
 
-Block Block::allocate(KernelEmitter &emitter, Type elementType, Size rows,
-                      Size columns) {
+MemoryBlock MemoryBlock::allocate(KernelEmitter &emitter, Type elementType,
+                                  Size rows, Size columns) {
   int64_t lanes = emitter.target.lanes;
   // The extra vector also keeps rows out of each other's cache sets.
   Size stride = roundUp(columns, lanes) + lanes;
@@ -25,23 +25,24 @@ Block Block::allocate(KernelEmitter &emitter, Type elementType, Size rows,
   return {emitter.allocateScratch(bytes), elementType, stride};
 }
 
-Value Block::pointer(KernelEmitter &emitter, Size row, Size column) const {
+Value MemoryBlock::pointer(KernelEmitter &emitter, Size row,
+                           Size column) const {
   return advance(emitter.b, base, elementType,
                  emitter.indices.materialize(address(row, column).offset));
 }
 
-Value Block::load(KernelEmitter &emitter, Size row, Size column) const {
+Value MemoryBlock::load(KernelEmitter &emitter, Size row, Size column) const {
   return loadVector(emitter.b, pointer(emitter, row, column), elementType,
                     emitter.target.lanes);
 }
 
-void Block::store(KernelEmitter &emitter, Value vector, Size row,
-                  Size column) const {
+void MemoryBlock::store(KernelEmitter &emitter, Value vector, Size row,
+                        Size column) const {
   storeVector(emitter.b, vector, pointer(emitter, row, column), elementType);
 }
 
-void Block::fill(KernelEmitter &emitter, double value, Size rows,
-                 Size columns) const {
+void MemoryBlock::fill(KernelEmitter &emitter, double value, Size rows,
+                       Size columns) const {
   int64_t lanes = emitter.target.lanes;
   Value vector = number(emitter.b, VectorType::get(lanes, elementType), value);
   emitter.indices.forEach(rows, [&](Size row) {
@@ -162,7 +163,7 @@ static void transpose(ImplicitLocOpBuilder &b, SmallVector<Value> &vectors) {
 
 /// Packs a matrix whose columns are contiguous. The last column is the padding.
 static void packByColumns(KernelEmitter &emitter, const Matrix &matrix,
-                          const Block &block, Size width) {
+                          const MemoryBlock &block, Size width) {
   Indices &indices = emitter.indices;
   int64_t laneCount = emitter.target.lanes;
   indices.forEach(ceilDiv(width, laneCount), [&](Size square) {
@@ -188,7 +189,7 @@ static void packByColumns(KernelEmitter &emitter, const Matrix &matrix,
 
 /// Packs the part of `row` that has `shape`, and starts at column `first`.
 static void packRun(KernelEmitter &emitter, const Matrix &matrix,
-                    const Block &block, Size row, Size first,
+                    const MemoryBlock &block, Size row, Size first,
                     ArrayRef<Size> shape) {
   Indices &indices = emitter.indices;
   Size extent = shape.front();
@@ -222,7 +223,7 @@ static void packRun(KernelEmitter &emitter, const Matrix &matrix,
 }
 
 static void packByRows(KernelEmitter &emitter, const Matrix &matrix,
-                       const Block &block, Size width) {
+                       const MemoryBlock &block, Size width) {
   Indices &indices = emitter.indices;
   int64_t lanes = emitter.target.lanes;
   // Stale padding might hold subnormals, which are slow.
@@ -237,8 +238,8 @@ static void packByRows(KernelEmitter &emitter, const Matrix &matrix,
   });
 }
 
-void pack(KernelEmitter &emitter, const Matrix &matrix, const Block &block,
-          Size width) {
+void pack(KernelEmitter &emitter, const Matrix &matrix,
+          const MemoryBlock &block, Size width) {
   Size one = emitter.indices.constant(1);
   if (matrix.rowStride(emitter) == one && matrix.columnStride(emitter) != one)
     packByColumns(emitter, matrix, block, width);

@@ -8,18 +8,18 @@
 namespace raddle::codegen {
 
 /// A row-major matrix in memory, whose rows are `stride` elements apart.
-struct Block {
+struct MemoryBlock {
   /// A block in scratch memory. Whole vectors may overrun its last row and its
   /// last column.
-  static Block allocate(KernelEmitter &emitter, Type elementType, Size rows,
-                        Size columns);
+  static MemoryBlock allocate(KernelEmitter &emitter, Type elementType,
+                              Size rows, Size columns);
 
   Address address(Size row, Size column) const {
     return {base, row * stride + column};
   }
   Value pointer(KernelEmitter &emitter, Size row, Size column) const;
   /// The part of the block from this element on.
-  Block from(KernelEmitter &emitter, Size row, Size column) const {
+  MemoryBlock from(KernelEmitter &emitter, Size row, Size column) const {
     return {pointer(emitter, row, column), elementType, stride};
   }
   /// The vector that starts at this element.
@@ -89,8 +89,8 @@ struct Matrix {
 
 /// Copies `matrix` to `block`, and makes the rows `width` long by adding
 /// columns that are harmless to compute with.
-void pack(KernelEmitter &emitter, const Matrix &matrix, const Block &block,
-          Size width);
+void pack(KernelEmitter &emitter, const Matrix &matrix,
+          const MemoryBlock &block, Size width);
 
 } // namespace raddle::codegen
 

@@ -71,12 +71,14 @@ public:
     Partition rowBlocks = Partition::even(rows, rowLimit, target.tileRows);
     Partition columnBlocks(
         columns, std::max<int64_t>(kBlockColumns / panelWidth, 1) * panelWidth);
-    sums = Block::allocate(emitter, type, rowBlocks.step, columnBlocks.step);
+    sums =
+        MemoryBlock::allocate(emitter, type, rowBlocks.step, columnBlocks.step);
     if (!readsLhs)
       allocatePackedLhs(rowBlocks.step);
     if (!readsRhs)
-      packedRhs = Block::allocate(emitter, type, indices.constant(kSliceDepth),
-                                  indices.constant(panelWidth));
+      packedRhs =
+          MemoryBlock::allocate(emitter, type, indices.constant(kSliceDepth),
+                                indices.constant(panelWidth));
 
     BlockGrid grid{batchShape, rowBlocks, columnBlocks,
                    /*rowWork=*/(depth + 1) * columnBlocks.step};
@@ -143,7 +145,7 @@ private:
   }
 
   void allocatePackedLhs(Size blockRows) {
-    packedLhs = Block::allocate(emitter, type, blockRows, depth);
+    packedLhs = MemoryBlock::allocate(emitter, type, blockRows, depth);
     packedLhsNumber =
         emitter.allocateScratch(indices.constant(sizeof(int64_t)));
     storeScalar(emitter.b, indices.materialize(-1), packedLhsNumber,
@@ -201,7 +203,7 @@ private:
     });
   }
 
-  Block rhsBlock(ArrayRef<Size> batch, Span depthSpan, Span panelSpan) {
+  MemoryBlock rhsBlock(ArrayRef<Size> batch, Span depthSpan, Span panelSpan) {
     auto indexOf = [&](Size k, Size column) {
       return rhsIndex(batch, depthSpan.first + k, panelSpan.first + column);
     };
@@ -261,9 +263,9 @@ private:
   Size rows, depth, columns;
 
   int64_t panelWidth = 0;
-  Block sums;
+  MemoryBlock sums;
   /// Empty for a side that is read in place.
-  std::optional<Block> packedLhs, packedRhs;
+  std::optional<MemoryBlock> packedLhs, packedRhs;
   /// Points to a number that tells which rows `packedLhs` holds.
   Value packedLhsNumber;
 };
