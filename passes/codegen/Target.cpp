@@ -31,20 +31,18 @@ static void describeRegisters(Target &target) {
   auto has = [&](llvm::StringRef feature) {
     return llvm::is_contained(target.features, feature);
   };
-  auto describe = [&](int64_t lanes, int64_t registers, int64_t tileRows,
-                      int64_t tileColumns) {
+  auto describe = [&](int64_t lanes, int64_t tileRows, int64_t tileColumns) {
     target.lanes = lanes;
-    target.vectorRegisters = registers;
     target.tileRows = tileRows;
     target.tileColumns = tileColumns;
   };
-  target.hasFma = has("fma") || has("neon");
+  // A tile, a row of its panel and a broadcast fill the 16 or 32 registers.
   if (has("avx512f"))
-    describe(16, 32, 6, 64);
+    describe(16, 6, 64);
   else if (has("avx"))
-    describe(8, 16, 6, 16);
+    describe(8, 6, 16);
   else if (has("neon"))
-    describe(4, 32, 8, 12);
+    describe(4, 8, 12);
 }
 
 static void initializeBackends() {
@@ -100,8 +98,7 @@ llvm::Expected<Target> Target::forCpu(llvm::StringRef name) {
 llvm::Expected<Target> Target::named(llvm::StringRef name) {
   Target target{.isCuda = true,
                 .isEmulated = name == "cuda-emulated",
-                .triple = "nvptx64-nvidia-cuda",
-                .hasFma = true};
+                .triple = "nvptx64-nvidia-cuda"};
   if (target.isEmulated)
     name = "sm_90";
   else if (!name.consume_front("cuda:"))

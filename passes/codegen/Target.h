@@ -31,8 +31,6 @@ struct Target {
 
   /// The f32 elements in a vector register. Every type uses this many lanes.
   int64_t lanes = 4;
-  int64_t vectorRegisters = 16;
-  bool hasFma = false;
 
   /// The block of a matrix product that stays in registers. Constant right-hand
   /// sides are stored in panels of `tileColumns`, a multiple of `lanes`.
