@@ -34,9 +34,7 @@ if(RADDLE_HAS_CUDA)
     device/cuda/Uploader.cpp
   )
   target_compile_definitions(RaddleRuntime PUBLIC RADDLE_HAS_CUDA)
-  target_link_libraries(RaddleRuntime PUBLIC RaddleCudaHeaders $<TARGET_NAME_IF_EXISTS:RaddleCudaOps>)
-  set_source_files_properties(device/cuda/CudaDevice.cpp PROPERTIES
-    COMPILE_DEFINITIONS $<$<TARGET_EXISTS:RaddleCudaOps>:RADDLE_HAS_CUDA_OPS>)
+  target_link_libraries(RaddleRuntime PUBLIC RaddleCudaHeaders RaddleCudaOps)
 endif()
 
 # Only workers link UCX, so a plan for one device never loads it.

@@ -34,9 +34,7 @@ Status CudaDevice::load(int rank, const ops::FunctionFinder &find) {
   Gpu::Scope scope(gpu);
   RADDLE_TRY(scope.status());
   RADDLE_ASSIGN(kernels, KernelModule::load(gpu, plan));
-#ifdef RADDLE_HAS_CUDA_OPS
   libraries = ops::Libraries::create(find, gpu.computeCapability);
-#endif
   RADDLE_ASSIGN(started, gpu.createEvent(CU_EVENT_DEFAULT));
   RADDLE_ASSIGN(ended, gpu.createEvent(CU_EVENT_DEFAULT));
   RADDLE_TRY(graphs.open());
@@ -139,8 +137,6 @@ Status CudaDevice::launch(const KernelCall &call) {
 
 Result<bool> CudaDevice::recordLibraryCall(const format::Kernel &kernel,
                                            std::span<void *const> buffers) {
-  if (!libraries)
-    return false;
   RADDLE_ASSIGN(auto prepared,
                 libraries->prepare({kernel, current->sizes, buffers}));
   if (!prepared)
