@@ -1,6 +1,7 @@
 add_subdirectory(unit/runtime)
 if(RADDLE_HAS_CUDA)
   add_subdirectory(unit/emulator)
+  add_subdirectory(unit/ops)
 endif()
 if(RADDLE_BUILD_COMPILER)
   configure_file(lit/lit.site.cfg.py.in lit/lit.site.cfg.py @ONLY)

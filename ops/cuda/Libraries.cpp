@@ -2,6 +2,7 @@
 
 #include "ops/cuda/Libraries.h"
 
+#include "ops/cuda/Cudnn.h"
 #include "ops/cuda/Matmul.h"
 
 #include <algorithm>
@@ -30,8 +31,9 @@ private:
   Choice choose(const format::Kernel &kernel, std::span<const View> operands);
 
   FunctionFinder find;
-  [[maybe_unused]] int computeCapability;
+  int computeCapability;
   std::shared_ptr<CublasLt> cublasLt;
+  std::shared_ptr<Cudnn> cudnn;
   /// Latest first, so the next layer's search is short.
   std::list<Entry> cache;
 };
@@ -50,6 +52,14 @@ static std::vector<View> viewOperands(const LibraryCall &call) {
     const format::MatmulCall &matmul = call.kernel.matmul();
     add(kMatmulAlignmentBytes, matmul.lhs(), matmul.rhs(), matmul.result(),
         matmul.addend(), matmul.bias());
+  } else if (call.kernel.has_attention()) {
+    const format::AttentionCall &attention = call.kernel.attention();
+    add(kCudnnAlignmentBytes, attention.query(), attention.key(),
+        attention.value(), attention.result(), attention.bias());
+  } else if (call.kernel.has_convolution()) {
+    const format::ConvolutionCall &convolution = call.kernel.convolution();
+    add(kCudnnAlignmentBytes, convolution.input(), convolution.filter(),
+        convolution.result());
   }
   return views;
 }
@@ -66,6 +76,9 @@ CachingLibraries::prepare(const LibraryCall &call) {
   Entry entry = {viewOperands(call), call.kernel.SerializeAsString()};
   if (entry.operands.empty() ||
       !std::ranges::all_of(entry.operands, suitsLibraries))
+    return nullptr;
+  // Asking cuDNN would load it, only for it to refuse.
+  if (call.kernel.has_attention() && entry.operands[0].type == format::F32)
     return nullptr;
 
   auto found = std::ranges::find_if(cache, [&](const Entry &other) {
@@ -89,13 +102,20 @@ CachingLibraries::prepare(const LibraryCall &call) {
 Status CachingLibraries::openLibraryFor(const format::Kernel &kernel) {
   if (kernel.has_matmul() && !cublasLt) {
     RADDLE_ASSIGN(cublasLt, openCublasLt(find));
+  } else if (!kernel.has_matmul() && !cudnn) {
+    RADDLE_ASSIGN(cudnn, openCudnn(find));
   }
   return {};
 }
 
 Choice CachingLibraries::choose(const format::Kernel &kernel,
                                 std::span<const View> operands) {
-  return prepareMatmul(cublasLt, kernel.matmul(), operands);
+  if (kernel.has_matmul())
+    return prepareMatmul(cublasLt, kernel.matmul(), operands);
+  if (kernel.has_attention())
+    return prepareAttention(cudnn, kernel.attention(), operands,
+                            computeCapability);
+  return prepareConvolution(cudnn, kernel.convolution(), operands);
 }
 
 std::unique_ptr<Libraries> Libraries::create(FunctionFinder find,

@@ -1,6 +1,9 @@
 add_library(RaddleCudaEmulator SHARED
   AccessChecker.cpp
   CublasLt.cpp
+  Cudnn.cpp
+  CudnnGraph.cpp
+  CudnnOperation.cpp
   DenseMath.cpp
   Driver.cpp
   Fiber.cpp

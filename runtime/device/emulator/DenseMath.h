@@ -17,6 +17,8 @@ using Dense = std::vector<float>;
 
 /// A tensor in memory. Extents are positive, and strides are not negative.
 struct Strided {
+  bool operator==(const Strided &) const = default;
+
   format::ElementType type;
   Extents shape;
   Extents strides;
