@@ -126,13 +126,13 @@ class Program(torch.nn.Module):
         return [values[index] + 0.5 if index % 2 else values[index].cos() for index in sorted(unread)]
 
 
-def check_program(seed):
+def check_program(seed, flags):
     torch.manual_seed(seed)
     examples = [(torch.randn(*size, 24), torch.randn(*size, 24)) for size in SIZES]
     form = "pt2-core" if seed % 4 == 3 else "pt2"
-    check_module(Program(seed, examples).eval(), *examples, form=form, flags=LAYOUTS[seed % len(LAYOUTS)])
+    check_module(Program(seed, examples).eval(), *examples, form=form, flags=flags)
 
 
 @pytest.mark.parametrize("seed", range(30))
 def test_random_program_matches_pytorch(seed):
-    check_program(seed)
+    check_program(seed, LAYOUTS[seed % len(LAYOUTS)])
