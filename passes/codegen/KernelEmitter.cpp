@@ -175,9 +175,10 @@ int64_t KernelEmitter::alignedElements(const Address &address) {
   std::optional<graph::LinearForm> form = indices.acrossLanes(address.offset);
   if (!target.isCuda || !form || !form->slope.is(1))
     return 1;
-  return commonDivisor(form->offset, indices.constant(target.lanes))
-      .asConstant()
-      .value_or(1);
+  // The offset is negative where the first lanes are off, as in a
+  // concatenation.
+  Size divisor = commonDivisor(form->offset, indices.constant(target.lanes));
+  return std::abs(divisor.asConstant().value_or(1));
 }
 
 Value KernelEmitter::load(const Address &address, Type elementType,
