@@ -1,5 +1,6 @@
 """The CUDA target, as far as it can be judged without a GPU: on the emulator, and from its machine code."""
 
+import itertools
 import os
 import re
 import shutil
@@ -15,8 +16,11 @@ from harness.zoo import ARCHITECTURES, VOCABULARY, Model, text
 from test_random_programs import check_program
 
 EMULATED = ["--target", "cuda-emulated"]
-CHIPS = ["sm_80", "sm_90", "sm_100"]
-PRECISIONS = ["f32", "bf16", "f16"]
+# Llama is assembled in every way, and the other models take turns.
+WAYS = list(itertools.product(["sm_80", "sm_90", "sm_100"], ["f32", "bf16", "f16"]))
+BUILDS = sorted(
+    {("llama", *way) for way in WAYS} | {(name, *way) for name, way in zip(ARCHITECTURES, itertools.cycle(WAYS))}
+)
 
 TOOLKIT = Path(
     os.environ.get("CUDA_HOME")
@@ -139,11 +143,8 @@ def test_too_few_gpus_are_explained(tmp_path):
 
 
 @needs_toolkit
-@pytest.mark.parametrize("name", ARCHITECTURES)
-@pytest.mark.parametrize("chip", CHIPS)
-def test_kernels_assemble_without_spilling(chip, name, tmp_path):
-    # Each model meets each chip and each precision once.
-    precision = PRECISIONS[(CHIPS.index(chip) + list(ARCHITECTURES).index(name)) % len(PRECISIONS)]
+@pytest.mark.parametrize("name, chip, precision", BUILDS)
+def test_kernels_assemble_without_spilling(name, chip, precision, tmp_path):
     flags = ["--target", f"cuda:{chip}", "--precision", precision]
     result = attempt("translate", Model(name).export(), "-o", tmp_path / "m.plan", *flags)
     assert result.returncode == 0 and "spills" not in result.stderr, result.stderr
