@@ -23,6 +23,7 @@ raddle_compiler_library(RaddleFrontendTorch
     Scope.cpp
     SizeRules.cpp
     Tensor.cpp
+    Ties.cpp
     ViewRules.cpp
     Weights.cpp
     WindowRules.cpp

@@ -2,7 +2,9 @@
 
 #include "frontend/torch/Importer.h"
 
+#include "dialects/graph/TiedNames.h"
 #include "frontend/torch/GraphImporter.h"
+#include "frontend/torch/Ties.h"
 #include "frontend/torch/Weights.h"
 
 namespace raddle::frontend {
@@ -87,7 +89,10 @@ OwningOpRef<ModuleOp> importPt2(StringRef path, MLIRContext *context,
   if (failed(importer.report()))
     return nullptr;
   addOutputs(b, program, scope);
-  return b.finish();
+  OwningOpRef<ModuleOp> module = b.finish();
+  if (DictionaryAttr ties = findTies(program, context); module && !ties.empty())
+    (*module)->setAttr(graph::kTiedNamesAttr, ties);
+  return module;
 } catch (const BuildError &error) {
   emitError(UnknownLoc::get(context))
       << "cannot import '" << path << "': " << error.what();

@@ -194,6 +194,15 @@ static NodeRecord readNode(const Json &json, int depth) {
   if (const Json &trace = optional(optional(json, "metadata"), "stack_trace");
       trace.is_string())
     readSourceLine(textOf(trace), node);
+  // Each module is "key,path,class;", from the outermost in.
+  if (const Json &stack =
+          optional(optional(json, "metadata"), "nn_module_stack");
+      stack.is_string())
+    node.module = StringRef(textOf(stack))
+                      .rsplit(';')
+                      .second.split(',')
+                      .second.split(',')
+                      .first;
   return node;
 }
 

@@ -64,6 +64,8 @@ struct NodeRecord {
   /// The Python line that made the node, if it is known.
   std::string file;
   unsigned line = 0;
+  /// The path of the innermost module around it, such as "model.layers.0.mlp".
+  std::string module;
 };
 
 struct GraphRecord {

@@ -44,10 +44,6 @@ Value importWeight(ModelBuilder &b, const Archive &archive,
     throw refusal(
         "is pickled, as a tensor subclass such as a quantised or a distributed "
         "tensor is, and Raddle never unpickles; export plain tensors");
-  if (layout.device == "meta")
-    throw refusal(
-        "has no data, since the model was exported on the meta device; "
-        "export it with its weights loaded");
   Type elementType = elementTypeFor(layout.dtype, b.getContext());
   if (!elementType)
     throw refusal("has the unsupported element type " +
@@ -69,6 +65,10 @@ Value importWeight(ModelBuilder &b, const Archive &archive,
   int64_t count = *type.getNumElements().asConstant();
   if (count == 0)
     return b.splat(0.0, elementType, type.getShape());
+  // Its entry is one empty blob that all such tensors share.
+  if (layout.device == "meta")
+    return b.create<WeightOp>(type, port.name, /*file=*/"", /*offsetBytes=*/0,
+                              computeStrides(shape));
 
   Archive::Extent storage = archive.locate(entry);
   std::optional<int64_t> last = offset;

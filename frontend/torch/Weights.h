@@ -8,7 +8,8 @@
 
 namespace raddle::frontend::pt2 {
 
-/// The stored tensor behind `port`. Only the bytes of a tiny one are read.
+/// The stored tensor behind `port`. Only the bytes of a tiny one are read. One
+/// on the meta device is known only by its name.
 Value importWeight(ModelBuilder &b, const Archive &archive,
                    const Program &program, const Port &port);
 

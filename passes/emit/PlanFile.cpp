@@ -12,7 +12,8 @@
 namespace raddle::emit {
 
 static Status write(ModuleOp program, const Target &target,
-                    const std::string &path, Progress progress) {
+                    const std::string &weightsPath, const std::string &path,
+                    Progress progress) {
   auto main = program.lookupSymbol<func::FuncOp>("main");
   auto code = program.lookupSymbol<ModuleOp>(kCodeModuleName);
   auto symbolsAttr = program->getAttrOfType<ArrayAttr>(kSymbolsAttr);
@@ -25,15 +26,17 @@ static Status write(ModuleOp program, const Target &target,
   SizeTable sizes(manifest, symbols);
   RADDLE_TRY(describeInterface(main, symbols, sizes, manifest));
   RADDLE_TRY(describeProgram(main, sizes, manifest));
-  RADDLE_ASSIGN(std::vector<RankRecipes> recipes,
-                describeWeights(main, manifest));
+  RADDLE_ASSIGN(Ingredients ingredients,
+                describeWeights(main, weightsPath, manifest));
 
   RADDLE_ASSIGN(format::PlanWriter writer, format::PlanWriter::create(path));
   // The two slow parts run side by side; only this thread touches the IR.
   std::future<Status> weightsWritten = std::async([&]() -> Status {
     for (auto [i, weight] : llvm::enumerate(*manifest.mutable_weights())) {
-      RADDLE_TRY(appendWeight(recipes[i], writer, weight));
-      progress(i + 1, recipes.size());
+      if (Status status = appendWeight(ingredients, writer, weight);
+          !status.ok())
+        return status.error().within("storing '", weight.name(), "'");
+      progress(i + 1, manifest.weights_size());
     }
     return {};
   });
@@ -46,8 +49,10 @@ static Status write(ModuleOp program, const Target &target,
 }
 
 LogicalResult writePlan(ModuleOp program, const Target &target,
-                        const std::string &path, Progress progress) {
-  if (Status status = write(program, target, path, progress); !status.ok())
+                        const std::string &weightsPath, const std::string &path,
+                        Progress progress) {
+  if (Status status = write(program, target, weightsPath, path, progress);
+      !status.ok())
     return emitError(UnknownLoc::get(program.getContext()),
                      status.error().message());
   return success();

@@ -14,10 +14,12 @@ namespace raddle::emit {
 using Progress = function_ref<void(size_t stored, size_t weights)>;
 
 /// Writes `program`, which has been through every phase, whole or not at all.
-/// Weights pass through memory a piece at a time. Reports failures as
-/// diagnostics.
+/// Weights pass through memory a piece at a time. Those that the model lacks
+/// come from `weightsPath`, or else make the plan weightless. Reports failures
+/// as diagnostics.
 LogicalResult writePlan(ModuleOp program, const Target &target,
-                        const std::string &path, Progress progress);
+                        const std::string &weightsPath, const std::string &path,
+                        Progress progress);
 
 } // namespace raddle::emit
 

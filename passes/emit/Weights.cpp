@@ -1,10 +1,14 @@
-// Turns the body of each `plan.weight` into a recipe, and runs it.
+// Turns the body of each `plan.weight` into a recipe, and runs those that it
+// can.
 
 #include "passes/emit/Weights.h"
 
 #include "dialects/dist/Mesh.h"
+#include "dialects/graph/TiedNames.h"
 #include "dialects/plan/Ops.h"
 #include "passes/emit/ElementType.h"
+#include "runtime/format/WeightFiles.h"
+#include "runtime/format/WeightRecipe.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/StringExtras.h"
@@ -12,6 +16,7 @@
 
 namespace raddle::emit {
 using format::Recipe;
+using format::WeightRecipe;
 
 /// Unlike the attribute's own storage, this has a whole element for every
 /// index.
@@ -33,64 +38,97 @@ static Recipe recipeOfElements(DenseElementsAttr elements, Value tensor) {
 }
 
 namespace {
-/// Builds one rank's recipes.
 class RecipeBuilder {
 public:
-  RecipeBuilder(dist::MeshAttr mesh, int64_t rank) : mesh(mesh) {
-    if (mesh)
-      coordinates = delinearize(rank, computeStrides(mesh.getExtents()));
-  }
+  RecipeBuilder(func::FuncOp main, format::Manifest &manifest,
+                std::vector<Recipe> &data)
+      : mesh(dist::getMesh(main)), manifest(manifest), data(data) {}
 
-  Result<Recipe> build(Value tensor) {
-    std::vector<Recipe> inputs;
-    for (Value operand : tensor.getDefiningOp()->getOperands()) {
-      RADDLE_ASSIGN(Recipe input, build(operand));
-      inputs.push_back(std::move(input));
+  /// Adds one recipe for each rank, or one for all.
+  void describe(plan::WeightOp op, format::Weight &weight) {
+    Value stored = op.getBody()->getTerminator()->getOperand(0);
+    usedRank = false;
+    for (int64_t rank = 0; rank < (mesh ? mesh.getNumDevices() : 1); ++rank) {
+      if (mesh)
+        coordinates = delinearize(rank, computeStrides(mesh.getExtents()));
+      build(stored, *weight.add_recipes());
+      if (!usedRank)
+        break;
     }
-    return apply(tensor, inputs);
   }
-
-  bool hasUsedRank() const { return usedRank; }
 
 private:
-  Result<Recipe> apply(Value tensor, const std::vector<Recipe> &inputs) {
-    format::ElementType type = storedTypeOf(tensor);
-    format::Shape shape;
+  void build(Value tensor, WeightRecipe &recipe) {
+    recipe.set_type(storedTypeOf(tensor));
     for (Size extent : graph::shapeOf(tensor))
-      shape.push_back(evaluate(extent));
+      recipe.add_shape(evaluate(extent));
+    for (Value operand : tensor.getDefiningOp()->getOperands())
+      build(operand, *recipe.add_operands());
 
-    return TypeSwitch<Operation *, Result<Recipe>>(tensor.getDefiningOp())
+    auto setKind = [&](WeightRecipe::Kind kind) { recipe.set_kind(kind); };
+    TypeSwitch<Operation *>(tensor.getDefiningOp())
         .Case([&](graph::WeightOp op) {
-          return Recipe::file(op.getFile().str(), op.getOffsetBytes(), type,
-                              shape, op.getStrides().vec());
+          if (op.getFile().empty())
+            return setSource(op, recipe);
+          setData(Recipe::file(op.getFile().str(), op.getOffsetBytes(),
+                               recipe.type(), statedShape(recipe),
+                               op.getStrides().vec()),
+                  recipe);
         })
         .Case([&](graph::ConstantOp op) {
-          return recipeOfElements(op.getValue(), tensor);
+          setData(recipeOfElements(op.getValue(), tensor), recipe);
         })
         .Case([&](graph::SplatOp op) {
           auto scalar = RankedTensorType::get({}, op.getValue().getType());
-          return recipeOfElements(
-                     DenseElementsAttr::get(scalar, Attribute(op.getValue())),
-                     tensor)
-              .broadcast(shape);
+          auto value = DenseElementsAttr::get(scalar, Attribute(op.getValue()));
+          setKind(WeightRecipe::BROADCAST);
+          setData(recipeOfElements(value, tensor), *recipe.add_operands());
         })
-        .Case([&](graph::ReshapeOp) { return inputs[0].reshape(shape); })
-        .Case([&](graph::BroadcastOp) { return inputs[0].broadcast(shape); })
-        .Case([&](graph::CastOp) { return inputs[0].cast(type); })
+        .Case([&](graph::ReshapeOp) { setKind(WeightRecipe::RESHAPE); })
+        .Case([&](graph::BroadcastOp) { setKind(WeightRecipe::BROADCAST); })
+        .Case([&](graph::CastOp) { setKind(WeightRecipe::CAST); })
         .Case([&](graph::TransposeOp op) {
-          return inputs[0].transpose(op.getPermutation().vec());
+          setKind(WeightRecipe::TRANSPOSE);
+          for (int64_t dim : op.getPermutation())
+            recipe.add_permutation(dim);
         })
         .Case([&](graph::SliceOp op) {
-          return inputs[0].slice(op.getDim(), evaluate(op.getStart()),
-                                 op.getStep(), shape[op.getDim()]);
+          setKind(WeightRecipe::SLICE);
+          recipe.set_dim(op.getDim());
+          recipe.set_start(evaluate(op.getStart()));
+          recipe.set_step(op.getStep());
         })
         .Case([&](graph::ConcatOp op) {
-          return Recipe::concat(inputs, op.getDim());
+          setKind(WeightRecipe::CONCAT);
+          recipe.set_dim(op.getDim());
         })
         .Default([](Operation *op) {
-          return Error(Code::Internal, "a weight cannot be made with ",
-                       op->getName().getStringRef().str());
+          throw graph::BuildError("a weight cannot be made with " +
+                                  op->getName().getStringRef());
         });
+  }
+
+  void setData(Recipe tensor, WeightRecipe &leaf) {
+    leaf.set_kind(WeightRecipe::BLOB);
+    leaf.set_type(tensor.type());
+    leaf.mutable_shape()->Assign(tensor.shape().begin(), tensor.shape().end());
+    leaf.set_index(data.size());
+    data.push_back(std::move(tensor));
+  }
+
+  void setSource(graph::WeightOp op, WeightRecipe &leaf) {
+    auto [entry, isNew] =
+        sourceIndices.try_emplace(op.getName(), manifest.sources_size());
+    leaf.set_kind(WeightRecipe::SOURCE);
+    leaf.set_index(entry->second);
+    if (!isNew)
+      return;
+    format::Source &source = *manifest.add_sources();
+    source.set_name(op.getName().str());
+    source.set_type(leaf.type());
+    *source.mutable_shape() = leaf.shape();
+    for (StringRef name : graph::tiedNamesOf(op))
+      source.add_tied_names(name.str());
   }
 
   int64_t evaluate(Size size) {
@@ -104,28 +142,19 @@ private:
   }
 
   dist::MeshAttr mesh;
+  format::Manifest &manifest;
+  std::vector<Recipe> &data;
+  llvm::StringMap<uint32_t> sourceIndices;
   SmallVector<int64_t> coordinates;
   bool usedRank = false;
 };
 } // namespace
 
-static Result<RankRecipes> recipesOf(plan::WeightOp weight) {
-  dist::MeshAttr mesh = dist::getMesh(weight);
-  Value stored = weight.getBody()->getTerminator()->getOperand(0);
-  RankRecipes recipes;
-  for (int64_t rank = 0; rank < (mesh ? mesh.getNumDevices() : 1); ++rank) {
-    RecipeBuilder builder(mesh, rank);
-    RADDLE_ASSIGN(Recipe recipe, builder.build(stored));
-    recipes.push_back(std::move(recipe));
-    if (!builder.hasUsedRank())
-      break;
-  }
-  return recipes;
-}
-
-Result<std::vector<RankRecipes>> describeWeights(func::FuncOp main,
-                                                 format::Manifest &manifest) {
-  std::vector<RankRecipes> recipes;
+Result<Ingredients> describeWeights(func::FuncOp main,
+                                    const std::string &weightsPath,
+                                    format::Manifest &manifest) {
+  Ingredients ingredients;
+  RecipeBuilder builder(main, manifest, ingredients.data);
   for (auto op : main.getOps<plan::WeightOp>()) {
     SmallVector<StringRef> names;
     for (auto source : op.getOps<graph::WeightOp>())
@@ -133,19 +162,55 @@ Result<std::vector<RankRecipes>> describeWeights(func::FuncOp main,
     format::Weight &weight = *manifest.add_weights();
     weight.set_name(names.empty() ? "constant" : llvm::join(names, " + "));
     weight.set_is_parameter(!names.empty());
-    RADDLE_ASSIGN(recipes.emplace_back(), recipesOf(op));
+    builder.describe(op, weight);
   }
-  return recipes;
+  if (weightsPath.empty())
+    return ingredients;
+  if (manifest.sources().empty())
+    return Error(Code::InvalidArgument,
+                 "the model has its own weights, so --weights does not apply; "
+                 "leave it out, or export the model on the meta device");
+  RADDLE_ASSIGN(ingredients.sources, findSources(manifest, weightsPath));
+  manifest.clear_sources();
+  return ingredients;
 }
 
-Status appendWeight(const RankRecipes &recipes, format::PlanWriter &writer,
-                    format::Weight &weight) {
-  for (const Recipe &recipe : recipes) {
-    Result<uint32_t> blob = writer.appendBlob(recipe);
-    if (!blob.ok())
-      return blob.error().within("storing '", weight.name(), "'");
-    weight.add_blobs(*blob);
+static bool needsSource(const WeightRecipe &recipe) {
+  return recipe.kind() == WeightRecipe::SOURCE ||
+         llvm::any_of(recipe.operands(), needsSource);
+}
+
+/// Stores the data at the recipe's leaves, and points them to their blobs.
+static Status appendData(const Ingredients &ingredients,
+                         format::PlanWriter &writer, WeightRecipe &recipe) {
+  for (WeightRecipe &operand : *recipe.mutable_operands())
+    RADDLE_TRY(appendData(ingredients, writer, operand));
+  if (recipe.kind() == WeightRecipe::BLOB) {
+    RADDLE_ASSIGN(uint32_t blob,
+                  writer.appendBlob(ingredients.data[recipe.index()]));
+    recipe.set_index(blob);
   }
+  return {};
+}
+
+Status appendWeight(const Ingredients &ingredients, format::PlanWriter &writer,
+                    format::Weight &weight) {
+  if (ingredients.sources.empty() && needsSource(weight.recipes(0))) {
+    for (WeightRecipe &recipe : *weight.mutable_recipes())
+      RADDLE_TRY(appendData(ingredients, writer, recipe));
+    return {};
+  }
+  auto findLeaf = [&](const WeightRecipe &leaf) {
+    return (leaf.kind() == WeightRecipe::SOURCE
+                ? ingredients.sources
+                : ingredients.data)[leaf.index()];
+  };
+  for (const WeightRecipe &described : weight.recipes()) {
+    RADDLE_ASSIGN(Recipe recipe, assemble(described, findLeaf));
+    RADDLE_ASSIGN(uint32_t blob, writer.appendBlob(recipe));
+    weight.add_blobs(blob);
+  }
+  weight.clear_recipes();
   return {};
 }
 

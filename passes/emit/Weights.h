@@ -1,4 +1,4 @@
-// From `plan.weight` operations to the bytes of a plan.
+// From `plan.weight` operations to the bytes of a plan, or to its recipes.
 
 #ifndef RADDLE_PASSES_EMIT_WEIGHTS_H
 #define RADDLE_PASSES_EMIT_WEIGHTS_H
@@ -11,15 +11,23 @@
 
 namespace raddle::emit {
 
-/// How to make a weight: one recipe for each rank, or one for all.
-using RankRecipes = std::vector<format::Recipe>;
+/// The tensors at the leaves of the weights' recipes.
+struct Ingredients {
+  /// What the model holds. Until its weight is appended, a `BLOB` indexes this.
+  std::vector<format::Recipe> data;
+  /// One for each of the manifest's sources, or none for a weightless plan.
+  std::vector<format::Recipe> sources;
+};
 
-/// Adds the weights, without their blobs, and returns their recipes.
-Result<std::vector<RankRecipes>> describeWeights(func::FuncOp main,
-                                                 format::Manifest &manifest);
+/// Adds the weights with their recipes. Tensors for which the model has no data
+/// come from `weightsPath`; if that is empty, they become the plan's sources.
+Result<Ingredients> describeWeights(func::FuncOp main,
+                                    const std::string &weightsPath,
+                                    format::Manifest &manifest);
 
-/// Runs the recipes, and records their blobs in `weight`.
-Status appendWeight(const RankRecipes &recipes, format::PlanWriter &writer,
+/// Replaces the weight's recipes by the blobs that they make. If they need a
+/// source that is not at hand, they stay, and only their data is stored.
+Status appendWeight(const Ingredients &ingredients, format::PlanWriter &writer,
                     format::Weight &weight);
 
 } // namespace raddle::emit

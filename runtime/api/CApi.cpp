@@ -114,6 +114,8 @@ raddle_status raddle_open(const char *path, const raddle_options *options,
                      "; set it to sizeof(raddle_options), which is ",
                      sizeof(raddle_options), " in this version");
       settings.threads = options->threads;
+      if (options->weights)
+        settings.weightsPath = options->weights;
       if (options->hang_timeout_seconds != 0)
         settings.hangTimeoutSeconds = options->hang_timeout_seconds;
     }

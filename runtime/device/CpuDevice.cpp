@@ -34,11 +34,14 @@ public:
   }
 
   Result<std::vector<const std::byte *>>
-  placeWeights(std::span<const HostBytes> weights) override {
+  placeWeights(std::span<const format::Recipe> weights) override {
     std::vector<const std::byte *> addresses;
     addresses.reserve(weights.size());
-    for (HostBytes weight : weights)
-      addresses.push_back(weight.data());
+    for (const format::Recipe &weight : weights) {
+      RADDLE_ASSIGN(format::StridedTensor tensor, weight.materialize());
+      addresses.push_back(tensor.data);
+      weightOwners.push_back(std::move(tensor.owner));
+    }
     return addresses;
   }
 
@@ -83,6 +86,7 @@ private:
   std::vector<ThreadFault> faults;
   std::unique_ptr<SharedLibrary> library;
   std::vector<CpuKernel> kernels;
+  std::vector<std::shared_ptr<const void>> weightOwners;
   format::Mapping arena;
   format::Mapping scratch;
 

@@ -3,8 +3,7 @@
 #ifndef RADDLE_RUNTIME_DEVICE_DEVICE_H
 #define RADDLE_RUNTIME_DEVICE_DEVICE_H
 
-#include "runtime/format/Plan.pb.h"
-#include "runtime/format/Status.h"
+#include "runtime/format/Recipe.h"
 
 #include <cstddef>
 #include <functional>
@@ -62,10 +61,10 @@ public:
 
   virtual ~Device() = default;
 
-  /// Where kernels can read each of `weights`, which outlive the device. Call
-  /// it once.
+  /// Makes the weights one at a time, and says where kernels can read each.
+  /// Call it once.
   virtual Result<std::vector<const std::byte *>>
-  placeWeights(std::span<const HostBytes> weights) = 0;
+  placeWeights(std::span<const format::Recipe> weights) = 0;
 
   /// Finishes the run, and returns the outputs in host memory that is valid
   /// until the next one. Fails with the fault of the earliest launch that had

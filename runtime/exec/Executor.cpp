@@ -10,14 +10,15 @@ using namespace format;
 
 Result<std::unique_ptr<Executor>>
 Executor::create(const PlanFile &plan, int rank, std::unique_ptr<Device> device,
-                 std::unique_ptr<Communicator> communicator) {
+                 std::unique_ptr<Communicator> communicator,
+                 const std::string &weightsPath) {
   std::unique_ptr<Executor> executor(new Executor(plan.manifest(), rank));
   executor->device = std::move(device);
   executor->communicator = std::move(communicator);
-  std::vector<HostBytes> weights;
-  for (const Weight &weight : plan.manifest().weights())
-    weights.push_back(plan.blob(blobOf(weight, rank)));
-  RADDLE_ASSIGN(executor->weights, executor->device->placeWeights(weights));
+  RADDLE_ASSIGN(RankWeights weights, plan.weights(rank, weightsPath));
+  RADDLE_ASSIGN(auto placed, executor->device->placeWeights(weights.recipes));
+  for (size_t index : weights.indices)
+    executor->weights.push_back(placed[index]);
   return executor;
 }
 

@@ -15,10 +15,11 @@ namespace raddle::runtime {
 /// A run allocates only if it needs more memory than every run before it.
 class Executor {
 public:
-  /// `plan` must outlive the executor.
+  /// `plan` must outlive the executor. Only a weightless one takes a path.
   static Result<std::unique_ptr<Executor>>
   create(const format::PlanFile &plan, int rank, std::unique_ptr<Device> device,
-         std::unique_ptr<Communicator> communicator);
+         std::unique_ptr<Communicator> communicator,
+         const std::string &weightsPath = {});
 
   /// `inputs` are in the plan's order, each aligned to its element size.
   /// Returns the block of outputs, laid out as `binding.outputs()` says:

@@ -26,6 +26,8 @@ add_library(RaddleFormat STATIC
   StridedCopy.cpp
   StridedTensor.cpp
   Tensor.cpp
+  WeightFiles.cpp
+  WeightRecipe.cpp
   ${generated}
 )
 target_include_directories(RaddleFormat SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})

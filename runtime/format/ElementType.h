@@ -15,6 +15,10 @@ namespace raddle::format {
 /// Whether `type` is one of the types that a tensor can have.
 bool isKnown(ElementType type);
 
+inline bool isFloat(ElementType type) {
+  return type == F16 || type == BF16 || type == F32 || type == F64;
+}
+
 /// Such as "f32", "i64" or "bool".
 std::string_view nameOf(ElementType type);
 

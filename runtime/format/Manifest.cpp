@@ -4,6 +4,7 @@
 
 #include "runtime/format/ElementType.h"
 #include "runtime/format/PlanLayout.h"
+#include "runtime/format/WeightRecipe.h"
 
 #include <algorithm>
 #include <charconv>
@@ -30,6 +31,7 @@ public:
     checkPorts(manifest.outputs());
     checkMesh();
     checkBlobs();
+    checkWeights();
     checkCode();
     checkAllocations();
     checkSteps(manifest.program().steps(), {});
@@ -124,13 +126,46 @@ private:
       require(blob.offset_bytes() % kBlobAlignmentBytes == 0,
               "a blob is not aligned");
     }
+  }
+
+  void checkWeights() {
+    for (const Source &source : manifest.sources())
+      require(isKnown(source.type()) &&
+                  denseSizeBytes(source.type(), statedShape(source)),
+              "source '", source.name(), "' has an impossible type or shape");
     for (const Weight &weight : manifest.weights()) {
-      uint64_t count = weight.blobs_size();
+      bool isStored = weight.recipes().empty();
+      require(isStored || weight.blobs().empty(), "weight '", weight.name(),
+              "' has both blobs and recipes");
+      uint64_t count = isStored ? weight.blobs_size() : weight.recipes_size();
       require(count == 1 || count == devices, "weight '", weight.name(),
-              "' has ", count, " blobs for ", devices, " devices");
+              "' has ", count, isStored ? " blobs" : " recipes", " for ",
+              devices, " devices");
       for (uint32_t blob : weight.blobs())
         checkIndex("blob", blob, manifest.blobs_size());
+      for (const WeightRecipe &recipe : weight.recipes())
+        if (auto made =
+                assemble(recipe, std::bind_front(&Validator::standInFor, this));
+            !made.ok())
+          require(false, "the recipe of weight '", weight.name(),
+                  "': ", made.error().message());
     }
+  }
+
+  /// A recipe that is never run, of the type and shape that `leaf` really has.
+  Result<Recipe> standInFor(const WeightRecipe &leaf) {
+    bool isSource = leaf.kind() == WeightRecipe::SOURCE;
+    if (!checkIndex(isSource ? "source" : "blob", leaf.index(),
+                    isSource ? manifest.sources_size() : manifest.blobs_size()))
+      return status.error();
+    auto index = static_cast<int>(leaf.index());
+    ElementType type = isSource ? manifest.sources(index).type() : leaf.type();
+    Shape shape =
+        isSource ? statedShape(manifest.sources(index)) : statedShape(leaf);
+    Recipe standIn = Recipe::file("", 0, type, shape, denseStrides(shape));
+    if (!isSource && standIn.sizeBytes() != manifest.blobs(index).size_bytes())
+      return Error(Code::Corrupt, "its blob has another size");
+    return standIn;
   }
 
   void checkCode() {

@@ -20,9 +20,9 @@ std::vector<uint32_t> codeBlobsOf(const Manifest &manifest);
 /// Such as 90 for "sm_90". Nothing if the chip's name has another form.
 std::optional<int> computeCapabilityOf(const CudaCode &code);
 
-/// The index in `Manifest.blobs` of the part of `weight` that `rank` holds.
-inline uint32_t blobOf(const Weight &weight, int rank) {
-  return weight.blobs(weight.blobs_size() == 1 ? 0 : rank);
+/// Of a weight's blobs or recipes, the one for `rank`.
+template <typename Parts> const auto &partOf(const Parts &parts, int rank) {
+  return parts[parts.size() == 1 ? 0 : rank];
 }
 
 } // namespace raddle::format

@@ -77,6 +77,18 @@ Status Mapping::growTo(uint64_t sizeBytes) {
   return {};
 }
 
+void Mapping::shrinkTo(std::span<const std::byte> part) {
+  size_t offset = part.data() - pages.data();
+  size_t begin = offset - offset % getpagesize();
+  size_t end =
+      std::min(alignUp(offset + part.size(), getpagesize()), pages.size());
+  if (begin != 0)
+    munmap(pages.data(), begin);
+  if (end != pages.size())
+    munmap(pages.data() + end, pages.size() - end);
+  pages = pages.subspan(begin, end - begin);
+}
+
 void Mapping::evict(std::span<const std::byte> part) const {
   size_t begin = part.data() - pages.data();
   size_t slack = begin % getpagesize();

@@ -32,6 +32,9 @@ public:
   /// Allocates anew, losing the contents, unless there are `sizeBytes` already.
   Status growTo(uint64_t sizeBytes);
 
+  /// Gives up every page but those that hold `part`, which stays where it is.
+  void shrinkTo(std::span<const std::byte> part);
+
   std::span<std::byte> bytes() const { return pages; }
   std::byte *data() const { return pages.data(); }
   uint64_t sizeBytes() const { return pages.size(); }

@@ -5,9 +5,13 @@
 #include "runtime/format/Checksum.h"
 #include "runtime/format/Manifest.h"
 #include "runtime/format/PlanLayout.h"
+#include "runtime/format/WeightFiles.h"
+#include "runtime/format/WeightRecipe.h"
 
 #include <climits>
 #include <cstring>
+#include <map>
+#include <set>
 
 namespace raddle::format {
 
@@ -77,16 +81,63 @@ std::span<const std::byte> PlanFile::blob(uint32_t index) const {
   return mapping.bytes().subspan(blob.offset_bytes(), blob.size_bytes());
 }
 
-void PlanFile::evict(std::span<const std::byte> part) const {
-  if (reinterpret_cast<uintptr_t>(part.data()) -
-          reinterpret_cast<uintptr_t>(mapping.data()) <
-      mapping.sizeBytes())
-    mapping.evict(part);
+Result<std::vector<Recipe>>
+PlanFile::sources(const std::string &weightsPath) const {
+  bool isWeightless = !contents.sources().empty();
+  if (isWeightless && weightsPath.empty())
+    return Error(Code::InvalidArgument, shownPath,
+                 " is weightless; pass --weights with a safetensors file, or a "
+                 "folder of them, that has the tensors `raddle inspect` lists");
+  if (!isWeightless && !weightsPath.empty())
+    return Error(Code::InvalidArgument, shownPath,
+                 " has its own weights, so --weights does not apply; leave it "
+                 "out, or translate an export from the meta device without it");
+  return isWeightless ? findSources(contents, weightsPath)
+                      : std::vector<Recipe>();
+}
+
+Result<RankWeights> PlanFile::weights(int rank,
+                                      const std::string &weightsPath) const {
+  RADDLE_ASSIGN(std::vector<Recipe> found, sources(weightsPath));
+  auto findLeaf = [&](const WeightRecipe &leaf) {
+    return leaf.kind() == WeightRecipe::SOURCE
+               ? found[leaf.index()]
+               : Recipe::bytes(blob(leaf.index()), leaf.type(),
+                               statedShape(leaf));
+  };
+  RankWeights weights;
+  std::map<uint32_t, size_t> byBlob;
+  for (const Weight &weight : contents.weights()) {
+    if (weight.recipes().empty()) {
+      uint32_t index = partOf(weight.blobs(), rank);
+      auto [entry, isNew] = byBlob.try_emplace(index, weights.recipes.size());
+      if (isNew)
+        weights.recipes.push_back(Recipe::view(blob(index), &mapping));
+      weights.indices.push_back(entry->second);
+      continue;
+    }
+    RADDLE_ASSIGN(Recipe recipe,
+                  assemble(partOf(weight.recipes(), rank), findLeaf));
+    weights.indices.push_back(weights.recipes.size());
+    weights.recipes.push_back(std::move(recipe));
+  }
+  return weights;
+}
+
+static void addBlobsOf(const WeightRecipe &recipe, std::set<uint32_t> &blobs) {
+  if (recipe.kind() == WeightRecipe::BLOB)
+    blobs.insert(recipe.index());
+  else if (recipe.kind() != WeightRecipe::SOURCE)
+    for (const WeightRecipe &operand : recipe.operands())
+      addBlobsOf(operand, blobs);
 }
 
 Status PlanFile::verifyWeights() const {
   for (const Weight &weight : contents.weights()) {
-    for (uint32_t index : weight.blobs()) {
+    std::set<uint32_t> blobs(weight.blobs().begin(), weight.blobs().end());
+    for (const WeightRecipe &recipe : weight.recipes())
+      addBlobsOf(recipe, blobs);
+    for (uint32_t index : blobs) {
       if (!isIntact(index))
         return damaged(joinText("damaged: the weight '", weight.name(),
                                 "' fails its checksum"));

@@ -5,8 +5,16 @@
 
 #include "runtime/format/Mapping.h"
 #include "runtime/format/Plan.pb.h"
+#include "runtime/format/Recipe.h"
 
 namespace raddle::format {
+
+struct RankWeights {
+  /// Valid while the plan is open. Weights that share a blob share one.
+  std::vector<Recipe> recipes;
+  /// For each of `Manifest.weights`, an index into `recipes`.
+  std::vector<size_t> indices;
+};
 
 class PlanFile {
 public:
@@ -23,9 +31,9 @@ public:
   /// Aligned to 64 bytes, and valid while the plan is open.
   std::span<const std::byte> blob(uint32_t index) const;
 
-  /// Frees the memory that holds `part` of a blob, until it is next read. Bytes
-  /// from anywhere else are left alone.
-  void evict(std::span<const std::byte> part) const;
+  /// How to make each of the weights of `rank`. A weightless plan needs
+  /// `weightsPath`, and any other refuses it. Reads no weights.
+  Result<RankWeights> weights(int rank, const std::string &weightsPath) const;
 
   /// Checks every weight against its checksum.
   Status verifyWeights() const;
@@ -33,6 +41,7 @@ public:
 private:
   PlanFile() = default;
   Status readManifest();
+  Result<std::vector<Recipe>> sources(const std::string &weightsPath) const;
   bool isIntact(uint32_t blobIndex) const;
   Error damaged(const std::string &symptom) const;
 

@@ -20,9 +20,9 @@ Result<uint32_t> PlanWriter::appendBlob(std::span<const std::byte> bytes) {
 }
 
 Result<uint32_t> PlanWriter::appendBlob(const Recipe &recipe) {
-  return appendPieces(
-      denseSizeBytes(recipe.type(), recipe.shape()).value_or(0),
-      [&](const ByteSink &sink) { return recipe.stream(sink); });
+  return appendPieces(recipe.sizeBytes(), [&](const ByteSink &sink) {
+    return recipe.stream(sink);
+  });
 }
 
 Result<uint32_t> PlanWriter::appendPieces(

@@ -3,7 +3,6 @@
 #include "runtime/format/Recipe.h"
 
 #include "runtime/format/Mapping.h"
-#include "runtime/format/StridedTensor.h"
 
 #include <algorithm>
 #include <functional>
@@ -57,6 +56,8 @@ mapSource(const std::string &path, uint64_t offsetBytes, StridedTensor tensor) {
                  path, " reaches past the end of that file, which has ",
                  mapping.sizeBytes(), " bytes; copy or export the model again");
   tensor.data = mapping.data() + offsetBytes;
+  // A mapping of the whole file for each weight would use up the address space.
+  mapping.shrinkTo(tensor.footprint());
   auto file = std::make_shared<Mapping>(std::move(mapping));
   tensor.file = file.get();
   tensor.owner = std::move(file);
@@ -95,6 +96,15 @@ Recipe Recipe::bytes(std::span<const std::byte> data, ElementType type,
   StridedTensor tensor = {type, shape, denseStrides(shape), copy->data(), copy};
   return make({type, std::move(shape), [tensor] { return tensor; }}, isValid,
               "the data has another size");
+}
+
+Recipe Recipe::view(std::span<const std::byte> data, const Mapping *file) {
+  StridedTensor tensor = {.type = U8,
+                          .shape = {std::ssize(data)},
+                          .strides = {1},
+                          .data = const_cast<std::byte *>(data.data()),
+                          .file = file};
+  return make({U8, tensor.shape, [tensor] { return tensor; }}, true, "");
 }
 
 Recipe Recipe::concat(std::vector<Recipe> parts, int64_t dim) {
@@ -206,8 +216,20 @@ ElementType Recipe::type() const { return node->type; }
 
 const Shape &Recipe::shape() const { return node->shape; }
 
+uint64_t Recipe::sizeBytes() const {
+  return denseSizeBytes(type(), shape()).value_or(0);
+}
+
+Status Recipe::check() const { return node->problem; }
+
+Result<StridedTensor> Recipe::materialize() const {
+  RADDLE_TRY(check());
+  RADDLE_ASSIGN(StridedTensor tensor, node->evaluate());
+  return tensor.makeDense();
+}
+
 Status Recipe::stream(const ByteSink &sink) const {
-  RADDLE_TRY(node->problem);
+  RADDLE_TRY(check());
   for (const Recipe &part : node->parts)
     RADDLE_TRY(part.stream(sink));
   if (!node->parts.empty())
@@ -229,8 +251,8 @@ Status Recipe::stream(const ByteSink &sink) const {
         StridedTensor piece,
         tensor.slice(0, row, 1, std::min(step, rows - row)).makeDense());
     RADDLE_TRY(sink({piece.data, piece.sizeBytes()}));
-    if (tensor.file && row + step < rows)
-      tensor.file->evict(tensor.file->bytes());
+    if (tensor.file && !tensor.isEmpty())
+      tensor.file->evict(tensor.footprint());
   }
   return {};
 }

@@ -3,8 +3,7 @@
 #ifndef RADDLE_RUNTIME_FORMAT_RECIPE_H
 #define RADDLE_RUNTIME_FORMAT_RECIPE_H
 
-#include "runtime/format/Status.h"
-#include "runtime/format/Tensor.h"
+#include "runtime/format/StridedTensor.h"
 
 #include <functional>
 #include <memory>
@@ -15,7 +14,7 @@ using ByteSink = std::function<Status(std::span<const std::byte>)>;
 
 /// An immutable tree of operations over sources; cheap to copy. Building one
 /// reads nothing. An operation that does not fit its operand gives a recipe
-/// whose `stream` says why.
+/// whose `check` says why, and that cannot be run.
 class Recipe {
 public:
   /// Element `i` is at `offsetBytes + dot(i, strides) * widthBytes(type)`.
@@ -25,6 +24,10 @@ public:
   /// Keeps a copy of `data`, which is dense and row-major.
   static Recipe bytes(std::span<const std::byte> data, ElementType type,
                       Shape shape);
+  /// Refers to `data`, which must outlive the recipe and what it makes. `file`
+  /// is the mapped file that holds it, if one does.
+  static Recipe view(std::span<const std::byte> data,
+                     const Mapping *file = nullptr);
   static Recipe concat(std::vector<Recipe> parts, int64_t dim);
 
   Recipe reshape(Shape newShape) const;
@@ -40,6 +43,13 @@ public:
 
   ElementType type() const;
   const Shape &shape() const;
+  uint64_t sizeBytes() const;
+  /// Fails if an operation does not fit its operand. Reads nothing.
+  Status check() const;
+
+  /// The whole tensor, dense and row-major. One that lies so in its source is
+  /// not copied.
+  Result<StridedTensor> materialize() const;
 
   /// Hands the tensor's dense row-major bytes to `sink`, in pieces. Reshapes,
   /// transposes, slices and broadcasts share one copy. A large view of a file,

@@ -19,6 +19,11 @@ public:
   /// unaligned. A tensor of a type that Raddle lacks is an error of `open`.
   std::vector<TensorView> tensors() const;
 
+  /// Where one of `tensors()` starts in the file.
+  uint64_t offsetBytesOf(const TensorView &tensor) const {
+    return tensor.bytes.data() - mapping.data();
+  }
+
 private:
   struct Entry {
     std::string name;

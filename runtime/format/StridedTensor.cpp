@@ -57,6 +57,15 @@ std::vector<int64_t> StridedTensor::dimsOutermostFirst() const {
   return dims;
 }
 
+std::span<const std::byte> StridedTensor::footprint() const {
+  const std::byte *first = data;
+  const std::byte *last = data;
+  for (size_t dim = 0; dim < shape.size(); ++dim)
+    (strides[dim] < 0 ? first : last) +=
+        (shape[dim] - 1) * strides[dim] * widthBytes(type);
+  return {first, last + widthBytes(type)};
+}
+
 StridedTensor
 StridedTensor::transpose(std::span<const int64_t> permutation) const {
   return {type,

@@ -21,7 +21,7 @@ struct StridedTensor {
   /// The element whose indices are all 0. It may be unaligned.
   std::byte *data = nullptr;
   std::shared_ptr<const void> owner;
-  /// The owner, if that is a mapped file.
+  /// The mapped file that holds the elements, if one does.
   const Mapping *file = nullptr;
 
   /// A tensor with no gaps, whose dimensions lie in memory in the given order.
@@ -33,6 +33,8 @@ struct StridedTensor {
   size_t sizeBytes() const { return denseSizeBytes(type, shape).value_or(0); }
   bool isEmpty() const { return sizeBytes() == 0; }
   std::vector<int64_t> dimsOutermostFirst() const;
+  /// From the lowest element to the highest, of a tensor that is not empty.
+  std::span<const std::byte> footprint() const;
 
   StridedTensor transpose(std::span<const int64_t> permutation) const;
   StridedTensor slice(int64_t dim, int64_t start, int64_t step,

@@ -9,6 +9,7 @@
 #include "runtime/job/WorkerGroup.h"
 
 #include <algorithm>
+#include <filesystem>
 
 namespace raddle::runtime {
 
@@ -20,7 +21,7 @@ namespace {
 class BoundSession : public Session {
 public:
   BoundSession(PlanFile file, SessionOptions options)
-      : plan(std::move(file)), options(options),
+      : plan(std::move(file)), options(std::move(options)),
         binding(plan.manifest(), /*rank=*/0),
         inputs(plan.manifest().inputs_size()), copies(inputs.size()),
         outputs(plan.manifest().outputs_size()) {}
@@ -86,7 +87,8 @@ public:
                   openBackend(plan, {.threads = options.threads}));
     RADDLE_ASSIGN(executor,
                   Executor::create(plan, /*rank=*/0, std::move(backend.device),
-                                   std::move(backend.communicator)));
+                                   std::move(backend.communicator),
+                                   options.weightsPath));
     return {};
   }
 
@@ -106,6 +108,11 @@ public:
   using BoundSession::BoundSession;
 
   Status load() override {
+    // Weights that do not fit are refused before any worker starts.
+    RADDLE_TRY(plan.weights(/*rank=*/0, options.weightsPath));
+    // New workers may be needed after the host has changed its folder.
+    if (!options.weightsPath.empty())
+      options.weightsPath = std::filesystem::absolute(options.weightsPath);
     RADDLE_ASSIGN(mailbox, Mailbox::create());
     return startWorkers();
   }
@@ -122,7 +129,8 @@ private:
     auto timeout = std::chrono::ceil<std::chrono::milliseconds>(
         std::chrono::duration<double>(options.hangTimeoutSeconds));
     RADDLE_ASSIGN(workers,
-                  WorkerGroup::start(plan, *mailbox, options.threads, timeout));
+                  WorkerGroup::start(plan, options.weightsPath, *mailbox,
+                                     options.threads, timeout));
     return {};
   }
 

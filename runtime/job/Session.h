@@ -19,6 +19,9 @@ struct SessionOptions {
   int threads = 0;
   /// How long one device may keep the others waiting.
   double hangTimeoutSeconds = 300;
+  /// For a weightless plan: a safetensors file, or a folder of them. They must
+  /// not change while the session is open.
+  std::string weightsPath;
 };
 
 /// A plan for one device runs in this process. A plan for several runs in one

@@ -23,8 +23,9 @@ constexpr std::chrono::milliseconds kMinStartTimeout = 60s;
 constexpr std::chrono::milliseconds kCauseTimeout = 1s;
 
 Result<std::unique_ptr<WorkerGroup>>
-WorkerGroup::start(const format::PlanFile &plan, const Mailbox &mailbox,
-                   int threads, std::chrono::milliseconds hangTimeout) {
+WorkerGroup::start(const format::PlanFile &plan, const std::string &weightsPath,
+                   const Mailbox &mailbox, int threads,
+                   std::chrono::milliseconds hangTimeout) {
   RADDLE_ASSIGN(std::string program, findSiblingProgram(kWorkerProgram));
   std::unique_ptr<WorkerGroup> group(new WorkerGroup(hangTimeout));
   for (int rank = 0; rank < deviceCount(plan.manifest()); ++rank) {
@@ -32,7 +33,7 @@ WorkerGroup::start(const format::PlanFile &plan, const Mailbox &mailbox,
     Process::Command command = {
         .arguments = {program, RADDLE_VERSION, plan.path(), joinText(rank),
                       joinText(threads), joinText(hangTimeout.count()),
-                      joinText(getpid())},
+                      joinText(getpid()), weightsPath},
         .defaults = {std::begin(kUcxDefaults), std::end(kUcxDefaults)},
         .descriptors = {ends.second.descriptor().get(), plan.descriptor().get(),
                         mailbox.descriptor().get()}};

@@ -21,7 +21,8 @@ public:
   /// Returns when every worker has loaded the plan. `hangTimeout` bounds how
   /// long one worker may keep the others waiting.
   static Result<std::unique_ptr<WorkerGroup>>
-  start(const format::PlanFile &plan, const Mailbox &mailbox, int threads,
+  start(const format::PlanFile &plan, const std::string &weightsPath,
+        const Mailbox &mailbox, int threads,
         std::chrono::milliseconds hangTimeout);
   ~WorkerGroup();
 

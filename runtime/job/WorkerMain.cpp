@@ -103,7 +103,8 @@ private:
     RADDLE_ASSIGN(Backend backend, openBackend(*plan, options));
     RADDLE_ASSIGN(executor,
                   Executor::create(*plan, rank, std::move(backend.device),
-                                   std::move(backend.communicator)));
+                                   std::move(backend.communicator),
+                                   arguments[kWeightsArgument]));
     return {};
   }
 

@@ -1,6 +1,6 @@
 // How a session starts `raddle-worker`:
 //
-//   raddle-worker VERSION PLAN_NAME RANK THREADS TIMEOUT_MS SESSION_PID
+//   raddle-worker VERSION PLAN_NAME RANK THREADS TIMEOUT_MS SESSION_PID WEIGHTS
 
 #ifndef RADDLE_RUNTIME_JOB_WORKERPROTOCOL_H
 #define RADDLE_RUNTIME_JOB_WORKERPROTOCOL_H
@@ -19,6 +19,7 @@ enum WorkerArgument : uint8_t {
   kThreadsArgument,
   kTimeoutArgument,
   kSessionPidArgument,
+  kWeightsArgument, ///< Empty unless the plan is weightless.
   kWorkerArgumentCount,
 };
 

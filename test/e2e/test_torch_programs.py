@@ -98,10 +98,7 @@ def test_archive_zipped_again_is_read_unless_it_is_compressed(tmp_path):
     assert "compressed" in translation_refusal(rewrite(model, compression=zipfile.ZIP_DEFLATED))
 
 
-def test_weights_without_plain_data_are_refused_by_name(tmp_path):
-    model = save_program(nn.Linear(4, 3, device="meta"), (randn(2, 4, device="meta"),), tmp_path)
-    assert "'weight' has no data" in translation_refusal(model)
-
+def test_pickled_weights_are_refused_by_name(tmp_path):
     from torch.testing._internal.two_tensor import TwoTensor
 
     module = nn.Linear(4, 3)

@@ -58,6 +58,10 @@ parseCommandLine(int argc, char **argv,
       ->required();
   app.add_option("-o,--output", line.output, "The plan to write")
       ->type_name("PLAN");
+  app.add_option("--weights", line.weights,
+                 "For an export on the meta device: a safetensors file, or a "
+                 "folder of them; without it, the plan is weightless")
+      ->type_name("PATH");
   app.add_option("--target", line.target,
                  "The kind of device: cpu, cuda:sm_XX, or cuda-emulated for "
                  "testing without a GPU")

@@ -18,6 +18,7 @@ struct CommandLine {
   std::string model;
   /// Empty for standard output, which only IR may go to.
   std::string output;
+  std::string weights;
   std::string target = "cpu";
   std::string cpu;
   std::string precision;

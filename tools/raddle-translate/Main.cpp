@@ -8,6 +8,7 @@
 #include "passes/codegen/CudaToolkit.h"
 #include "passes/emit/PlanFile.h"
 #include "runtime/format/OutputFile.h"
+#include "runtime/format/WeightFiles.h"
 #include "tools/raddle-translate/Diagnostics.h"
 
 #include "mlir/Parser/Parser.h"
@@ -62,6 +63,9 @@ static OwningOpRef<ModuleOp> readModel(const CommandLine &line,
 static bool overwritesModel(const CommandLine &line, ModuleOp module) {
   llvm::SmallDenseSet<StringRef> files = {line.model};
   module.walk([&](graph::WeightOp weight) { files.insert(weight.getFile()); });
+  auto shards = format::listWeightFiles(line.weights);
+  if (shards.ok())
+    files.insert(shards->begin(), shards->end());
   return llvm::any_of(files, [&](StringRef file) {
     return llvm::sys::fs::equivalent(file, line.output);
   });
@@ -84,7 +88,16 @@ static ExitStatus printIr(ModuleOp module, const CommandLine &line) {
   return ExitStatus::Success;
 }
 
-static void printSummary(ModuleOp program, const std::string &path) {
+static bool lacksWeights(ModuleOp program) {
+  auto visit = [](graph::WeightOp weight) {
+    return weight.getFile().empty() ? WalkResult::interrupt()
+                                    : WalkResult::advance();
+  };
+  return program.walk(visit).wasInterrupted();
+}
+
+static void printSummary(ModuleOp program, const CommandLine &line) {
+  const std::string &path = line.output;
   hideProgress();
   uint64_t sizeBytes = 0;
   std::ignore = llvm::sys::fs::file_size(path, sizeBytes);
@@ -93,6 +106,8 @@ static void printSummary(ModuleOp program, const std::string &path) {
       mesh ? std::to_string(mesh.getNumDevices()) + " devices" : "1 device";
   if (auto chosen = program->getAttrOfType<StringAttr>(dist::kSummaryAttr))
     layout += ", " + chosen.str();
+  if (line.weights.empty() && lacksWeights(program))
+    layout += "; weightless, so run it with --weights";
   size_t kernels = llvm::range_size(program.getOps<plan::KernelOp>());
   llvm::errs() << llvm::formatv(
       "raddle: wrote {0} ({1:F2} MB, {2} kernel{3}): {4}\n", path,
@@ -149,9 +164,10 @@ static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
                                                    stored, weights)
                                          .str());
   };
-  if (failed(emit::writePlan(module, *target, line.output, progress)))
+  if (failed(emit::writePlan(module, *target, line.weights, line.output,
+                             progress)))
     return ExitStatus::Failure;
-  printSummary(module, line.output);
+  printSummary(module, line);
   return ExitStatus::Success;
 }
 

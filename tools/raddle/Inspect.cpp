@@ -8,6 +8,7 @@
 #include "runtime/format/PlanFile.h"
 #include "runtime/format/PlanLayout.h"
 #include "runtime/format/Sizes.h"
+#include "runtime/format/WeightRecipe.h"
 
 #include <charconv>
 #include <filesystem>
@@ -38,10 +39,15 @@ static uint64_t weightBytesPerDevice(const Manifest &manifest) {
   for (int rank = 0; rank < deviceCount(manifest); ++rank) {
     std::set<uint32_t> blobs;
     uint64_t bytes = 0;
-    for (const Weight &weight : manifest.weights())
-      if (uint32_t blob = blobOf(weight, rank);
-          weight.is_parameter() && blobs.insert(blob).second)
+    for (const Weight &weight : manifest.weights()) {
+      if (!weight.recipes().empty()) {
+        const WeightRecipe &recipe = partOf(weight.recipes(), rank);
+        bytes += denseSizeBytes(recipe.type(), statedShape(recipe)).value_or(0);
+      } else if (uint32_t blob = partOf(weight.blobs(), rank);
+                 weight.is_parameter() && blobs.insert(blob).second) {
         bytes += manifest.blobs(static_cast<int>(blob)).size_bytes();
+      }
+    }
     most = std::max(most, bytes);
   }
   return most;
@@ -69,6 +75,18 @@ static Json describePorts(const Manifest &manifest, const List<Port> &ports) {
                     {"dtype", nameOf(port.type())},
                     {"shape", shape}});
   }
+  return list;
+}
+
+static Json describeSources(const Manifest &manifest) {
+  Json list = Json::array();
+  for (const Source &source : manifest.sources())
+    list.push_back(
+        {{"name", source.name()},
+         {"dtype", nameOf(source.type())},
+         {"shape", statedShape(source)},
+         {"tied_names", std::vector<std::string>(source.tied_names().begin(),
+                                                 source.tied_names().end())}});
   return list;
 }
 
@@ -124,7 +142,9 @@ static void printJson(const Manifest &manifest) {
       {"launches", countSteps(manifest.program().steps(), Step::kLaunch)},
       {"collectives",
        countSteps(manifest.program().steps(), Step::kCollective)},
-      {"weight_bytes_per_device", weightBytesPerDevice(manifest)}};
+      {"weight_bytes_per_device", weightBytesPerDevice(manifest)},
+      {"weightless", !manifest.sources().empty()},
+      {"needed_weights", describeSources(manifest)}};
   std::cout << report.dump(2, ' ', false, Json::error_handler_t::replace)
             << '\n';
 }
@@ -159,6 +179,9 @@ static void printText(const Manifest &manifest) {
   line("collectives", countSteps(manifest.program().steps(), Step::kCollective),
        " per run");
   line("weights", printBytes(weightBytesPerDevice(manifest)), " per device");
+  if (!manifest.sources().empty())
+    line("weightless", "--weights must give ", manifest.sources_size(),
+         " tensor(s), which --json lists");
 }
 
 static Status extractCode(const PlanFile &plan,

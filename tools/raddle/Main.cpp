@@ -42,6 +42,11 @@ static void addSessionOptions(CLI::App &command, cli::Options &options) {
       ->required()
       ->type_name("FILE");
   command
+      .add_option("--weights", options.session.weightsPath,
+                  "For a weightless plan: a safetensors file, or a folder of "
+                  "them")
+      ->type_name("PATH");
+  command
       .add_option(
           "--threads", options.session.threads,
           "Threads for each device (default: the devices share the cores)")

@@ -7,7 +7,6 @@
 #include "runtime/format/Tensor.h"
 
 #include <algorithm>
-#include <map>
 
 namespace raddle::runtime {
 
@@ -42,38 +41,28 @@ Status CudaDevice::load(int rank, const ops::FunctionFinder &find) {
 }
 
 Result<std::vector<const std::byte *>>
-CudaDevice::placeWeights(std::span<const HostBytes> weights) {
+CudaDevice::placeWeights(std::span<const format::Recipe> weights) {
   Gpu::Scope scope(gpu);
   RADDLE_TRY(scope.status());
-  // Weights that share their bytes on the host share them here too.
-  std::map<std::pair<const std::byte *, size_t>, uint64_t> offsets;
   uint64_t totalBytes = 0;
-  for (HostBytes weight : weights)
-    if (offsets.try_emplace({weight.data(), weight.size()}, totalBytes).second)
-      totalBytes += aligned(weight.size());
+  for (const format::Recipe &weight : weights)
+    totalBytes += aligned(weight.sizeBytes());
   if (Status status = graphs.reserve(weightMemory, totalBytes, "the weights");
       !status.ok())
     return Error(status.error().code(), status.error().message(),
                  "; translate the model for more devices or in a lower "
                  "precision");
 
-  for (auto [source, offsetBytes] : offsets) {
-    auto [data, sizeBytes] = source;
-    for (size_t done = 0; done < sizeBytes; done += Uploader::kBufferBytes) {
-      HostBytes piece(data + done,
-                      std::min(Uploader::kBufferBytes, sizeBytes - done));
-      RADDLE_TRY(
-          uploader.upload(weightMemory.data() + offsetBytes + done, piece));
-      plan.evict(piece);
-    }
+  std::vector<const std::byte *> addresses;
+  std::byte *start = weightMemory.data();
+  for (const format::Recipe &weight : weights) {
+    addresses.push_back(start);
+    std::byte *next = std::exchange(start, start + aligned(weight.sizeBytes()));
+    RADDLE_TRY(weight.stream([&](HostBytes piece) {
+      return uploader.upload(std::exchange(next, next + piece.size()), piece);
+    }));
   }
   RADDLE_TRY(graphs.finish());
-
-  std::vector<const std::byte *> addresses;
-  addresses.reserve(weights.size());
-  for (HostBytes weight : weights)
-    addresses.push_back(weightMemory.data() +
-                        offsets[{weight.data(), weight.size()}]);
   return addresses;
 }
 

@@ -27,7 +27,7 @@ public:
   GraphQueue &queue() { return graphs; }
 
   Result<std::vector<const std::byte *>>
-  placeWeights(std::span<const HostBytes> weights) override;
+  placeWeights(std::span<const format::Recipe> weights) override;
   Result<std::byte *> run(const Run &run, const Steps &steps) override;
   Status launch(const KernelCall &call) override;
   DeviceReport report() const override;

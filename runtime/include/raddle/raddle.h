@@ -62,6 +62,11 @@ typedef struct raddle_options {
   int32_t threads;
   /** How long one device may keep the others waiting; 300 by default. */
   double hang_timeout_seconds;
+  /**
+   * For a weightless plan, the path of a safetensors file or of a folder of
+   * them. They must not change while the session is open.
+   */
+  const char *weights;
 } raddle_options;
 
 /**

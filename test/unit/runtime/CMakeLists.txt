@@ -17,6 +17,7 @@ add_executable(raddle-runtime-tests
   SafetensorsTest.cpp
   SessionTest.cpp
   TestPlan.cpp
+  WeightlessTest.cpp
   WorkerTest.cpp
 )
 # The tests' own code takes longer to optimise than to run.

@@ -158,7 +158,8 @@ TEST_P(DeviceTest, LaunchRunsEveryTaskWithPrivateScratch) {
 
 TEST_P(DeviceTest, FaultIsReportedOnce) {
   std::vector<float> table(4);
-  auto weights = take(device->placeWeights(std::array{bytesOf(table)}));
+  auto weights = take(
+      device->placeWeights(std::array{format::Recipe::view(bytesOf(table))}));
   std::vector<int64_t> ids(1000);
   ids.back() = 9;
   EXPECT_THAT(launch(kLookUp, 1000, weights, bytesOf(ids)),
@@ -168,13 +169,13 @@ TEST_P(DeviceTest, FaultIsReportedOnce) {
   EXPECT_THAT(launch(kLookUp, 1000, weights, bytesOf(ids)), IsOk());
 }
 
-TEST_P(DeviceTest, LargeWeightsArriveWholeAndOnce) {
+TEST_P(DeviceTest, LargeWeightsArriveWhole) {
   std::vector<float> small = {1, 2, 3};
   std::vector<float> large(3'333'333);
   std::iota(large.begin(), large.end(), 0.0F);
-  auto placed = take(device->placeWeights(
-      std::array{bytesOf(small), bytesOf(large), HostBytes(), bytesOf(large)}));
-  EXPECT_EQ(placed[1], placed[3]);
+  auto placed = take(device->placeWeights(std::array{
+      format::Recipe::view(bytesOf(small)),
+      format::Recipe::view(bytesOf(large)), format::Recipe::view({})}));
   // The emulator's memory is the host's.
   EXPECT_EQ(valuesOf<float>({placed[0], bytesOf(small).size()}), small);
   EXPECT_TRUE(valuesOf<float>({placed[1], bytesOf(large).size()}) == large);
