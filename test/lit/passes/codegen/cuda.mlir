@@ -59,3 +59,17 @@ plan.kernel @a_block_sums_a_long_row {
   %sum = graph.reduce sum %x [1] : (!rows) -> !column
   plan.yield %sum : !column
 }
+
+// -----
+
+!half = !graph.tensor<[2], f32>
+!whole = !graph.tensor<[4], f32>
+
+// CHECK-LABEL: llvm.func @lanes_may_start_before_their_tensor
+// CHECK:         llvm.intr.masked.load {{.+}} {alignment = 16 : i32}
+// CHECK:         llvm.intr.masked.load {{.+}} {alignment = 8 : i32}
+plan.kernel @lanes_may_start_before_their_tensor {
+^bb0(%x: !half, %y: !half):
+  %out = graph.concat %x, %y dim 0 : (!half, !half) -> !whole
+  plan.yield %out : !whole
+}
