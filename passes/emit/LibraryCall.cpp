@@ -48,8 +48,13 @@ struct CallDescriber {
   }
 
   void describe(const library::Strided &view, format::Operand &operand) {
+    // Even a result has no base if the sign of a stride cannot be proved.
+    if (!view.base) {
+      isDescribed = false;
+      return;
+    }
     auto argument = dyn_cast<BlockArgument>(view.base);
-    readsOnlyArguments &= argument || view.base.getDefiningOp() == anchor;
+    isDescribed &= argument || view.base.getDefiningOp() == anchor;
     operand.set_buffer(argument ? argument.getArgNumber()
                                 : anchor->getBlock()->getNumArguments());
     operand.set_type(storedTypeOf(view.base));
@@ -63,7 +68,7 @@ struct CallDescriber {
   Operation *anchor;
   SizeTable &sizes;
   format::Kernel &kernel;
-  bool readsOnlyArguments = true;
+  bool isDescribed = true;
 };
 } // namespace
 
@@ -77,7 +82,7 @@ void describeLibraryCall(plan::KernelOp op, SizeTable &sizes,
       continue;
     CallDescriber describer{&anchor, sizes, kernel};
     std::visit(describer, call->form);
-    if (!describer.readsOnlyArguments)
+    if (!describer.isDescribed)
       kernel.clear_call();
   }
 }

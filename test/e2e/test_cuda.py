@@ -10,7 +10,18 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from harness import assert_close, attempt, check_module, export, raddle, refusal, save, translate
+from harness import (
+    assert_close,
+    attempt,
+    check_module,
+    check_onnx,
+    export,
+    onnx_model,
+    raddle,
+    refusal,
+    save,
+    translate,
+)
 from harness.compare import run_pytorch
 from harness.zoo import ARCHITECTURES, VOCABULARY, Model, text
 from test_random_programs import check_program
@@ -105,6 +116,13 @@ def test_half_precision_is_near_pytorch(name, precision, tolerance, layout, tmp_
 @pytest.mark.parametrize("seed", range(8))
 def test_random_program_matches_pytorch(seed):
     check_program(seed, [*EMULATED, "--parallel", "tp=2"] if seed % 4 == 2 else EMULATED)
+
+
+@needs_device
+def test_convolution_whose_result_may_have_no_positions():
+    graph = "g (float[n, 4, w] x) => (float[n, 3, v] y) { y = Conv(x, filter) }"
+    model = onnx_model(graph, filter=torch.randn(3, 4, 5).numpy())
+    check_onnx(model, [torch.randn(2, 4, 9)], [torch.randn(1, 4, 5)], flags=EMULATED)
 
 
 @needs_device
