@@ -169,7 +169,7 @@ private:
                         .depth = depth,
                         .width = width,
                         .lhsRow = lhsRow,
-                        .rhs = rhs.from(emitter, zero, panel * width),
+                        .rhs = {rhs.from(emitter, zero, panel * width)},
                         .sums = sums.from(emitter, live.first, panel * width),
                         .accumulates = accumulates});
     });

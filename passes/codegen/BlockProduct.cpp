@@ -24,7 +24,8 @@ public:
         product(product), type(product.sums.elementType),
         lanes(emitter.target.lanes), vectors(product.width / lanes),
         stepBytes(product.width *
-                  storageType(product.rhs.elementType).getIntOrFloatBitWidth() /
+                  storageType(product.rhs.front().elementType)
+                      .getIntOrFloatBitWidth() /
                   8),
         stepsPerTurn(llvm::bit_floor<uint64_t>(
             std::clamp<int64_t>(kTurnBytes / stepBytes, 1, kMostStepsPerTurn))),
@@ -59,7 +60,7 @@ private:
                             number(b, VectorType::get(lanes, type), 0));
     Size turns = floorDiv(product.depth, stepsPerTurn);
     tile = indices.fold(turns, tile, [&](Size turn, ValueRange carried) {
-      if (product.upcoming)
+      if (!product.upcoming.empty())
         prefetch(floorDiv(firstRow, fullHeight) * turns + turn);
       SmallVector<Value> sums(carried);
       for (int64_t i = 0; i < stepsPerTurn; ++i)
@@ -77,9 +78,9 @@ private:
   SmallVector<Value> addTerms(ValueRange tile, ArrayRef<Value> lhsRows,
                               Size k) {
     SmallVector<Value> right, sums;
-    for (int64_t j = 0; j < vectors; ++j)
-      right.push_back(
-          product.rhs.load(emitter, k, indices.constant(j * lanes)));
+    for (const MemoryBlock &block : product.rhs)
+      for (int64_t j = 0; j < vectors / std::ssize(product.rhs); ++j)
+        right.push_back(block.load(emitter, k, indices.constant(j * lanes)));
     Value column = indices.materialize(k);
     for (Value row : lhsRows) {
       Value left = toVector(
@@ -99,18 +100,19 @@ private:
   /// Spreads the upcoming block evenly over all the turns of all the tiles, so
   /// that memory works while the multipliers do.
   void prefetch(Size turn) {
-    int64_t turnBytes = stepBytes * stepsPerTurn;
+    int64_t turnBytes = stepBytes * stepsPerTurn / std::ssize(product.rhs);
     int64_t count = llvm::divideCeil(turnBytes, kBytesPerPrefetch);
     Size share = ceilDiv(indices.constant(turnBytes),
                          ceilDiv(product.rows, fullHeight) * count);
     Size pace = indices.bind(indices.materialize(minOf(share, kCacheLineBytes)),
                              indices.constant(kCacheLineBytes + 1));
-    for (int64_t i = 0; i < count; ++i) {
-      Value line = advance(b, product.upcoming, b.getI8Type(),
-                           indices.materialize((turn * count + i) * pace));
-      LLVM::Prefetch::create(b, line, /*rw=*/0, /*hint: the second level=*/2,
-                             /*cache: data=*/1);
-    }
+    for (int64_t i = 0; i < count; ++i)
+      for (Value block : product.upcoming) {
+        Value line = advance(b, block, b.getI8Type(),
+                             indices.materialize((turn * count + i) * pace));
+        LLVM::Prefetch::create(b, line, /*rw=*/0, /*hint: the second level=*/2,
+                               /*cache: data=*/1);
+      }
   }
 
   void storeTile(ArrayRef<Value> tile, const MemoryBlock &sums) {

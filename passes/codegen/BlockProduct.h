@@ -15,11 +15,14 @@ struct BlockProduct {
   int64_t width;
   /// Points to a row of the left side, which has the element type of `sums`.
   function_ref<Value(Size row)> lhsRow;
-  MemoryBlock rhs, sums;
+  /// Blocks of equal width, side by side.
+  SmallVector<MemoryBlock, 1> rhs;
+  MemoryBlock sums;
   /// Whether the product is added to what `sums` holds.
   bool accumulates;
-  /// If not null, a block like `rhs` to bring into the cache meanwhile.
-  Value upcoming = {};
+  /// None, or for each of `rhs` a block like it to bring into the cache
+  /// meanwhile.
+  SmallVector<Value, 1> upcoming = {};
 };
 
 void emitBlockProduct(KernelEmitter &emitter, const BlockProduct &product);

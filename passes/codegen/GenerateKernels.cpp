@@ -5,6 +5,7 @@
 #include "passes/codegen/Passes.h"
 #include "passes/codegen/Schedules.h"
 #include "passes/schedule/Footprint.h"
+#include "runtime/device/KernelAbi.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
@@ -101,13 +102,22 @@ static void stateBufferSizes(codegen::KernelEmitter &emitter, ModuleOp code) {
   }
 }
 
-static void generate(plan::KernelOp kernel, ModuleOp code, Target target,
-                     ArrayRef<Size> symbols) {
+namespace {
+struct Generated {
+  LLVM::LLVMFuncOp function;
+  Size tasks, scratchBytes;
+  int64_t threads;
+};
+} // namespace
+
+static Generated generateFunction(plan::KernelOp kernel, const Twine &name,
+                                  ModuleOp code, Target target,
+                                  ArrayRef<Size> symbols) {
   if (target.isCuda)
     target.lanes = cudaLanes(kernel);
   auto builder = OpBuilder::atBlockEnd(code.getBody());
   auto function = LLVM::LLVMFuncOp::create(
-      builder, kernel.getLoc(), kernel.getSymName(),
+      builder, kernel.getLoc(), name.str(),
       codegen::kernelFunctionType(kernel, target, symbols.size()));
   OwningOpRef<plan::KernelOp> primitive = withActivationsDecomposed(kernel);
   codegen::KernelEmitter emitter(*primitive, function, target, symbols);
@@ -119,10 +129,28 @@ static void generate(plan::KernelOp kernel, ModuleOp code, Target target,
   else
     chooseSchedule(emitter);
   LLVM::ReturnOp::create(emitter.b, ValueRange());
-  kernel.setTasksAttr(emitter.taskCount());
-  kernel.setScratchBytesAttr(emitter.scratchBytes());
+  return {function, emitter.taskCount(), emitter.scratchBytes(),
+          emitter.threadCount()};
+}
+
+static void generate(plan::KernelOp kernel, ModuleOp code, const Target &target,
+                     ArrayRef<Size> symbols) {
+  Generated plain =
+      generateFunction(kernel, kernel.getSymName(), code, target, symbols);
+  if (target.wide && !kernel.getOps<graph::MatmulOp>().empty()) {
+    Generated wide =
+        generateFunction(kernel, kernel.getSymName() + runtime::kWideSuffix,
+                         code, *target.wide, symbols);
+    // Both get the same launch, which a narrow product may cut up otherwise.
+    if (wide.tasks == plain.tasks)
+      plain.scratchBytes = maxOf(plain.scratchBytes, wide.scratchBytes);
+    else
+      wide.function.erase();
+  }
+  kernel.setTasksAttr(plain.tasks);
+  kernel.setScratchBytesAttr(plain.scratchBytes);
   if (target.isCuda)
-    kernel.setThreads(emitter.threadCount());
+    kernel.setThreads(plain.threads);
 }
 
 namespace {

@@ -119,10 +119,10 @@ private:
            matrix.columnStride(emitter) == indices.constant(1);
   }
 
-  /// Whether the right side lies in panels as wide as a tile, the last of which
-  /// can be read whole too.
+  /// Whether the right side lies in panels, the last of which can be read whole
+  /// too.
   bool isInPanels(ArrayRef<Size> batch) {
-    int64_t width = emitter.target.tileColumns;
+    int64_t width = emitter.target.panelColumns;
     Size panel = indexSize("panel", ceilDiv(columns, width));
     Size column = indexSize("column", indices.constant(width));
     Size k = indexSize("k", depth);
@@ -193,26 +193,43 @@ private:
                              .depth = depthSpan.count,
                              .width = panelWidth,
                              .lhsRow = lhsRow,
-                             .rhs = rhsBlock(batch, depthSpan, panelSpan),
+                             .rhs = rhsBlocks(batch, depthSpan, panelSpan),
                              .sums = sums.from(emitter, zero, part.first),
                              .accumulates = true};
-        if (!packedRhs)
-          product.upcoming = upcoming(batch, depthSpan, panelSpan, columnSpan);
+        if (!packedRhs) {
+          Value next = upcoming(batch, depthSpan, panelSpan, columnSpan);
+          for (int64_t i = 0; i < std::ssize(product.rhs); ++i)
+            product.upcoming.push_back(
+                advance(emitter.b, next, graph::elementTypeOf(rhs),
+                        indices.materialize(
+                            depth * (i * emitter.target.panelColumns))));
+        }
         emitBlockProduct(emitter, product);
       });
     });
   }
 
-  MemoryBlock rhsBlock(ArrayRef<Size> batch, Span depthSpan, Span panelSpan) {
+  SmallVector<MemoryBlock, 1> rhsBlocks(ArrayRef<Size> batch, Span depthSpan,
+                                        Span panelSpan) {
     auto indexOf = [&](Size k, Size column) {
       return rhsIndex(batch, depthSpan.first + k, panelSpan.first + column);
     };
-    if (!packedRhs)
-      return {pointerTo(rhs, indexOf(zero, zero)), graph::elementTypeOf(rhs),
-              indices.constant(emitter.target.tileColumns)};
-    pack(emitter, {rhs, depthSpan.count, panelSpan.count, indexOf}, *packedRhs,
-         indices.constant(panelWidth));
-    return *packedRhs;
+    if (packedRhs) {
+      pack(emitter, {rhs, depthSpan.count, panelSpan.count, indexOf},
+           *packedRhs, indices.constant(panelWidth));
+      return {*packedRhs};
+    }
+    // A tile that reaches past the last stored panel reads that one again.
+    int64_t stored = emitter.target.panelColumns;
+    SmallVector<MemoryBlock, 1> blocks;
+    for (int64_t i = 0; i * stored < panelWidth; ++i) {
+      Size column =
+          i == 0 ? zero
+                 : minOf(floorDiv(panelSpan.count - 1, stored), i) * stored;
+      blocks.push_back({pointerTo(rhs, indexOf(zero, column)),
+                        graph::elementTypeOf(rhs), indices.constant(stored)});
+    }
+    return blocks;
   }
 
   /// The part of the right side that this thread is likely to read next: in the

@@ -4,8 +4,10 @@
 
 #include "passes/codegen/Backend.h"
 #include "passes/codegen/TemporaryFile.h"
+#include "runtime/device/KernelAbi.h"
 
 #include "lld/Common/Driver.h"
+#include "llvm/ADT/StringExtras.h"
 
 LLD_HAS_DRIVER(elf)
 
@@ -40,9 +42,13 @@ codegen::compileSharedLibrary(llvm::Module &module, const Target &target) {
     if (function.isDeclaration())
       continue;
     function.addFnAttr(llvm::Attribute::NoUnwind);
-    function.addFnAttr("tune-cpu", target.cpu);
-    function.addFnAttr("prefer-vector-width",
-                       std::to_string(32 * target.lanes));
+    bool isWide = function.getName().ends_with(runtime::kWideSuffix);
+    const Target &own = isWide ? *target.wide : target;
+    if (isWide)
+      function.addFnAttr("target-features",
+                         "+" + llvm::join(own.features, ",+"));
+    function.addFnAttr("tune-cpu", own.cpu);
+    function.addFnAttr("prefer-vector-width", std::to_string(32 * own.lanes));
   }
   backend.optimize(module);
   return link(backend.emit(module));

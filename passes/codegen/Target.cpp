@@ -34,7 +34,7 @@ static void describeRegisters(Target &target) {
   auto describe = [&](int64_t lanes, int64_t tileRows, int64_t tileColumns) {
     target.lanes = lanes;
     target.tileRows = tileRows;
-    target.tileColumns = tileColumns;
+    target.tileColumns = target.panelColumns = tileColumns;
   };
   // A tile, a row of its panel and a broadcast fill the 16 or 32 registers.
   if (has("avx512f"))
@@ -87,6 +87,11 @@ llvm::Expected<Target> Target::forCpu(llvm::StringRef name) {
                    : info->checkFeatures(("+" + feature).str()))
         target.features.push_back(feature.str());
     describeRegisters(target);
+    if (name.empty() && triple.isX86()) {
+      Target wide = llvm::cantFail(forCpu("x86-64-v4"));
+      wide.panelColumns = target.panelColumns;
+      target.wide = std::make_shared<Target>(std::move(wide));
+    }
     return target;
   }
   return llvm::createStringError(

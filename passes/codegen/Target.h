@@ -6,6 +6,7 @@
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/Error.h"
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -32,10 +33,16 @@ struct Target {
   /// The f32 elements in a vector register. Every type uses this many lanes.
   int64_t lanes = 4;
 
-  /// The block of a matrix product that stays in registers. Constant right-hand
-  /// sides are stored in panels of `tileColumns`, a multiple of `lanes`.
+  /// The block of a matrix product that stays in registers.
   int64_t tileRows = 4;
   int64_t tileColumns = 8;
+  /// Constant right-hand sides are stored in panels this wide: a multiple of
+  /// `lanes`, and a divisor of `tileColumns`.
+  int64_t panelColumns = 8;
+
+  /// If set, each matrix product is also built for this target, over the same
+  /// panels, and runs that way where it can. The results are the same.
+  std::shared_ptr<const Target> wide;
 };
 
 } // namespace raddle

@@ -37,6 +37,9 @@ Status appendCode(const CompiledCode &code, const Target &target,
     stored.set_cpu(code.host.cpu);
     stored.mutable_features()->Assign(code.host.features.begin(),
                                       code.host.features.end());
+    if (target.wide)
+      stored.mutable_wide_features()->Assign(target.wide->features.begin(),
+                                             target.wide->features.end());
     return {};
   };
   if (!target.isCuda)

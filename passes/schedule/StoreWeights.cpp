@@ -83,7 +83,7 @@ static Value repack(Value matrix, DenseSet<Value> &stored,
   // CUDA's libraries are quickest with the summed dimension innermost.
   Value plain = clones.lookupOrDefault(matrix);
   Value packed = target.isCuda ? b.swapDims(plain, -2, -1)
-                               : packPanels(b, plain, target.tileColumns);
+                               : packPanels(b, plain, target.panelColumns);
   Value unpacked = target.isCuda
                        ? b.swapDims(packed, -2, -1)
                        : unpackPanels(b, packed, graph::shapeOf(matrix).back());

@@ -23,8 +23,15 @@ public:
         checkHostCanRun(code.triple(), code.cpu(),
                         {code.features().begin(), code.features().end()}));
     RADDLE_ASSIGN(library, SharedLibrary::load(plan.blob(code.blob())));
+    bool runsWide = checkHostCanRun(code.triple(), code.cpu(),
+                                    {code.wide_features().begin(),
+                                     code.wide_features().end()})
+                        .ok();
     for (const format::Kernel &kernel : plan.manifest().kernels()) {
-      void *function = library->find(kernel.name());
+      void *function =
+          runsWide ? library->find(kernel.name() + kWideSuffix) : nullptr;
+      if (!function)
+        function = library->find(kernel.name());
       if (!function)
         return Error(Code::Corrupt, "the code lacks the kernel '",
                      kernel.name(), "'; translate the model again");

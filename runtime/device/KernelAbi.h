@@ -30,6 +30,10 @@ using CpuKernel = void (*)(void *const *buffers, const int64_t *symbols,
                            int64_t firstTask, int64_t endTask, void *scratch,
                            KernelFault *fault);
 
+/// A function whose name has this after a kernel's does the same tasks, with
+/// the same results, on a host that has `CpuCode.wide_features`.
+constexpr const char *kWideSuffix = "_wide";
+
 // A CUDA kernel runs as a row of `Kernel.tasks` blocks of `Kernel.threads`
 // threads, with no dynamic shared memory. Its parameters are each buffer
 // (aligned to 64 bytes), a `KernelFault *` that all its threads share, and each

@@ -9,7 +9,8 @@ from torch import nn, randn
 
 from harness import assert_close, assert_identical, check_module, export, translate
 
-CPUS = ["x86-64-v2", "x86-64-v3", "native"] if platform.machine() == "x86_64" else ["native"]
+# The empty name is the default, whose products have two versions.
+CPUS = ["x86-64-v2", "x86-64-v3", "", "native"] if platform.machine() == "x86_64" else ["native"]
 
 
 @pytest.fixture(params=CPUS)

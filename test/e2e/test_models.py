@@ -167,6 +167,17 @@ def test_every_vector_width_matches_pytorch(cpu, name, tmp_path):
     model.check(plan)
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 plans hold wide versions of kernels")
+@pytest.mark.parametrize("name", ["gpt2", "resnet"])
+def test_wide_products_of_the_default_plan_change_no_bit(name, tmp_path):
+    model = Model(name)
+    default = translate(model.export(), tmp_path / "default.plan")
+    plain = translate(model.export(), tmp_path / "plain.plan", "--cpu", "x86-64-v3")
+    assert b"_wide" in default.path.read_bytes() and b"_wide" not in plain.path.read_bytes()
+    inputs = model.inputs(3, 41)
+    assert_identical(default.run(inputs), plain.run(inputs))
+
+
 def test_plan_for_another_architecture_is_refused(tmp_path):
     cpu = "x86-64-v3" if platform.machine() == "aarch64" else "neoverse-n1"
     plan = translate(Model("llama").export(), tmp_path / "m.plan", "--cpu", cpu)

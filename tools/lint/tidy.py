@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import shlex
 import subprocess
 import time
 from collections import ChainMap
@@ -21,6 +22,19 @@ def assign_headers(sources: list[Path], headers: set[Path]) -> dict[Path, list[P
                 owners[header] = source
                 queue.append((header, source))
     return {source: sorted(header for header in owners if owners[header] == source) for source in sources}
+
+
+def find_clashes(batch: list[Path], compiler: str, includes: list[str], build: Path) -> list[Path]:
+    """Some but not all of the sources, if they do not compile as one file because their private names clash."""
+    if len(batch) == 1:
+        return []
+    command = [*shlex.split(compiler), "-fsyntax-only", "-ferror-limit=0", "-w", *includes, str(batch[0].resolve())]
+    result = subprocess.run(command, cwd=build, capture_output=True, text=True)
+    if result.returncode == 0:
+        return []
+    blamed = {Path(build, name).resolve() for name in re.findall(r"^(\S+?):\d+:\d+: error", result.stderr, re.M)}
+    clashing = [source for source in batch if source.resolve() in blamed]
+    return clashing if 0 < len(clashing) < len(batch) else batch[1::2]
 
 
 def check(files: list[Path], build: Path, cache: Path, budget_seconds: float) -> bool:
@@ -46,11 +60,13 @@ def check(files: list[Path], build: Path, cache: Path, budget_seconds: float) ->
     def check_together(batch: list[Path]) -> dict[Path, bool | None]:
         if time.monotonic() > deadline:
             return dict.fromkeys(batch)
-        includes = [f"--extra-arg=-include{source.resolve()}" for source in batch[1:]]
-        command: list[str | Path] = ["clang-tidy", "--quiet", "-p", build, *includes, batch[0]]
-        result = subprocess.run(command, capture_output=True, text=True)
-        if len(batch) > 1 and "[clang-diagnostic-error]" in result.stdout:  # Their private names clash.
-            return check_together(batch[::2]) | check_together(batch[1::2])
+        includes = [f"-include{source.resolve()}" for source in batch[1:]]
+        if clashing := find_clashes(batch, flags[batch[0].resolve()], includes, build):
+            return check_together([source for source in batch if source not in clashing]) | check_together(clashing)
+        extra = [f"--extra-arg={include}" for include in includes]
+        result = subprocess.run(
+            ["clang-tidy", "--quiet", "-p", build, *extra, batch[0]], capture_output=True, text=True
+        )
         if result.returncode:
             print(result.stdout + result.stderr, flush=True)
             return dict.fromkeys(batch, False)

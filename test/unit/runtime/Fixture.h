@@ -17,6 +17,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
+// NOLINTNEXTLINE(readability-identifier-naming): as GoogleMock names matchers.
 MATCHER(IsOk, "") {
   if (!arg.ok())
     *result_listener << "which failed with: " << arg.error().message();
@@ -24,6 +25,7 @@ MATCHER(IsOk, "") {
 }
 
 /// Matches an error with that code, whose message has the fragment.
+// NOLINTNEXTLINE(readability-identifier-naming)
 MATCHER_P2(FailsWith, code, fragment, "") {
   if (arg.ok())
     return false;
