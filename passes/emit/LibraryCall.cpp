@@ -48,7 +48,6 @@ struct CallDescriber {
   }
 
   void describe(const library::Strided &view, format::Operand &operand) {
-    // Even a result has no base if the sign of a stride cannot be proved.
     if (!view.base) {
       isDescribed = false;
       return;

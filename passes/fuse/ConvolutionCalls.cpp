@@ -91,6 +91,8 @@ std::optional<Call> matchConvolution(MatmulOp op) {
          at = findDim(step);
     auto affine = at ? affineIn(at, {step, tap}) : std::nullopt;
     if (!affine || affine->first.asConstant().value_or(1) > 0 ||
+        affine->second[0].asConstant().value_or(0) < 1 ||
+        affine->second[1].asConstant().value_or(-1) < 0 ||
         !patch[axis].asConstant())
       return std::nullopt;
     int64_t stride = affine->second[0].getValue(),

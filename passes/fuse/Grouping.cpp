@@ -177,8 +177,11 @@ bool Grouper::joinsReaders(Operation *op, ArrayRef<Read> reads) {
     return true;
   if (maskCosts.contains(op->getResult(0)))
     return allAre({Same, Sweep, Row, Once, Repeated});
-  if (convertsWeight(op) && libraryOps.empty() && !allAre({InPlace}))
-    return allAre({Same, Sweep, Row, Once, Repeated, Multiplied});
+  // A library cannot convert its operands.
+  if (convertsWeight(op))
+    return allAre({Same, Sweep, Row, Once, Repeated}) ||
+           (libraryOps.empty() &&
+            allAre({Same, Sweep, Row, Once, Repeated, Multiplied}));
 
   const Kernel &kernel = kernels[reads.front().kernel];
   if (kernel.ops.size() >= kMostOpsInKernel ||

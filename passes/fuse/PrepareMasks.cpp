@@ -107,6 +107,8 @@ static void makeBiasFinite(AttentionOp op) {
     return;
 
   b.setInsertionPointAfter(op);
+  if (auto broadcast = bias.getDefiningOp<BroadcastOp>())
+    bias = broadcast.getInput();
   Value top = b.swapDims(b.reduce(ReduceKind::Max, bias, 3), 1, 2);
   Value isMasked = b.compare(Predicate::Eq, top, b.splatLike(top, -INFINITY));
   Value restored = b.select(

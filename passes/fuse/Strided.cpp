@@ -18,14 +18,23 @@ std::optional<std::pair<Size, Shape>> affineIn(Size size,
   Shape slopes;
   for (Size symbol : symbols) {
     std::optional<LinearForm> form = linearIn(size, symbol);
-    if (!form || !provablyNonNegative(form->slope) ||
-        llvm::any_of(symbols,
-                     [&](Size other) { return mentions(form->slope, other); }))
+    if (!form || llvm::any_of(symbols, [&](Size other) {
+          return mentions(form->slope, other);
+        }))
       return std::nullopt;
     slopes.push_back(form->slope);
     size = form->offset;
   }
   return std::pair(size, slopes);
+}
+
+/// Nothing else makes a stride negative.
+static bool runsBackwards(Value tensor) {
+  Operation *op = tensor.getDefiningOp();
+  if (!op || !op->hasTrait<View>())
+    return false;
+  auto slice = dyn_cast<SliceOp>(op);
+  return (slice && slice.getStep() < 0) || runsBackwards(op->getOperand(0));
 }
 
 Strided stridedAs(Value tensor, ArrayRef<Size> shape,
@@ -34,7 +43,7 @@ Strided stridedAs(Value tensor, ArrayRef<Size> shape,
   Value base = behindViews(tensor, index);
   auto address =
       affineIn(linearize(tensor.getContext(), index, shapeOf(base)), position);
-  if (!address || splatValue(base))
+  if (!address || splatValue(base) || runsBackwards(tensor))
     return {};
   return {base, address->first, Shape(shape), address->second};
 }

@@ -24,7 +24,7 @@ bool isContiguousAlong(const Strided &view, size_t dim);
 
 /// A symbol for each dimension of `shape`.
 graph::Index anyPosition(ArrayRef<Size> shape);
-/// `size` as an offset and a non-negative slope for each of `symbols`.
+/// `size` as an offset and a slope for each of `symbols`.
 std::optional<std::pair<Size, Shape>> affineIn(Size size,
                                                ArrayRef<Size> symbols);
 

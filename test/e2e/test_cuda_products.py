@@ -40,6 +40,7 @@ EPILOGUES = {
     "exact_gelu": (lambda x, w, b, r: F.gelu(F.linear(x, w, b)), 2),
     "bias_after_relu": (lambda x, w, b, r: F.linear(x, w).relu() + b, 2),
     "part_of_each_row": (lambda x, w, b, r: x[..., 3:30] @ w[:, 5:32].t(), 1),
+    "reversed_rows": (lambda x, w, b, r: x.flip(0, 1) @ w.t(), 2),
     "uneven_rows": (lambda x, w, b, r: x[:, 1:] @ w.t(), 2),
     "transposed_batches": (lambda x, w, b, r: x.transpose(1, 2) @ r, 1),
 }
@@ -82,6 +83,12 @@ def test_convolution(name, tmp_path):
     examples = [[randn(2, 3, 13, 17)], [randn(3, 3, 13, 17)]]
     plan = check(module.eval(), examples, tmp_path)
     assert calls is None or calls_taken(plan, examples[1]) == calls
+
+
+def test_convolution_of_any_image_size(tmp_path):
+    examples = [[randn(2, 3, 13, 17)], [randn(3, 3, 22, 10)]]
+    plan = check(nn.Sequential(nn.Conv2d(3, 8, 3), nn.Conv2d(8, 4, 3, stride=2, padding=1)).eval(), examples, tmp_path)
+    assert calls_taken(plan, examples[1]) == ["convolution", "convolution"]
 
 
 def causal_and_padded(q, k, v, visible):

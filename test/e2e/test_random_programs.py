@@ -5,6 +5,7 @@ import random
 import pytest
 import torch
 import torch.nn.functional as F
+
 from harness import check_module
 
 # Batch and length. No size repeats, so shapes that agree in every example agree symbolically.

@@ -54,3 +54,27 @@ func.func @second_product_is_the_addend_of_the_first(%x: !square, %y: !square) -
   %out = graph.binary add %first, %second : (!square, !square) -> !square
   return %out : !square
 }
+
+// -----
+
+!square = !graph.tensor<[8, 8], f32>
+!narrow = !graph.tensor<[8, 8], bf16>
+
+// CHECK-LABEL: @weight_is_converted_where_it_is_read_but_for_a_library
+// CHECK:         %[[WIDE:.+]] = plan.launch @pointwise_0(%[[W:.+]])
+// CHECK-NEXT:    plan.launch @matmul_1(%arg0, %[[WIDE]])
+// CHECK:         plan.launch @pointwise_2(%{{.+}}, %{{.+}})
+// CHECK-NEXT:    return
+func.func @weight_is_converted_where_it_is_read_but_for_a_library(%x: !square) -> !square {
+  %w = plan.weight : !narrow {
+    %0 = graph.weight "w" in "model.bin" at 0 strides [8, 1] : !narrow
+    plan.yield %0 : !narrow
+  }
+  %wide = graph.cast %w : (!narrow) -> !square
+  %product = graph.matmul %x, %wide : (!square, !square) -> !square
+  %gain = graph.cast %w : (!narrow) -> !square
+  %flipped = graph.transpose %gain [1, 0] : (!square) -> !square
+  %scaled = graph.binary mul %product, %flipped : (!square, !square) -> !square
+  %out = graph.binary add %scaled, %gain : (!square, !square) -> !square
+  return %out : !square
+}
