@@ -8,6 +8,7 @@ dependencies:
   - clangxx=21.1.8
   - lld=21.1
   - libxml2-devel
+  - zlib
   - libonnx=1.22
   - nlohmann_json
   - libzip
