@@ -15,8 +15,8 @@ using Buffers = std::vector<Buffer>;
 
 enum class Target : uint8_t { Cpu, EmulatedCuda };
 
-// NOLINTNEXTLINE(readability-identifier-naming): GoogleTest looks for this
-// name.
+// GoogleTest looks for this name.
+// NOLINTNEXTLINE(readability-identifier-naming)
 inline void PrintTo(Target target, std::ostream *out) {
   *out << (target == Target::Cpu ? "Cpu" : "EmulatedCuda");
 }
