@@ -9,7 +9,7 @@ from pathlib import Path
 
 import tidy
 
-TIDY_BUDGET_SECONDS = 1800
+TIDY_BUDGET_SECONDS = 900
 
 
 def git(*args: str) -> list[Path]:
