@@ -35,6 +35,10 @@ public:
   /// `weightsPath`, and any other refuses it. Reads no weights.
   Result<RankWeights> weights(int rank, const std::string &weightsPath) const;
 
+  /// The first value of each of `Training.tensors`, whole. `weightsPath` is as
+  /// for `weights`. Streaming one leaves none of the plan's pages resident.
+  Result<std::vector<Recipe>> firstValues(const std::string &weightsPath) const;
+
   /// Checks every weight against its checksum.
   Status verifyWeights() const;
 
