@@ -1,0 +1,35 @@
+// Finds the checkpoints in a job's folder, without changing or locking it.
+
+#ifndef RADDLE_RUNTIME_CHECKPOINT_CATALOG_H
+#define RADDLE_RUNTIME_CHECKPOINT_CATALOG_H
+
+#include "runtime/checkpoint/Checkpoint.h"
+
+namespace raddle::checkpoint {
+
+struct Entry {
+  int64_t step = 0;
+  std::string path;
+};
+
+/// The name of a committed checkpoint's folder, such as "step-00000020".
+std::string folderNameOf(int64_t step);
+
+/// The committed checkpoints, oldest first, whether damaged or not.
+Result<std::vector<Entry>> listCheckpoints(const std::string &folder);
+
+/// Checks every byte, and that the checkpoint is of the step it is named for.
+Result<Checkpoint> verify(const Entry &entry);
+
+/// Receives a sentence for the user.
+using Warn = std::function<void(const std::string &message)>;
+
+/// The newest checkpoint that verifies, or nothing if the folder has none at
+/// all. Warns of each damaged one that it passes over. Fails if all are
+/// damaged, or on meeting one that is unreadable or of a newer version.
+Result<std::optional<Checkpoint>> findNewest(const std::string &folder,
+                                             const Warn &warn);
+
+} // namespace raddle::checkpoint
+
+#endif // RADDLE_RUNTIME_CHECKPOINT_CATALOG_H
