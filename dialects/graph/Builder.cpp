@@ -235,8 +235,8 @@ Value Builder::attention(Value query, Value key, Value value, Value bias,
   requireSameType(query, bias);
   bias = broadcast(bias, {typeOf(query).getDim(0), heads,
                           typeOf(query).getDim(1), typeOf(key).getDim(1)});
-  return AttentionOp::create(*this, query, key, value, bias, APFloat(scale),
-                             zeroesMaskedRows);
+  return AttentionOp::create(*this, query, key, value, bias, /*keep=*/Value(),
+                             APFloat(scale), zeroesMaskedRows);
 }
 
 Value Builder::conv(Value input, Value filter, const ConvOptions &options) {

@@ -14,6 +14,10 @@ raddle_tablegen(Ops.td
   Ops.h.inc "-gen-op-decls"
   Ops.cpp.inc "-gen-op-defs")
 
+raddle_tablegen(TrainingOps.td
+  TrainingOps.h.inc "-gen-op-decls"
+  TrainingOps.cpp.inc "-gen-op-defs")
+
 raddle_compiler_library(RaddleGraph SOURCES
   Builder.cpp
   CompositeOps.cpp
@@ -31,6 +35,8 @@ raddle_compiler_library(RaddleGraph SOURCES
   SizeSyntax.cpp
   SourceOps.cpp
   TensorType.cpp
+  Training.cpp
+  TrainingOps.cpp
   ViewBuilder.cpp
   ViewIndex.cpp
   ViewOps.cpp)

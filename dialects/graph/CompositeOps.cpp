@@ -92,6 +92,8 @@ Value AttentionOp::decompose(Builder &b) {
                   b.splatLike(top, -std::numeric_limits<double>::infinity()));
     weights = b.select(isMasked, b.splatLike(weights, 0), weights);
   }
+  if (getKeep())
+    weights = b.mul(weights, b.widen(getKeep()));
   Value result = b.matmul(weights, spreadHeads(b, getValue(), heads));
   return b.cast(b.swapDims(result, 1, 2), elementTypeOf(*this));
 }

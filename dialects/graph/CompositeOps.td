@@ -46,7 +46,8 @@ def Graph_RotaryOp
 }
 
 def Graph_AttentionOp : Graph_FactoredOp<"attention",
-    "b s (g r) d, b t g d, b t g e, b (g r) s t -> b s (g r) e", [Graph_Composite]> {
+    "b s (g r) d, b t g d, b t g e, b (g r) s t, b (g r) s t -> b s (g r) e",
+    [Graph_Composite]> {
   let whole = "tde";
   let linearIn = "{{2}}";
   let flopsPerPoint = 4;
@@ -57,10 +58,12 @@ def Graph_AttentionOp : Graph_FactoredOp<"attention",
     key-value heads serves `r` neighbouring query heads. A mask is a `bias` of
     minus infinity. The bias is usually a broadcast or a function of positions,
     and is evaluated where it is used, not stored. A row that is wholly masked
-    gives NaN, or zeros with `zeroesMaskedRows`.
+    gives NaN, or zeros with `zeroesMaskedRows`. For dropout, `keep` multiplies
+    the softmax, and is evaluated as the bias is.
   }];
   let arguments = (ins Graph_Tensor:$query, Graph_Tensor:$key, Graph_Tensor:$value,
-                       Graph_Tensor:$bias, F64Attr:$scale, UnitAttr:$zeroesMaskedRows);
+                       Graph_Tensor:$bias, Optional<Graph_Tensor>:$keep, F64Attr:$scale,
+                       UnitAttr:$zeroesMaskedRows);
   let assemblyFormat = "operands `scale` $scale (`zeroesMaskedRows` $zeroesMaskedRows^)?" # types;
 }
 

@@ -2,6 +2,8 @@
 
 #include "dialects/graph/Ops.h"
 
+#include "dialects/graph/TrainingOps.h"
+
 #include "mlir/IR/DialectImplementation.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -31,6 +33,7 @@ void GraphDialect::initialize() {
 #define GET_OP_LIST
 #include "dialects/graph/Ops.cpp.inc"
       >();
+  registerTrainingOps(*this);
 }
 
 Operation *GraphDialect::materializeConstant(OpBuilder &builder,

@@ -14,8 +14,9 @@ public:
     auto [operandPatterns, resultPattern] = pattern.split(" -> ");
     SmallVector<StringRef> operands;
     operandPatterns.split(operands, ", ");
-    if (operands.size() != types.size())
+    if (operands.size() < types.size())
       return std::nullopt;
+    operands.truncate(types.size()); // The last may be optional.
     for (auto [operand, type] : llvm::zip_equal(operands, types))
       if (!bindOperand(operand, cast<TensorType>(type).getShape()))
         return std::nullopt;

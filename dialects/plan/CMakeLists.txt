@@ -10,6 +10,10 @@ raddle_tablegen(Steps.td
   Steps.h.inc "-gen-op-decls"
   Steps.cpp.inc "-gen-op-defs")
 
+raddle_tablegen(Routines.td
+  Routines.h.inc "-gen-op-decls"
+  Routines.cpp.inc "-gen-op-defs")
+
 raddle_compiler_library(RaddlePlan
-  SOURCES Ops.cpp Steps.cpp
+  SOURCES Ops.cpp Routines.cpp Steps.cpp
   LINK RaddleGraph)

@@ -2,6 +2,8 @@
 
 #include "dialects/plan/Ops.h"
 
+#include "dialects/graph/TrainingOps.h"
+#include "dialects/plan/Routines.h"
 #include "dialects/plan/Steps.h"
 
 #include "dialects/plan/Dialect.cpp.inc"
@@ -17,6 +19,7 @@ void PlanDialect::initialize() {
 #include "dialects/plan/Ops.cpp.inc"
       >();
   registerStepOps(*this);
+  registerRoutineOps(*this);
 }
 
 static YieldOp yieldOf(Block *body) {
@@ -39,7 +42,7 @@ LogicalResult KernelOp::verify() {
   if (!yieldOf(getBody()) || getYielded().empty())
     return emitOpError("must yield one or more tensors");
   for (Operation &op : getBody()->without_terminator())
-    if (!isa<graph::FactoredOpInterface>(op) ||
+    if (!isa<graph::FactoredOpInterface, graph::AttentionGradientOp>(op) ||
         isa<graph::WeightOp, graph::ConstantOp>(op))
       return op.emitOpError("cannot be part of a kernel");
   return success();
@@ -65,7 +68,8 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
 LogicalResult verifyExchange(Operation *op, CollectiveKind kind, Value input,
                              Value output, std::optional<uint64_t> dim,
                              Size partExtent) {
-  bool hasParts = kind != CollectiveKind::AllReduce;
+  bool hasParts = kind == CollectiveKind::AllGather ||
+                  kind == CollectiveKind::ReduceScatter;
   if (hasParts != dim.has_value() || hasParts != bool(partExtent))
     return op->emitOpError(hasParts ? "needs" : "takes no")
            << " dimension and part extent";

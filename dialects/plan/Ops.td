@@ -25,11 +25,12 @@ def Plan_KernelOp : Plan_Op<"kernel", [Symbol, IsolatedFromAbove, SingleBlock]> 
   let summary = "Graph operations that run as one function";
   let description = [{
     Only the arguments and the yielded values are in memory. Code generation
-    sets `tasks` and `scratchBytes`, and on CUDA the `threads` of each task.
+    sets `tasks` and `scratchBytes`, and on CUDA the `threads` of each task. A
+    kernel that works `inPlace` may store a result over an argument.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, OptionalAttr<Graph_SizeAttr>:$tasks,
                        OptionalAttr<Graph_SizeAttr>:$scratchBytes,
-                       OptionalAttr<Graph_Int>:$threads);
+                       OptionalAttr<Graph_Int>:$threads, UnitAttr:$inPlace);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = "$sym_name attr-dict-with-keyword $region";
   let hasVerifier = 1;
@@ -54,15 +55,20 @@ def Plan_CollectiveOp : Plan_Op<"collective", [Pure]> {
   let summary = "Exchanges a tensor among the ranks along a mesh axis";
   let description = [{
     Where one side is a part of the other, each rank in turn has `partExtent` of
-    dimension `dim`, until it runs out. Reductions are sums unless `isMax`.
+    dimension `dim`, until it runs out. Reductions are sums unless `isMax`. An
+    all-to-all takes and gives `[ranks, rows, ...]`, and swaps the first index
+    with the rank. Its `counts`, an `i64` for each receiver, may say how many
+    rows matter; the rest arrive undefined. A collective that is `lastOnly`
+    happens in the last microbatch alone, and its result goes to a variable.
   }];
-  let arguments = (ins Plan_CollectiveKind:$kind, Graph_Tensor:$input, StrAttr:$axis,
-                       UnitAttr:$isMax, OptionalAttr<Graph_Int>:$dim,
+  let arguments = (ins Plan_CollectiveKind:$kind, Graph_Tensor:$input,
+                       Optional<Graph_Tensor>:$counts, StrAttr:$axis, UnitAttr:$isMax,
+                       UnitAttr:$lastOnly, OptionalAttr<Graph_Int>:$dim,
                        OptionalAttr<Graph_SizeAttr>:$partExtent);
   let results = (outs Graph_Tensor:$result);
   let assemblyFormat = [{
-    $kind (`max` $isMax^)? $input `over` $axis (`dim` $dim^ `part` $partExtent)?
-    attr-dict `:` functional-type(operands, results)
+    $kind (`max` $isMax^)? $input (`counts` $counts^)? `over` $axis
+    (`dim` $dim^ `part` $partExtent)? attr-dict `:` functional-type(operands, results)
   }];
   let hasVerifier = 1;
 }

@@ -7,9 +7,10 @@ def Plan_AllocateOp : Plan_Op<"allocate"> {
   let summary = "A buffer in the arena";
   let description = [{
     It starts above the buffers that it rests on, whatever their sizes turn out
-    to be. Buffers that are not ordered in this way may share memory.
+    to be. Buffers that are not ordered in this way may share memory. One that is
+    `kept` lies in the function's frame instead, and outlasts its pause.
   }];
-  let arguments = (ins Variadic<Graph_Tensor>:$restsOn);
+  let arguments = (ins Variadic<Graph_Tensor>:$restsOn, UnitAttr:$kept);
   let results = (outs Graph_Tensor:$buffer);
   let assemblyFormat = "(`on` $restsOn^)? attr-dict `:` functional-type(operands, results)";
   let hasVerifier = 1;
@@ -35,15 +36,26 @@ def Plan_RunOp : Plan_Op<"run", [AttrSizedOperandSegments,
   let hasVerifier = 1;
 }
 
+def Plan_FillOp : Plan_Op<"fill"> {
+  let summary = "A `plan.receive` into a buffer";
+  let arguments = (ins Graph_Tensor:$buffer, Graph_Int:$chunk);
+  let assemblyFormat = "$buffer `from` $chunk attr-dict `:` qualified(type($buffer))";
+}
+
 def Plan_StartOp : Plan_Op<"start"> {
   let summary = "Starts a `plan.collective` on buffers";
-  let description = "Both buffers are in use until its `plan.wait`.";
+  let description = [{
+    Its buffers are in use until its `plan.wait`. One that `joinsNext` travels in
+    a bucket with the next.
+  }];
   let arguments = (ins Plan_CollectiveKind:$kind, Graph_Tensor:$read, Graph_Tensor:$write,
-                       StrAttr:$axis, UnitAttr:$isMax, OptionalAttr<I64Attr>:$dim,
+                       Optional<Graph_Tensor>:$counts, StrAttr:$axis, UnitAttr:$isMax,
+                       UnitAttr:$lastOnly, UnitAttr:$joinsNext, OptionalAttr<I64Attr>:$dim,
                        OptionalAttr<Graph_SizeAttr>:$partExtent);
   let assemblyFormat = [{
     $kind (`max` $isMax^)? $read `->` $write `over` $axis (`dim` $dim^ `part` $partExtent)?
     attr-dict `:` qualified(type($read)) `->` qualified(type($write))
+    (`counts` $counts^ `:` qualified(type($counts)))?
   }];
   let hasVerifier = 1;
 }

@@ -20,6 +20,8 @@ static format::Collective::Kind convert(plan::CollectiveKind kind) {
     return format::Collective::ALL_GATHER;
   case plan::CollectiveKind::ReduceScatter:
     return format::Collective::REDUCE_SCATTER;
+  case plan::CollectiveKind::AllToAll:
+    return format::Collective::ALL_TO_ALL;
   }
   llvm_unreachable("unknown kind of collective");
 }
@@ -33,10 +35,11 @@ public:
 
   Status run() {
     RADDLE_TRY(describeKernels());
+    manifest.add_programs();
     numberBuffers();
     for (Operation &op : main.getOps())
       if (plan::isStep(&op))
-        describeStep(&op, *manifest.mutable_program()->add_steps());
+        describeStep(&op, *manifest.mutable_programs(0)->add_steps());
     return {};
   }
 
@@ -76,7 +79,7 @@ private:
     number(main.getOps<plan::AllocateOp>(), format::Buffer::ARENA);
     for (auto op : main.getOps<plan::AllocateOp>()) {
       format::Allocation &allocation =
-          *manifest.mutable_program()->add_allocations();
+          *manifest.mutable_programs(0)->add_allocations();
       allocation.set_size_bytes(
           sizes.indexOf(schedule::sizeBytes(op.getType())));
       for (Value below : op.getRestsOn())

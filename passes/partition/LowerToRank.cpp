@@ -86,8 +86,10 @@ private:
     graph::TensorType input = shardedTypeOf(op.getInput());
     graph::TensorType result = op.getType();
     auto collective = plan::CollectiveOp::create(
-        b, dist::localType(mesh, result), kind, op.getInput(), axis.getValue(),
+        b, dist::localType(mesh, result), kind, op.getInput(),
+        /*counts=*/Value(), axis.getValue(),
         dist::layoutOf(input, axis).kind == dist::Layout::PartialMax,
+        /*lastOnly=*/false,
         /*dim=*/IntegerAttr(), /*partExtent=*/Size());
     for (graph::TensorType side : {input, result}) {
       if (graph::SplitAttr split = splitOver(side, axis)) {

@@ -138,8 +138,10 @@ private:
       auto collective = cast<plan::CollectiveOp>(event.op);
       plan::StartOp::create(
           builder, location, collective.getKindAttr(), collective.getInput(),
-          writes.front(), collective.getAxisAttr(), collective.getIsMaxAttr(),
-          collective.getDimAttr(), collective.getPartExtentAttr());
+          writes.front(), collective.getCounts(), collective.getAxisAttr(),
+          collective.getIsMaxAttr(), collective.getLastOnlyAttr(),
+          /*joinsNext=*/nullptr, collective.getDimAttr(),
+          collective.getPartExtentAttr());
     }
   }
 

@@ -41,7 +41,7 @@ Result<std::byte *> Executor::run(const Binding &runBinding,
   Result<std::byte *> outputs =
       device->run(run, [this](const RunMemory &placed) {
         memory = placed;
-        return runSteps(manifest.program().steps(), nullptr);
+        return runSteps(manifest.programs(0).steps(), nullptr);
       });
   if (outputs.ok())
     return outputs;
@@ -55,7 +55,7 @@ Result<std::byte *> Executor::run(const Binding &runBinding,
 Result<uint64_t> Executor::layOutArena() {
   uint64_t arenaBytes = 0;
   allocations.clear();
-  for (const Allocation &allocation : manifest.program().allocations()) {
+  for (const Allocation &allocation : manifest.programs(0).allocations()) {
     RADDLE_ASSIGN(int64_t sizeBytes, binding->count(allocation.size_bytes()));
     Range range;
     for (uint32_t below : allocation.rests_on())

@@ -34,7 +34,7 @@ public:
     checkWeights();
     checkCode();
     checkAllocations();
-    checkSteps(manifest.program().steps(), {});
+    checkSteps(manifest.programs(0).steps(), {});
     require(pendingCollectives == 0, "a collective is never waited for");
     return status;
   }
@@ -248,7 +248,7 @@ private:
 
   void checkAllocations() {
     uint64_t earlier = 0;
-    for (const Allocation &allocation : manifest.program().allocations()) {
+    for (const Allocation &allocation : manifest.programs(0).allocations()) {
       checkSize(allocation.size_bytes());
       for (uint32_t below : allocation.rests_on())
         checkIndex("allocation", below, earlier);
@@ -262,7 +262,7 @@ private:
     switch (buffer.space()) {
     case Buffer::ARENA:
       return checkIndex("allocation", index,
-                        manifest.program().allocations_size());
+                        manifest.programs(0).allocations_size());
     case Buffer::OUTPUT:
       return checkIndex("output", index, manifest.outputs_size());
     case Buffer::ITERATION:

@@ -139,9 +139,9 @@ static void printJson(const Manifest &manifest) {
                                             code.features().end())},
       {"kernels", manifest.kernels_size()},
       {"library_calls", calls},
-      {"launches", countSteps(manifest.program().steps(), Step::kLaunch)},
+      {"launches", countSteps(manifest.programs(0).steps(), Step::kLaunch)},
       {"collectives",
-       countSteps(manifest.program().steps(), Step::kCollective)},
+       countSteps(manifest.programs(0).steps(), Step::kCollective)},
       {"weight_bytes_per_device", weightBytesPerDevice(manifest)},
       {"weightless", !manifest.sources().empty()},
       {"needed_weights", describeSources(manifest)}};
@@ -174,10 +174,10 @@ static void printText(const Manifest &manifest) {
   line("kernels", manifest.kernels_size());
   for (const auto &[kernel, call] : libraryCallsOf(manifest))
     line("library call", kernel, " (", call, ")");
-  line("launches", countSteps(manifest.program().steps(), Step::kLaunch),
+  line("launches", countSteps(manifest.programs(0).steps(), Step::kLaunch),
        " per run");
-  line("collectives", countSteps(manifest.program().steps(), Step::kCollective),
-       " per run");
+  line("collectives",
+       countSteps(manifest.programs(0).steps(), Step::kCollective), " per run");
   line("weights", printBytes(weightBytesPerDevice(manifest)), " per device");
   if (!manifest.sources().empty())
     line("weightless", "--weights must give ", manifest.sources_size(),

@@ -132,8 +132,9 @@ protected:
       for (const std::byte *read : weights)
         buffers.push_back(const_cast<std::byte *>(read));
       buffers.push_back(memory.outputs);
-      return device->launch({plan->manifest().program().steps(kernel).launch(),
-                             tasks, sizeof(float), buffers});
+      return device->launch(
+          {plan->manifest().programs(0).steps(kernel).launch(), tasks,
+           sizeof(float), buffers});
     };
     RADDLE_ASSIGN(std::byte * outputs, device->run({.symbols = {&tasks, 1},
                                                     .inputs = {&input, 1},

@@ -101,7 +101,7 @@ TEST_F(PlanFileTest, CodeIsCheckedAlwaysAndWeightsOnRequest) {
 TEST_F(PlanFileTest, InvalidManifestsAreRefused) {
   Manifest m;
   auto step = [&](int index) {
-    return m.mutable_program()->mutable_steps(index);
+    return m.mutable_programs(0)->mutable_steps(index);
   };
   std::pair<const char *, std::function<void()>> cases[] = {
       {"symbol 9", [&] { m.mutable_sizes(0)->set_value(9); }},
@@ -119,7 +119,7 @@ TEST_F(PlanFileTest, InvalidManifestsAreRefused) {
       {"3 blobs for 2", [&] { m.mutable_weights(0)->add_blobs(0); }},
       {"no code", [&] { m.clear_cpu_code(); }},
       {"allocation 1",
-       [&] { m.mutable_program()->mutable_allocations(1)->add_rests_on(1); }},
+       [&] { m.mutable_programs(0)->mutable_allocations(1)->add_rests_on(1); }},
       {"kernel 7", [&] { step(0)->mutable_launch()->set_kernel(7); }},
       {"writes to an input",
        [&] { step(0)->mutable_writes(0)->set_space(Buffer::INPUT); }},

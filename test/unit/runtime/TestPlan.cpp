@@ -33,7 +33,7 @@ std::filesystem::path buildFolder() {
 TestPlan::TestPlan(const std::string &path, const std::vector<int> &mesh,
                    Target target)
     : writer(take(PlanWriter::create(path))),
-      steps(manifest.mutable_program()->mutable_steps()) {
+      steps(manifest.add_programs()->mutable_steps()) {
   for (int extent : mesh) {
     MeshAxis &axis = *manifest.add_mesh();
     axis.set_name(joinText("axis", manifest.mesh_size()));
@@ -105,12 +105,12 @@ Buffer TestPlan::weight(const std::vector<std::span<const std::byte>> &parts) {
 }
 
 Buffer TestPlan::allocate(uint32_t floatCount, const Buffers &restsOn) {
-  Allocation &allocation = *manifest.mutable_program()->add_allocations();
+  Allocation &allocation = *manifest.mutable_programs(0)->add_allocations();
   allocation.set_size_bytes(
       combine(Size::MUL, floatCount, constant(sizeof(float))));
   for (const Buffer &below : restsOn)
     allocation.add_rests_on(below.index());
-  return makeBuffer(Buffer::ARENA, manifest.program().allocations_size() - 1);
+  return makeBuffer(Buffer::ARENA, manifest.programs(0).allocations_size() - 1);
 }
 
 Buffer TestPlan::slot(int index) {
