@@ -21,15 +21,23 @@ def Dist_Dialect : Dialect {
 def Dist_MeshAttr : AttrDef<Dist_Dialect, "Mesh"> {
   let mnemonic = "mesh";
   let summary = "Devices on a grid with named axes";
-  let description = "Ranks number `#dist.mesh<dp = 2, tp = 4>` in row-major order.";
+  let description = [{
+    Ranks number `#dist.mesh<dp = 2, tp = 4>` in row-major order. The axis `mb`
+    counts microbatches: it runs in time, and has no devices. In
+    `dp = 6 (4 of 5, 2 of 2)`, four ranks each take 5 rows of the batch for
+    every 2 that each of the last two takes.
+  }];
   let parameters = (ins ArrayRefParameter<"::mlir::StringAttr">:$axes,
-                        ArrayRefParameter<"int64_t">:$extents);
+                        ArrayRefParameter<"int64_t">:$extents,
+                        ArrayRefParameter<"BatchShare">:$shares);
   let hasCustomAssemblyFormat = 1;
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
     /// The ranks along `axis`, or 0 if there is no such axis.
     int64_t getExtent(::llvm::StringRef axis) const;
     int64_t getNumDevices() const;
+    /// The axes that have devices, which is all but `mb`. There may be none.
+    MeshAttr getDeviceMesh() const;
   }];
 }
 

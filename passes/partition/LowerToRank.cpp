@@ -71,7 +71,7 @@ private:
   }
 
   dist::Shard shardOf(graph::TensorType type, graph::SplitAttr split) const {
-    return dist::shardOf(mesh, split, type.getDim(split.getDim()));
+    return dist::shardOf(mesh, type, split.getAxis());
   }
 
   static graph::SplitAttr splitOver(graph::TensorType type, StringAttr axis) {

@@ -2,6 +2,7 @@ raddle_tablegen(Passes.td Passes.h.inc "-gen-pass-decls -name Search")
 
 raddle_compiler_library(RaddleSearch
   SOURCES
+    ApplyLayout.cpp
     AxisSearch.cpp
     CostModel.cpp
     ExposeSplits.cpp

@@ -15,14 +15,12 @@ constexpr int64_t kMaxCount = 1 << 20;
 
 struct Key {
   StringLiteral name;
-  StringLiteral meaning;
   /// The least value, which turns the technique off.
   int64_t neutral = 1;
   int64_t max = kMaxCount;
   ArrayRef<StringLiteral> words = {};
   /// Whether it multiplies the number of devices.
   bool isAxis = false;
-  bool isSupported = false;
 
   std::string spell(int64_t value) const {
     return words.empty() ? std::to_string(value) : words[value].str();
@@ -31,16 +29,16 @@ struct Key {
 
 constexpr StringLiteral kRecomputeWords[] = {"none", "selective", "full"};
 constexpr Key kKeys[] = {
-    {"dp", "data parallelism", 1, kMaxCount, {}, true, true},
-    {"tp", "tensor parallelism", 1, kMaxCount, {}, true, true},
-    {"pp", "pipeline parallelism", 1, kMaxCount, {}, true},
-    {"cp", "context parallelism", 1, kMaxCount, {}, true},
-    {"ep", "expert parallelism"},
-    {"sp", "sequence parallelism", 0, 1},
-    {"zero", "sharded training state", 0, 3},
-    {"microbatches", "microbatching"},
-    {"interleave", "interleaving of pipeline stages"},
-    {"recompute", "recomputation", 0, 2, kRecomputeWords},
+    {"dp", 1, kMaxCount, {}, true},
+    {"tp", 1, kMaxCount, {}, true},
+    {"pp", 1, kMaxCount, {}, true},
+    {"cp", 1, kMaxCount, {}, true},
+    {"ep"},
+    {"sp", 0, 1},
+    {"zero", 0, 3},
+    {"microbatches"},
+    {"interleave"},
+    {"recompute", 0, 2, kRecomputeWords},
 };
 
 } // namespace
@@ -90,15 +88,16 @@ static llvm::Error parsePin(StringRef pin, ParallelOptions &options) {
 
 static llvm::Error countDevices(std::optional<int64_t> devices,
                                 ParallelOptions &options) {
-  int64_t pinned = 1;
-  bool hasFreeAxis = false;
-  for (const Key &key : kKeys) {
-    if (!key.isAxis)
-      continue;
-    pinned =
-        std::min(pinned * options.pinned(key.name).value_or(1), kMaxCount + 1);
-    hasFreeAxis |= key.isSupported && !options.pinned(key.name);
-  }
+  int64_t experts = options.pinned("ep").value_or(1);
+  if (options.pinned("dp").value_or(experts) % experts != 0)
+    return wrongUsage("--parallel " + options.pinsAsText() +
+                      ": ep must divide dp");
+  int64_t pinned = options.pinned("dp") ? 1 : experts;
+  for (const Key &key : kKeys)
+    if (key.isAxis)
+      pinned = std::min(pinned * options.pinned(key.name).value_or(1),
+                        kMaxCount + 1);
+  bool hasFreeAxis = !options.pinned("dp") || !options.pinned("tp");
   options.devices = devices.value_or(pinned);
   if (options.devices < 1 || options.devices > kMaxCount)
     return wrongUsage("the number of devices must be from 1 to " +
@@ -119,13 +118,6 @@ parseParallelOptions(std::optional<int64_t> devices, StringRef parallel) {
         return error;
   if (llvm::Error error = countDevices(devices, options))
     return error;
-  for (const Key &key : kKeys) {
-    int64_t value = options.pinned(key.name).value_or(key.neutral);
-    if (!key.isSupported && value != key.neutral)
-      return llvm::make_error<ParallelOptionsError>(
-          false, "--parallel " + key.name + "=" + key.spell(value) + ": " +
-                     key.meaning + " is not supported; use dp or tp");
-  }
   return options;
 }
 

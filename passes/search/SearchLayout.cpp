@@ -1,7 +1,6 @@
 // Chooses the mesh, and the layout of every tensor on it.
 
-#include "passes/search/AxisSearch.h"
-#include "passes/search/ExposeSplits.h"
+#include "passes/search/ApplyLayout.h"
 #include "passes/search/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -13,21 +12,6 @@ namespace raddle {
 
 namespace {
 
-struct AxisKind {
-  StringLiteral key;
-  Technique technique;
-  /// Why a model may have nothing to split this way.
-  StringLiteral obstacle;
-};
-
-/// From the outermost axis of the mesh to the one that communicates most.
-constexpr AxisKind kAxisKinds[] = {
-    {"dp", Technique::Data,
-     "the model's work does not divide along the first dimension of its "
-     "inputs (export it with a dynamic batch)"},
-    {"tp", Technique::Tensor, "the model multiplies by no matrix of weights"},
-};
-
 /// A copy of the model, laid out on one mesh.
 struct Candidate {
   ParallelOptions settings;
@@ -38,62 +22,22 @@ struct Candidate {
 
 } // namespace
 
-/// Every way to pin the remaining `kinds` so that they use `devices`.
-static SmallVector<ParallelOptions> listMeshes(const ParallelOptions &options,
-                                               ArrayRef<AxisKind> kinds,
-                                               int64_t devices) {
+/// Every way to pin `dp` and `tp` so that all the devices are used.
+static SmallVector<ParallelOptions> listMeshes(const ParallelOptions &options) {
+  int64_t devices = options.devices / options.pinned("pp").value_or(1) /
+                    options.pinned("cp").value_or(1);
   SmallVector<ParallelOptions> meshes;
-  if (kinds.empty() && devices == 1)
-    meshes.push_back(options);
-  for (int64_t ranks = devices; ranks > 0 && !kinds.empty(); --ranks) {
-    if (devices % ranks != 0 ||
-        options.pinned(kinds[0].key).value_or(ranks) != ranks)
+  for (int64_t dp = devices; dp > 0; --dp) {
+    int64_t tp = devices / dp;
+    if (dp * tp != devices || dp % options.pinned("ep").value_or(1) != 0 ||
+        options.pinned("dp").value_or(dp) != dp ||
+        options.pinned("tp").value_or(tp) != tp)
       continue;
-    ParallelOptions pinned = options;
-    pinned.pins[kinds[0].key] = ranks;
-    meshes.append(listMeshes(pinned, kinds.drop_front(), devices / ranks));
+    ParallelOptions &pinned = meshes.emplace_back(options);
+    pinned.pins["dp"] = dp;
+    pinned.pins["tp"] = tp;
   }
   return meshes;
-}
-
-static dist::MeshAttr meshOf(const ParallelOptions &settings,
-                             MLIRContext *context) {
-  SmallVector<StringAttr> axes;
-  SmallVector<int64_t> extents;
-  for (const AxisKind &kind : kAxisKinds) {
-    if (int64_t ranks = settings.pins.at(kind.key); ranks > 1) {
-      axes.push_back(StringAttr::get(context, kind.key));
-      extents.push_back(ranks);
-    }
-  }
-  return dist::MeshAttr::get(context, axes, extents);
-}
-
-/// Solves one axis at a time. Adds to `obstacles` if one has nothing to split.
-static std::optional<Candidate> layOut(func::FuncOp model,
-                                       const ParallelOptions &settings,
-                                       SetVector<const AxisKind *> &obstacles) {
-  MLIRContext *context = model.getContext();
-  Candidate candidate{settings, meshOf(settings, context), model.clone(), {}};
-  func::FuncOp function = *candidate.function;
-  if (int64_t ranks = settings.pins.at("tp"); ranks > 1) {
-    separateFusedProjections(function);
-    repeatScarceHeads(function, ranks);
-  }
-
-  CostModel costs(model->getParentOfType<ModuleOp>(), candidate.mesh);
-  for (const AxisKind &kind : kAxisKinds) {
-    Axis axis{StringAttr::get(context, kind.key), settings.pins.at(kind.key),
-              kind.technique};
-    if (axis.ranks > 1 && failed(shardAlong(axis, function, costs))) {
-      obstacles.insert(&kind);
-      return std::nullopt;
-    }
-  }
-  for (Operation &op : function.getOps())
-    op.removeDiscardableAttr(kMayReplicateAttr);
-  candidate.prediction = costs.predict(function);
-  return candidate;
 }
 
 /// "tp=2: predicted 85.1 ms a run (3.02 ms communicating) at b=1, s=128"
@@ -127,21 +71,27 @@ static LogicalResult searchLayout(ModuleOp module,
     return emitError(module.getLoc(), "the model is laid out already");
 
   std::optional<Candidate> best;
-  SetVector<const AxisKind *> obstacles;
-  for (const ParallelOptions &settings :
-       listMeshes(options, kAxisKinds, options.devices)) {
-    std::optional<Candidate> candidate = layOut(model, settings, obstacles);
-    if (candidate && (!best || candidate->prediction.totalSeconds() <
-                                   best->prediction.totalSeconds()))
-      best = std::move(candidate);
+  SmallVector<std::string> obstacles;
+  for (const ParallelOptions &settings : listMeshes(options)) {
+    dist::MeshAttr mesh = meshOf(settings, context);
+    CostModel costs(module, mesh);
+    auto function = layOut(model, settings, mesh, costs);
+    if (!function) {
+      std::string obstacle = toString(function.takeError());
+      if (!llvm::is_contained(obstacles, obstacle))
+        obstacles.push_back(obstacle);
+      continue;
+    }
+    Prediction prediction = costs.predict(**function);
+    if (!best || prediction.totalSeconds() < best->prediction.totalSeconds())
+      best = Candidate{settings, mesh, std::move(*function), prediction};
   }
   if (!best) {
     InFlightDiagnostic error = emitError(module.getLoc())
                                << "cannot split the model over "
                                << options.devices << " devices: ";
-    for (const AxisKind *kind : obstacles)
-      error << kind->key << " has nothing to split, as " << kind->obstacle
-            << "; ";
+    for (const std::string &obstacle : obstacles)
+      error << obstacle << "; ";
     return error << (options.pins.empty() ? "use one device"
                                           : "change --parallel");
   }
@@ -150,6 +100,7 @@ static LogicalResult searchLayout(ModuleOp module,
   module->setAttr(dist::kParallelAttr, best->settings.asAttribute(context));
   module->setAttr(dist::kSummaryAttr,
                   StringAttr::get(context, summarize(*best, module)));
+  model.setFunctionType(best->function->getFunctionType());
   model.getBody().takeBody((*best->function).getBody());
   return success();
 }
@@ -169,7 +120,8 @@ struct SearchLayout : impl::SearchLayoutPassBase<SearchLayout> {
         parallel);
     if (!options)
       return emitError(module.getLoc(), toString(options.takeError()));
-    if (options->devices == 1) {
+    if (options->devices == 1 &&
+        options->pinned("microbatches").value_or(1) == 1) {
       module->setAttr(dist::kParallelAttr, options->asAttribute(&getContext()));
       return success();
     }

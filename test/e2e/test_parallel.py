@@ -125,7 +125,6 @@ def test_the_search_weighs_both_layouts(rows, width, chosen):
         (["--parallel", "tp=2"], "no matrix of weights"),
         (["--parallel", "dp=2"], "dynamic batch"),
         (["--devices", 2], "use one device"),
-        (["--parallel", "pp=2"], "pipeline parallelism"),
     ],
 )
 def test_what_cannot_be_split_is_refused(flags, named, tmp_path):

@@ -48,10 +48,10 @@ TEST(ParallelOptions, ThePinsMustFitTheDevices) {
             "usage: --parallel dp=2,tp=2 needs 4 devices, but --devices is 8");
 }
 
-TEST(ParallelOptions, AnUnsupportedTechniqueIsRefusedByName) {
-  EXPECT_EQ(outcome({}, "dp=2,pp=2"),
-            "refused: --parallel pp=2: pipeline "
-            "parallelism is not supported; use dp or tp");
+TEST(ParallelOptions, ExpertsLieWithinTheDataAxis) {
+  EXPECT_EQ(outcome({}, "ep=2,pp=3"), "6 devices: pp=3,ep=2");
+  EXPECT_EQ(outcome({}, "dp=3,ep=2"),
+            "usage: --parallel dp=3,ep=2: ep must divide dp");
 }
 
 } // namespace

@@ -1,10 +1,8 @@
 // RUN: not raddle-opt %s --raddle-search-layout=parallel=tp=2 2>&1 | FileCheck %s --check-prefix=TP
 // RUN: not raddle-opt %s --raddle-search-layout=devices=2 2>&1 | FileCheck %s --check-prefix=ANY
-// RUN: not raddle-opt %s --raddle-search-layout=parallel=pp=2 2>&1 | FileCheck %s --check-prefix=PP
 
 // TP:  cannot split the model over 2 devices: tp has nothing to split, {{.+}}; change --parallel
 // ANY: cannot split the model over 2 devices: dp has nothing to split, {{.+}}; tp has {{.+}}; use one device
-// PP:  pipeline parallelism is not supported
 
 func.func @main(%x: !graph.tensor<[8], f32>) -> !graph.tensor<[8], f32> {
   %0 = graph.softmax %x : (!graph.tensor<[8], f32>) -> !graph.tensor<[8], f32>
