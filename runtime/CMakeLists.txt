@@ -1,4 +1,5 @@
 add_subdirectory(format)
+add_subdirectory(cluster)
 
 find_package(Threads REQUIRED)
 find_package(ucx CONFIG REQUIRED GLOBAL)
