@@ -1,5 +1,6 @@
 add_subdirectory(format)
 add_subdirectory(cluster)
+add_subdirectory(checkpoint)
 
 find_package(Threads REQUIRED)
 find_package(ucx CONFIG REQUIRED GLOBAL)
@@ -21,7 +22,7 @@ add_library(RaddleRuntime STATIC
   job/WorkerGroup.cpp
 )
 target_compile_definitions(RaddleRuntime PUBLIC RADDLE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(RaddleRuntime PUBLIC RaddleFormat Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(RaddleRuntime PUBLIC RaddleCheckpoint RaddleFormat Threads::Threads ${CMAKE_DL_LIBS})
 
 if(RADDLE_HAS_CUDA)
   target_sources(RaddleRuntime PRIVATE

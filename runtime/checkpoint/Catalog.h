@@ -19,6 +19,7 @@ std::string folderNameOf(int64_t step);
 Result<std::vector<Entry>> listCheckpoints(const std::string &folder);
 
 /// Checks every byte, and that the checkpoint is of the step it is named for.
+/// Fails with `Interrupted` if a running job removes it meanwhile.
 Result<Checkpoint> verify(const Entry &entry);
 
 /// Receives a sentence for the user.

@@ -4,8 +4,7 @@
 #define RADDLE_RUNTIME_CHECKPOINT_CHECKPOINT_H
 
 #include "runtime/checkpoint/Manifest.h"
-#include "runtime/checkpoint/Piece.h"
-#include "runtime/format/Recipe.h"
+#include "runtime/checkpoint/Tiling.h"
 
 #include <map>
 
@@ -46,22 +45,17 @@ public:
   /// under each of their names.
   Status exportWeights(const std::string &path) const;
 
-  /// Where the elements of a box are.
-  struct Stored {
-    Box box;
-    format::Recipe elements;
-  };
-
 private:
   Checkpoint() = default;
-  Status index(const Shard &shard, Check check);
+  Status readManifest();
+  Status readShard(const Shard &shard, Check check);
   Status checkCoverage() const;
 
   std::string folder;
   Manifest contents;
   /// Every name of every tensor, with its index in the manifest.
   std::map<std::string, int> indices;
-  std::map<std::pair<int, Kind>, std::vector<Stored>> pieces;
+  std::map<std::pair<int, Kind>, std::vector<Tile>> pieces;
 };
 
 } // namespace raddle::checkpoint

@@ -48,8 +48,9 @@ private:
   Folder() = default;
   Result<std::string> publish(const std::string &staging,
                               const Manifest &manifest);
-  /// Sets the checkpoint aside if it is damaged.
-  Result<bool> keepIfGood(const Entry &entry);
+  /// Verifies the checkpoint, unless it was good and has not changed since.
+  Status checkGood(const Entry &entry);
+  void rememberGood(const Entry &entry);
   Status setAside(const Entry &entry);
   Status discard(const std::string &path);
   std::string uniquePath(std::string_view prefix) const;

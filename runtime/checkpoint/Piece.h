@@ -18,7 +18,8 @@ struct Box {
   static Box whole(const format::Shape &shape) {
     return {format::Shape(shape.size()), shape};
   }
-  bool operator==(const Box &) const = default;
+  bool isEmpty() const;
+  bool liesWithin(const format::Shape &tensorShape) const;
 };
 
 /// A box of a logical tensor, or of one of its moments.

@@ -8,6 +8,7 @@
 #include "runtime/format/Mapping.h"
 
 #include <functional>
+#include <memory>
 #include <thread>
 
 namespace raddle::checkpoint {
@@ -25,8 +26,7 @@ public:
 
   /// Over all the ranks, `pieces` must hold each element of the state exactly
   /// once: of replicas, only one saves. A rank may have none.
-  ShardWriter(const format::Training &training, int rank,
-              std::vector<Piece> pieces);
+  ShardWriter(format::Training training, int rank, std::vector<Piece> pieces);
 
   /// Allocates the buffer and touches its pages in the background, so that the
   /// first save stalls no longer than the others.
@@ -42,18 +42,16 @@ public:
 
 private:
   Status layOut();
-  Result<Shard> write(const std::string &staging) const;
 
+  format::Training training;
   int rank;
   std::vector<Piece> pieces;
-  /// For each piece, its name in the shard. Empty if it names no tensor.
-  std::vector<std::string> names;
-  /// For each piece, where it lies in `buffer`.
-  std::vector<std::span<std::byte>> places;
+  /// Shared with the background thread. Null until the shard is laid out.
+  std::shared_ptr<format::Mapping> buffer;
   /// The shard as it will be on the disk: a prefix of `buffer`.
   std::span<std::byte> image;
-  format::Mapping buffer;
-  /// Last, so that it is joined before the buffer goes.
+  /// For each piece, where it lies in `image`.
+  std::vector<std::span<std::byte>> places;
   std::jthread background;
 };
 

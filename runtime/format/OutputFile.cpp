@@ -94,19 +94,38 @@ Result<OutputFile> OutputFile::create(const std::string &path) {
   return output;
 }
 
-Status OutputFile::write(std::span<const std::byte> bytes) {
+Status OutputFile::checkRoomFor(uint64_t addedBytes) {
   RADDLE_TRY(state);
   // Writing past the limit would kill the process with SIGXFSZ.
   rlimit limit = {};
   if (!destination.empty() && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
-      writtenBytes + bytes.size() > limit.rlim_cur) {
+      writtenBytes + addedBytes > limit.rlim_cur) {
     errno = EFBIG;
     return fail();
   }
+  return {};
+}
+
+Status OutputFile::write(std::span<const std::byte> bytes) {
+  RADDLE_TRY(checkRoomFor(bytes.size()));
   if (!file.writeAll(bytes))
     return fail();
   writtenBytes += bytes.size();
   return {};
+}
+
+Status OutputFile::writeUncached(std::span<const std::byte> bytes) {
+  RADDLE_TRY(checkRoomFor(bytes.size()));
+  size_t directBytes = bytes.size() - bytes.size() % getpagesize();
+  if (!destination.empty() && fcntl(file.get(), F_SETFL, O_DIRECT) == 0) {
+    // The ordinary write takes what this one leaves, and reports any failure.
+    ssize_t written =
+        std::max<ssize_t>(::write(file.get(), bytes.data(), directBytes), 0);
+    fcntl(file.get(), F_SETFL, 0);
+    writtenBytes += written;
+    bytes = bytes.subspan(written);
+  }
+  return write(bytes);
 }
 
 Status OutputFile::padTo(uint64_t alignmentBytes) {

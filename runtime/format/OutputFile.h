@@ -18,6 +18,9 @@ public:
 
   /// After a failure, the file can no longer be written or committed.
   Status write(std::span<const std::byte> bytes);
+  /// The same, but whole pages bypass the page cache where the file system and
+  /// the alignment of `bytes` and of the file's end allow.
+  Status writeUncached(std::span<const std::byte> bytes);
   /// Writes zeros until the size is a multiple of `alignmentBytes`.
   Status padTo(uint64_t alignmentBytes);
   /// Takes back all but the first `keptBytes`, unless they went to a device or
@@ -34,6 +37,8 @@ private:
   OutputFile() = default;
   /// Gives `claim` unused names beside the destination until it accepts one.
   template <typename Claim> bool claimTemporaryName(Claim claim);
+  /// Fails if the file cannot be written, or may not grow by `addedBytes`.
+  Status checkRoomFor(uint64_t addedBytes);
   /// Abandons the file, and describes `errno`.
   Error fail();
 

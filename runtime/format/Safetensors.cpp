@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 namespace raddle::format {
 
@@ -95,23 +96,28 @@ std::vector<TensorView> SafetensorsFile::tensors() const {
   return views;
 }
 
-Status writeSafetensors(OutputFile file, std::span<const TensorView> tensors) {
+Result<SafetensorsLayout> layOutSafetensors(std::span<const TensorView> tensors,
+                                            std::string_view framework) {
   // The format allows no gaps, so only their order can keep tensors aligned.
-  std::vector<TensorView> ordered(tensors.begin(), tensors.end());
-  std::ranges::stable_sort(
-      ordered, std::greater(),
-      [](const TensorView &tensor) { return widthBytes(tensor.type); });
+  std::vector<size_t> order(tensors.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](size_t index) {
+    return widthBytes(tensors[index].type);
+  });
 
   json header = json::object();
+  if (!framework.empty())
+    header[kMetadataKey] = {{"format", framework}};
   uint64_t offsetBytes = 0;
-  for (const TensorView &tensor : ordered) {
+  for (size_t index : order) {
+    const TensorView &tensor = tensors[index];
     std::string name(tensor.name);
     if (name == kMetadataKey || header.contains(name))
       return Error(Code::InvalidArgument,
                    "a safetensors file cannot hold another entry named '", name,
                    "'");
-    uint64_t begin =
-        std::exchange(offsetBytes, offsetBytes + tensor.bytes.size());
+    uint64_t begin = offsetBytes;
+    offsetBytes += denseSizeBytes(tensor.type, tensor.shape).value_or(0);
     header[name] = {{"dtype", safetensorsNameOf(tensor.type)},
                     {"shape", Shape(tensor.shape.begin(), tensor.shape.end())},
                     {"data_offsets", {begin, offsetBytes}}};
@@ -120,11 +126,16 @@ Status writeSafetensors(OutputFile file, std::span<const TensorView> tensors) {
       header.dump(-1, ' ', false, json::error_handler_t::replace);
   uint64_t headerBytes = alignUp(text.size(), sizeof(uint64_t));
   text.resize(headerBytes, ' ');
+  text.insert(0, reinterpret_cast<const char *>(&headerBytes),
+              sizeof(headerBytes));
+  return SafetensorsLayout{std::move(text), std::move(order)};
+}
 
-  RADDLE_TRY(file.write(std::as_bytes(std::span(&headerBytes, 1))));
-  RADDLE_TRY(file.write(std::as_bytes(std::span(text))));
-  for (const TensorView &tensor : ordered)
-    RADDLE_TRY(file.write(tensor.bytes));
+Status writeSafetensors(OutputFile file, std::span<const TensorView> tensors) {
+  RADDLE_ASSIGN(SafetensorsLayout layout, layOutSafetensors(tensors));
+  RADDLE_TRY(file.write(std::as_bytes(std::span(layout.header))));
+  for (size_t index : layout.order)
+    RADDLE_TRY(file.write(tensors[index].bytes));
   return file.commit();
 }
 

@@ -39,6 +39,18 @@ private:
   std::vector<Entry> entries;
 };
 
+/// Where tensors go in a safetensors file, each aligned to its element size.
+struct SafetensorsLayout {
+  /// All that comes before the first tensor.
+  std::string header;
+  /// The indices of the tensors, in the order in which their bytes follow.
+  std::vector<size_t> order;
+};
+
+/// Ignores the tensors' bytes. `framework` is the "format" of the metadata.
+Result<SafetensorsLayout> layOutSafetensors(std::span<const TensorView> tensors,
+                                            std::string_view framework = {});
+
 /// Writes `tensors` to `file`, each aligned to its element size, and commits
 /// it.
 Status writeSafetensors(OutputFile file, std::span<const TensorView> tensors);

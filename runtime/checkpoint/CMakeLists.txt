@@ -1,0 +1,13 @@
+find_package(Threads REQUIRED)
+
+add_library(RaddleCheckpoint STATIC
+  Catalog.cpp
+  Checkpoint.cpp
+  Folder.cpp
+  Manifest.cpp
+  Piece.cpp
+  ShardWriter.cpp
+  Store.cpp
+  Tiling.cpp
+)
+target_link_libraries(RaddleCheckpoint PUBLIC RaddleFormat Threads::Threads PRIVATE nlohmann_json::nlohmann_json)
