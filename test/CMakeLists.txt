@@ -1,4 +1,5 @@
 add_subdirectory(unit/runtime)
+add_subdirectory(unit/checkpoint)
 if(RADDLE_HAS_CUDA)
   add_subdirectory(unit/emulator)
   add_subdirectory(unit/ops)

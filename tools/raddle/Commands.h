@@ -7,6 +7,17 @@
 
 namespace raddle::cli {
 
+struct CheckpointOptions {
+  std::string folder;
+  std::string output;
+  std::optional<int64_t> step;
+  bool json = false;
+};
+
+Status checkpointList(const CheckpointOptions &options);
+Status checkpointVerify(const CheckpointOptions &options);
+Status checkpointExport(const CheckpointOptions &options);
+
 struct Options {
   std::string plan;
   std::string input;

@@ -61,11 +61,48 @@ static void addSessionOptions(CLI::App &command, cli::Options &options) {
       ->capture_default_str();
 }
 
+static CLI::App *addCheckpointCommands(CLI::App &app,
+                                       cli::CheckpointOptions &options) {
+  CLI::App *group =
+      app.add_subcommand("checkpoint", "List, verify or export checkpoints");
+  group->require_subcommand(1);
+  CLI::App *list = group->add_subcommand("list", "List a job's checkpoints");
+  CLI::App *verify =
+      group->add_subcommand("verify", "Check every byte against its checksum");
+  CLI::App *exporter =
+      group->add_subcommand("export", "Write the weights, whole, to one file");
+  for (CLI::App *command : {list, verify, exporter})
+    command->add_option("DIR", options.folder, "The job's checkpoint folder")
+        ->required()
+        ->type_name("");
+  for (CLI::App *command : {list, verify})
+    command->add_flag("--json", options.json, "Print JSON");
+  verify->add_option("--step", options.step, "Only this step (default: all)")
+      ->type_name("N");
+  exporter
+      ->add_option("--step", options.step,
+                   "The step to export (default: the newest good one)")
+      ->type_name("N");
+  exporter
+      ->add_option("-o,--output", options.output,
+                   "The safetensors file for the weights")
+      ->required()
+      ->type_name("FILE");
+  return group;
+}
+
 static int report(const Status &status) {
   if (status.ok())
     return 0;
   std::cerr << "raddle: error: " << status.error().message() << '\n';
   return kFailure;
+}
+
+/// Reports how a command ended, once its output has been written.
+static int finish(const Status &status) {
+  if (!std::cout.flush() && status.ok())
+    return report(Error::fromErrno("cannot write to standard output"));
+  return report(status);
 }
 
 static int dispatch(int argc, char **argv) {
@@ -108,11 +145,19 @@ static int dispatch(int argc, char **argv) {
   for (CLI::App *command : {bench, inspect})
     command->add_flag("--json", options.json, "Print JSON");
 
+  cli::CheckpointOptions checkpointOptions;
+  CLI::App *checkpoint = addCheckpointCommands(app, checkpointOptions);
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError &error) {
     return app.exit(error) == 0 ? 0 : kWrongUsage;
   }
+  if (*checkpoint)
+    return finish((checkpoint->got_subcommand("list") ? cli::checkpointList
+                   : checkpoint->got_subcommand("verify")
+                       ? cli::checkpointVerify
+                       : cli::checkpointExport)(checkpointOptions));
   if (!*run && !*bench && !*inspect) {
     std::cerr << app.help();
     return kWrongUsage;
@@ -120,9 +165,7 @@ static int dispatch(int argc, char **argv) {
   Status status = (*run     ? cli::run
                    : *bench ? cli::bench
                             : cli::inspect)(options);
-  if (status.ok() && !std::cout.flush())
-    status = Error::fromErrno("cannot write to standard output");
-  return report(status);
+  return finish(status);
 }
 
 int main(int argc, char **argv) {
