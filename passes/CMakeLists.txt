@@ -1,6 +1,7 @@
 add_subdirectory(raise)
 add_subdirectory(search)
 add_subdirectory(partition)
+add_subdirectory(autodiff)
 add_subdirectory(fuse)
 add_subdirectory(schedule)
 add_subdirectory(codegen)
@@ -11,6 +12,7 @@ raddle_compiler_library(RaddlePasses
     Pipeline.cpp
     Registration.cpp
   LINK
+    RaddleAutodiff
     RaddleCodegen
     RaddleFuse
     RaddlePartition

@@ -3,7 +3,9 @@
 #include "passes/Registration.h"
 
 #include "dialects/dist/Ops.h"
+#include "dialects/graph/gradients/Adjoints.h"
 #include "dialects/plan/Ops.h"
+#include "passes/autodiff/Passes.h"
 #include "passes/codegen/Passes.h"
 #include "passes/fuse/Passes.h"
 #include "passes/partition/Passes.h"
@@ -26,6 +28,8 @@ void registerDialects(DialectRegistry &registry) {
   registry.insert<graph::GraphDialect>();
   registry.insert<dist::DistDialect>();
   registry.insert<plan::PlanDialect>();
+  graph::registerGradients(registry);
+  registerCollectiveGradients(registry);
   registry.insert<arith::ArithDialect, func::FuncDialect, LLVM::LLVMDialect,
                   math::MathDialect, NVVM::NVVMDialect, scf::SCFDialect,
                   vector::VectorDialect>();
@@ -36,6 +40,7 @@ void registerPasses() {
   registerRaisePasses();
   registerSearchPasses();
   registerPartitionPasses();
+  registerAutodiffPasses();
   registerFusePasses();
   registerCodegenPasses();
   registerSchedulePasses();

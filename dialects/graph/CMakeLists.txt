@@ -40,3 +40,5 @@ raddle_compiler_library(RaddleGraph SOURCES
   ViewBuilder.cpp
   ViewIndex.cpp
   ViewOps.cpp)
+
+add_subdirectory(gradients)

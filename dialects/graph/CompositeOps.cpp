@@ -84,13 +84,18 @@ Value AttentionOp::decompose(Builder &b) {
                           b.swapDims(spreadHeads(b, getKey(), heads), 2, 3));
   scores =
       b.add(b.mul(scores, getScale().convertToDouble()), b.widen(getBias()));
-  Value weights = b.softmax(scores, -1);
+  Value weights;
   if (getZeroesMaskedRows()) {
     Value top = b.reduce(ReduceKind::Max, scores, -1);
     Value isMasked =
         b.compare(Predicate::Eq, top,
                   b.splatLike(top, -std::numeric_limits<double>::infinity()));
-    weights = b.select(isMasked, b.splatLike(weights, 0), weights);
+    // A NaN would come back in the gradient, even if it were dropped here.
+    Value zeros = b.splatLike(scores, 0);
+    weights = b.softmax(b.select(isMasked, zeros, scores), -1);
+    weights = b.select(isMasked, zeros, weights);
+  } else {
+    weights = b.softmax(scores, -1);
   }
   if (getKeep())
     weights = b.mul(weights, b.widen(getKeep()));
