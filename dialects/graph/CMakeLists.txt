@@ -27,6 +27,7 @@ raddle_compiler_library(RaddleGraph SOURCES
   IndexingOps.cpp
   Location.cpp
   Polynomial.cpp
+  Positions.cpp
   ReductionOps.cpp
   Signature.cpp
   Size.cpp

@@ -81,7 +81,8 @@ private:
     for (const MemoryBlock &block : product.rhs)
       for (int64_t j = 0; j < vectors / std::ssize(product.rhs); ++j)
         right.push_back(block.load(emitter, k, indices.constant(j * lanes)));
-    Value column = indices.materialize(k);
+    Value column =
+        indices.materialize(product.lhsStep ? k * product.lhsStep : k);
     for (Value row : lhsRows) {
       Value left = toVector(
           b, loadScalar(b, advance(b, row, type, column), type), lanes);

@@ -15,6 +15,8 @@ struct BlockProduct {
   int64_t width;
   /// Points to a row of the left side, which has the element type of `sums`.
   function_ref<Value(Size row)> lhsRow;
+  /// How far apart the elements of such a row are, unless they are neighbours.
+  Size lhsStep = {};
   /// Blocks of equal width, side by side.
   SmallVector<MemoryBlock, 1> rhs;
   MemoryBlock sums;

@@ -71,12 +71,6 @@ Span Partition::operator[](Size piece) const {
           unit * minOf(floorDiv(step, unit), floorDiv(extent - first, unit))};
 }
 
-/// A symbol of its own keeps the arithmetic of `size` out of later addresses.
-static Size named(Indices &indices, Size size, Size extent) {
-  return size.asConstant() ? size
-                           : indices.bind(indices.materialize(size), extent);
-}
-
 void forEachBlock(
     KernelEmitter &emitter, const BlockGrid &grid,
     function_ref<void(ArrayRef<Size> batch, Span rows, Span columns)> body) {
@@ -91,16 +85,16 @@ void forEachBlock(
   Size total = blocks * strips;
   Span tasks = emitter.declareTasks(ceilDiv(total, perTask));
 
-  Size begin = named(indices, tasks.first * perTask, total);
-  Size end = named(indices, minOf((tasks.first + tasks.count) * perTask, total),
-                   total + 1);
-  strips = named(indices, strips, total + 1);
+  Size begin = indices.named(tasks.first * perTask, total);
+  Size end = indices.named(minOf((tasks.first + tasks.count) * perTask, total),
+                           total + 1);
+  strips = indices.named(strips, total + 1);
   Size firstBlock = floorDiv(begin, strips);
   indices.forEach(ceilDiv(end, strips) - firstBlock, [&](Size i) {
-    Size block = named(indices, firstBlock + i, blocks);
+    Size block = indices.named(firstBlock + i, blocks);
     Index place = delinearize(block, shape);
     for (auto [position, extent] : llvm::zip_equal(place, shape))
-      position = named(indices, position, extent);
+      position = indices.named(position, extent);
     Span columns = grid.columns[place.pop_back_val()];
     Span rows = grid.rows[place.pop_back_val()];
     if (!strips.is(1)) {
@@ -112,8 +106,8 @@ void forEachBlock(
       rows = {rows.first + rowAt(begin), rowAt(end) - rowAt(begin)};
     }
     body(place,
-         {named(indices, rows.first, grid.rows.extent),
-          named(indices, rows.count, grid.rows.step + 1)},
+         {indices.named(rows.first, grid.rows.extent),
+          indices.named(rows.count, grid.rows.step + 1)},
          columns);
   });
 }

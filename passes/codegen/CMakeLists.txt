@@ -4,11 +4,14 @@ raddle_tablegen(Passes.td Passes.h.inc "-gen-pass-decls -name Codegen")
 
 raddle_compiler_library(RaddleCodegen
   SOURCES
+    AttentionGradientSchedule.cpp
+    AttentionRows.cpp
     AttentionSchedule.cpp
     Backend.cpp
     BlockProduct.cpp
     Blocks.cpp
-    CudaSchedules.cpp
+    CudaAttention.cpp
+    CudaMatmul.cpp
     CudaToolkit.cpp
     Elements.cpp
     EmulatedCode.cpp
@@ -23,6 +26,7 @@ raddle_compiler_library(RaddleCodegen
     ObjectCode.cpp
     RowSchedule.cpp
     Scalars.cpp
+    ScatterSchedule.cpp
     SharedTiles.cpp
     Target.cpp
     Threads.cpp

@@ -2,6 +2,9 @@
 
 #include "passes/codegen/KernelEmitter.h"
 
+#include "dialects/graph/Positions.h"
+#include "passes/codegen/Functions.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -80,6 +83,9 @@ Value KernelEmitter::compute(Operation *op, ArrayRef<Size> index,
       })
       .Case([&](graph::ReduceOp reduce) {
         return computeReduce(reduce, index, lanes);
+      })
+      .Case([&](graph::RandomOp random) {
+        return computeRandom(random, index, lanes);
       })
       .Case<graph::UnaryOp, graph::BinaryOp, graph::CompareOp, graph::SelectOp,
             graph::CastOp>(
@@ -168,14 +174,13 @@ Value KernelEmitter::isBelow(Size position, Size extent) {
                                operands[1]);
 }
 
-std::optional<Size> KernelEmitter::symbolicElement(Value tensor,
-                                                   ArrayRef<Size> index) {
-  Operation *op = tensor.getDefiningOp();
-  if (isa_and_nonnull<graph::IotaOp>(op))
-    return index.front();
-  if (op && op->hasTrait<graph::View>())
-    return symbolicElement(op->getOperand(0), sourceIndex(op, index));
-  return std::nullopt;
+Value KernelEmitter::computeRandom(graph::RandomOp op, ArrayRef<Size> index,
+                                   const Lanes &lanes) {
+  // As a size, all but the last addition is done outside the inner loop.
+  Size position = graph::integerAt(op.getCounter(), Index(index));
+  Value counter = position ? indices.materialize(position)
+                           : element(op.getCounter(), index, lanes);
+  return emitRandom(b, element(op.getKey(), index, lanes), counter);
 }
 
 Index KernelEmitter::lookUp(Operation *op, Value source,
@@ -186,9 +191,10 @@ Index KernelEmitter::lookUp(Operation *op, Value source,
   Index found(index.take_front(dim));
   for (Value indexTensor : indexTensors) {
     Size extent = shapeOf(source)[found.size()];
-    std::optional<Size> symbolic = symbolicElement(indexTensor, position);
-    if (symbolic && provablyAtMost(*symbolic + 1, extent)) {
-      found.push_back(*symbolic);
+    Size symbolic = graph::integerAt(indexTensor, Index(position));
+    if (symbolic && provablyNonNegative(symbolic) &&
+        provablyAtMost(symbolic + 1, extent)) {
+      found.push_back(symbolic);
       continue;
     }
     Type integer = b.getI64Type();

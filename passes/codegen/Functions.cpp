@@ -1,4 +1,4 @@
-// Transcendental functions of scalars and vectors.
+// Transcendental and random functions of scalars and vectors.
 
 #include "passes/codegen/Functions.h"
 
@@ -6,6 +6,7 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
+#include <array>
 #include <numbers>
 
 namespace raddle::codegen {
@@ -50,6 +51,45 @@ Value emitExp(ImplicitLocOpBuilder &b, Value x) {
       b, arith::BitcastOp::create(b, bits, shifted), number(b, bits, 23));
   return arith::MulFOp::create(b, series,
                                arith::BitcastOp::create(b, type, power));
+}
+
+/// From Salmon et al., "Parallel random numbers: as easy as 1, 2, 3" (2011).
+Value emitRandom(ImplicitLocOpBuilder &b, Value key, Value counter) {
+  using graph::BinaryKind;
+  constexpr int kRounds = 13;
+  constexpr int kRotations[] = {13, 15, 26, 6, 17, 29, 16, 24};
+  Type word = b.getI32Type();
+  auto add = [&](Value x, Value y) {
+    return emitBinary(b, BinaryKind::Add, x, y, word);
+  };
+  auto mix = [&](Value x, Value y) {
+    return emitBinary(b, BinaryKind::Xor, x, y, word);
+  };
+  auto shiftDown = [&](Value x, int bits) -> Value {
+    return arith::ShRUIOp::create(b, x, number(b, x.getType(), bits));
+  };
+  auto half = [&](Value x, int which) -> Value {
+    return arith::TruncIOp::create(b, shapedLike(x, word),
+                                   shiftDown(x, 32 * which));
+  };
+
+  std::array<Value, 3> keys{half(key, 0), half(key, 1)};
+  keys[2] = mix(mix(keys[0], keys[1]), number(b, word, 0x1bd11bda));
+  Value x = add(half(counter, 0), keys[0]);
+  Value y = add(half(counter, 1), keys[1]);
+  for (int round = 0; round < kRounds; ++round) {
+    int bits = kRotations[round % 8], injection = round / 4 + 1;
+    x = add(x, y);
+    Value up = arith::ShLIOp::create(b, y, number(b, y.getType(), bits));
+    y = mix(x, arith::OrIOp::create(b, up, shiftDown(y, 32 - bits)));
+    if (round % 4 != 3)
+      continue;
+    x = add(x, keys[injection % 3]);
+    y = add(y, add(keys[(injection + 1) % 3], number(b, word, injection)));
+  }
+  Type real = shapedLike(x, b.getF32Type());
+  Value whole = arith::SIToFPOp::create(b, real, shiftDown(x, 8));
+  return arith::MulFOp::create(b, whole, number(b, real, 0x1p-24));
 }
 
 Value callLibm(ImplicitLocOpBuilder &b, StringRef name,

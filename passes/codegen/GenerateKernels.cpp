@@ -50,6 +50,13 @@ static void chooseSchedule(codegen::KernelEmitter &emitter) {
     if (auto attention = dyn_cast<graph::AttentionOp>(op))
       return isCuda ? codegen::scheduleCudaAttention(emitter, attention)
                     : codegen::scheduleAttention(emitter, attention);
+    if (auto gradient = dyn_cast<graph::AttentionGradientOp>(op)) {
+      if (!llvm::equal(emitter.kernel.getYielded(), op.getResults()))
+        throw graph::BuildError(
+            "attention's gradient must be a kernel by itself");
+      return isCuda ? codegen::scheduleCudaAttentionGradient(emitter, gradient)
+                    : codegen::scheduleAttentionGradient(emitter, gradient);
+    }
     if (auto cumsum = dyn_cast<graph::CumsumOp>(op))
       return codegen::scheduleCumsum(emitter, cumsum);
     if (auto scatter = dyn_cast<graph::ScatterOp>(op))
@@ -123,7 +130,9 @@ static Generated generateFunction(plan::KernelOp kernel, const Twine &name,
   codegen::KernelEmitter emitter(*primitive, function, target, symbols);
   if (target.isEmulated)
     stateBufferSizes(emitter, code);
-  if (graph::typeOf(kernel.getYielded().front()).getNumElements().is(0))
+  if (llvm::all_of(kernel.getYielded(), [](Value result) {
+        return graph::typeOf(result).getNumElements().is(0);
+      }))
     emitter.forEachTask(emitter.indices.constant(0),
                         [](const codegen::Index &) {});
   else

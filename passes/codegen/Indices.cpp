@@ -69,6 +69,10 @@ Size Indices::bind(Value value, Size extent) {
   return symbol;
 }
 
+Size Indices::named(Size size, Size extent) {
+  return size.asConstant() ? size : bind(materialize(size), extent);
+}
+
 Size Indices::assumeBelow(Size size, Size extent) {
   if (size.asConstant() ||
       (size.getKind() == SizeKind::Symbol && provablyAtMost(size + 1, extent)))

@@ -62,6 +62,8 @@ public:
 
   /// A symbol for `value`, which the caller knows to lie in [0, extent).
   Size bind(Value value, Size extent);
+  /// The same for `size`, which keeps its arithmetic out of later addresses.
+  Size named(Size size, Size extent);
   /// `size`, with the caller's knowledge that it lies in [0, extent).
   Size assumeBelow(Size size, Size extent);
   /// The lanes from `first` on, in a dimension of `extent`. With `masked`,

@@ -95,8 +95,9 @@ KernelEmitter::KernelEmitter(plan::KernelOp kernel, LLVM::LLVMFuncOp function,
   fault = function.getArgument(count);
   // Loads of memory that nothing writes may take the read-only cache. Results
   // get no such promise, which would let their accesses cross a barrier.
-  for (size_t buffer = 0; buffer < kernel.getBody()->getNumArguments();
-       ++buffer)
+  size_t readOnly =
+      kernel.getInPlace() ? 0 : kernel.getBody()->getNumArguments();
+  for (size_t buffer = 0; buffer < readOnly; ++buffer)
     function.setArgAttr(buffer, LLVM::LLVMDialect::getNoAliasAttrName(),
                         b.getUnitAttr());
   function->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(),
@@ -120,12 +121,10 @@ void KernelEmitter::forEachTask(ArrayRef<Size> grid,
                                 function_ref<void(Index)> body) {
   Span own = declareTasks(graph::product(b.getContext(), grid));
   indices.forEach(own.count, [&](Size offset) {
-    // Symbols of their own keep the divisions out of every later address.
     Index task =
         delinearize(indices.assumeBelow(own.first + offset, tasks), grid);
     for (auto [position, extent] : llvm::zip_equal(task, grid))
-      if (!position.asConstant())
-        position = indices.bind(indices.materialize(position), extent);
+      position = indices.named(position, extent);
     body(task);
   });
 }
@@ -144,13 +143,18 @@ ArrayRef<Size> KernelEmitter::iterationShape() {
 
 Address KernelEmitter::resultAddress(unsigned result, ArrayRef<Size> index) {
   return {buffers[kernel.getBody()->getNumArguments() + result],
-          linearize(b.getContext(), index, iterationShape())};
+          linearize(b.getContext(), index,
+                    shapeOf(beforeReshapes(kernel.getYielded()[result])))};
 }
 
 void KernelEmitter::storeResults(ArrayRef<Size> index, const Lanes &lanes) {
+  // A result may lie over an argument that another is computed from.
+  SmallVector<Value> values;
+  for (Value result : kernel.getYielded())
+    values.push_back(element(beforeReshapes(result), index, lanes));
   for (auto [number, result] : llvm::enumerate(kernel.getYielded()))
-    store(element(beforeReshapes(result), index, lanes),
-          resultAddress(number, index), elementTypeOf(result), lanes);
+    store(values[number], resultAddress(number, index), elementTypeOf(result),
+          lanes);
 }
 
 std::optional<Address> KernelEmitter::addressOf(Value tensor,

@@ -3,6 +3,7 @@
 #ifndef RADDLE_PASSES_CODEGEN_KERNELEMITTER_H
 #define RADDLE_PASSES_CODEGEN_KERNELEMITTER_H
 
+#include "dialects/graph/TrainingOps.h"
 #include "dialects/plan/Ops.h"
 #include "passes/codegen/Indices.h"
 #include "passes/codegen/Scalars.h"
@@ -57,6 +58,8 @@ public:
   /// CUDA only: `value`, a scalar, from the thread of this warp whose number
   /// differs in the bits of `laneMask`. The whole warp must call it.
   Value exchange(Value value, int32_t laneMask);
+  /// Runs `body` on one thread of the team of `indices`.
+  void onLeader(function_ref<void()> body);
   /// Combines a scalar from each member of `team`, and gives all the result.
   Value reduceTeam(const Team &team, graph::BinaryKind kind, Value value,
                    Type elementType);
@@ -104,6 +107,8 @@ private:
                       const Lanes &lanes);
   Value computeGather(graph::GatherOp op, ArrayRef<Size> index,
                       const Lanes &lanes);
+  Value computeRandom(graph::RandomOp op, ArrayRef<Size> index,
+                      const Lanes &lanes);
   /// To the first lane if the lanes are neighbours, or else to each.
   Value pointerTo(const Address &address, Type elementType);
   /// How many elements, up to a vector, the address is known to be a multiple
@@ -113,8 +118,6 @@ private:
   /// Zero, as a vector if `index` differs between lanes.
   Value placeholder(Value tensor, ArrayRef<Size> index);
   bool variesAcrossLanes(ArrayRef<Size> index);
-  /// The element as a size, if it is a function of its position alone.
-  std::optional<Size> symbolicElement(Value tensor, ArrayRef<Size> index);
   /// Reports a fault of `op` if `isBad` holds in an active lane.
   void reportIf(Value isBad, Operation *op, Value index, Value extent,
                 const Lanes &lanes);

@@ -2,18 +2,13 @@
 
 #include "passes/codegen/Schedules.h"
 
-#include "llvm/Support/SaveAndRestore.h"
-
 namespace raddle::codegen {
 
 using graph::elementTypeOf;
 using graph::shapeOf;
 
-/// Enough work that handing out a task costs little beside it.
-constexpr int64_t kElementsPerTask = 8192;
-/// The same, where each column is a reduction of its own.
+/// Enough work for a task, where each column is a reduction of its own.
 constexpr int64_t kReducedColumnsPerTask = 256;
-constexpr int64_t kThreadsPerTask = 256;
 
 namespace {
 /// How a kernel's reductions lie relative to its rows.
@@ -135,21 +130,6 @@ static void forEachRow(KernelEmitter &emitter, ArrayRef<Size> shape,
   forEachRowAtOnce(emitter, shape, teamSize, blocks, body);
 }
 
-/// Runs `body` on one thread of the team.
-static void onLeader(KernelEmitter &emitter, function_ref<void()> body) {
-  Indices &indices = emitter.indices;
-  if (indices.team.size == 1) {
-    body();
-    return;
-  }
-  Value isLeader = emitter.isBelow(indices.team.member, indices.constant(1));
-  llvm::SaveAndRestore alone(indices.team, Team());
-  branch(emitter.b, isLeader, {}, [&] {
-    body();
-    return SmallVector<Value>();
-  });
-}
-
 void scheduleRows(KernelEmitter &emitter) {
   Indices &indices = emitter.indices;
   Size zero = indices.constant(0), one = indices.constant(1);
@@ -181,7 +161,7 @@ void scheduleRows(KernelEmitter &emitter) {
                      index.back() = column;
                    for (Value result : emitter.kernel.getYielded())
                      emitter.element(beforeReshapes(result), index);
-                   onLeader(emitter, [&] { emitter.storeResults(index); });
+                   emitter.onLeader([&] { emitter.storeResults(index); });
                  });
                });
     return;
@@ -233,75 +213,6 @@ void scheduleCumsum(KernelEmitter &emitter, graph::CumsumOp op) {
         emitter.indices.fold(shape.back(), number(b, registerType(working), 0),
                              step);
       });
-}
-
-/// Calls `body` on all of `shape`, in row-major order.
-static void
-forEachIndex(Indices &indices, ArrayRef<Size> shape, bool usesLanes,
-             Index index,
-             function_ref<void(const Index &, const Lanes &)> body) {
-  if (index.size() == shape.size()) {
-    body(index, {});
-    return;
-  }
-  Size extent = shape[index.size()];
-  index.emplace_back();
-  if (usesLanes && index.size() == shape.size()) {
-    indices.forEachVector(indices.constant(0), extent, extent,
-                          [&](const Lanes &lanes) {
-                            index.back() = lanes.position;
-                            body(index, lanes);
-                          });
-    return;
-  }
-  indices.forEach(extent, [&](Size position) {
-    index.back() = position;
-    forEachIndex(indices, shape, usesLanes, index, body);
-  });
-}
-
-/// One task, since updates may collide and their order decides the result.
-void scheduleScatter(KernelEmitter &emitter, graph::ScatterOp op) {
-  Indices &indices = emitter.indices;
-  Type type = elementTypeOf(op);
-  auto copy = [&](const Index &index, const Lanes &lanes) {
-    emitter.store(emitter.element(op.getSource(), index, lanes),
-                  emitter.resultAddress(0, index), type, lanes);
-  };
-  auto update = [&](const Index &index, const Lanes &lanes) {
-    Address address = emitter.resultAddress(
-        0, emitter.lookUp(op, op, op.getIndices(), op.getDim(), /*wraps=*/true,
-                          index, lanes));
-    Value hasRoom =
-        emitter.isBelow(indices.constant(0), op.getType().getNumElements());
-    branch(emitter.b, hasRoom, {}, [&] {
-      Value value = emitter.element(op.getUpdates(), index, lanes);
-      if (op.getAccumulates())
-        value = emitBinary(emitter.b,
-                           type.isInteger(1) ? graph::BinaryKind::Or
-                                             : graph::BinaryKind::Add,
-                           emitter.load(address, type, lanes), value, type);
-      emitter.store(value, address, type, lanes);
-      return SmallVector<Value>();
-    });
-  };
-  bool updatesRuns =
-      op.getDim() + std::ssize(op.getIndices()) < op.getType().getRank();
-  // A column belongs to the same thread in every update.
-  if (emitter.target.isCuda)
-    indices.team = {kThreadsPerTask, emitter.useThreads(kThreadsPerTask)};
-  emitter.forEachTask({}, [&](const Index &) {
-    forEachIndex(indices, shapeOf(op), /*usesLanes=*/true, {}, copy);
-    if (emitter.target.isCuda)
-      emitter.barrier();
-    auto updateAll = [&] {
-      forEachIndex(indices, shapeOf(op.getUpdates()), updatesRuns, {}, update);
-    };
-    if (updatesRuns)
-      updateAll();
-    else
-      onLeader(emitter, updateAll);
-  });
 }
 
 } // namespace raddle::codegen

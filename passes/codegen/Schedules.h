@@ -4,9 +4,15 @@
 #ifndef RADDLE_PASSES_CODEGEN_SCHEDULES_H
 #define RADDLE_PASSES_CODEGEN_SCHEDULES_H
 
+#include "dialects/graph/TrainingOps.h"
 #include "passes/codegen/KernelEmitter.h"
 
 namespace raddle::codegen {
+
+/// Enough work that handing out a task costs little beside it.
+constexpr int64_t kElementsPerTask = 8192;
+/// On CUDA.
+constexpr int64_t kThreadsPerTask = 256;
 
 /// Rows by columns, with a sweep for each reduction along the row. It serves
 /// every kernel that the others do not.
@@ -14,9 +20,14 @@ void scheduleRows(KernelEmitter &emitter);
 
 void scheduleMatmul(KernelEmitter &emitter, graph::MatmulOp op);
 void scheduleAttention(KernelEmitter &emitter, graph::AttentionOp op);
+/// The kernel yields the three gradients as they are.
+void scheduleAttentionGradient(KernelEmitter &emitter,
+                               graph::AttentionGradientOp op);
 /// Their CUDA versions, for what the libraries refuse.
 void scheduleCudaMatmul(KernelEmitter &emitter, graph::MatmulOp op);
 void scheduleCudaAttention(KernelEmitter &emitter, graph::AttentionOp op);
+void scheduleCudaAttentionGradient(KernelEmitter &emitter,
+                                   graph::AttentionGradientOp op);
 void scheduleCumsum(KernelEmitter &emitter, graph::CumsumOp op);
 /// Nothing follows a scatter in its kernel.
 void scheduleScatter(KernelEmitter &emitter, graph::ScatterOp op);

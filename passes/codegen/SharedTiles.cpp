@@ -45,6 +45,12 @@ SharedTiles::part(Value tensor, Size firstRow, Size rows, Size firstColumn,
   return operand;
 }
 
+SharedTiles::Operand SharedTiles::Operand::transposed() const {
+  return {columns, rows,
+          [element = element](Size i, Size j) { return element(j, i); },
+          !isColumnMajor};
+}
+
 Value SharedTiles::elementOr(const Operand &operand, Size row, Size column,
                              Value otherwise) {
   Value hasRow = emitter.isBelow(row, operand.rows);
@@ -64,6 +70,21 @@ SharedTiles::Fragment SharedTiles::fragmentOf(const Operand &operand,
     for (int64_t j = 0; j < kFragmentSide; ++j)
       fragment.push_back(elementOr(operand, rowOf(i), columnOf(j), otherwise));
   return fragment;
+}
+
+void SharedTiles::forEachOwnElement(
+    Size rows, Size columns, function_ref<void(int64_t, Size, Size)> body) {
+  for (int64_t place = 0; place < kFragmentSize; ++place) {
+    Size row = rowOf(place / kFragmentSide),
+         column = columnOf(place % kFragmentSide);
+    Value hasRow = emitter.isBelow(row, rows);
+    Value isInside = arith::AndIOp::create(emitter.b, hasRow,
+                                           emitter.isBelow(column, columns));
+    branch(emitter.b, isInside, {}, [&] {
+      body(place, row, column);
+      return SmallVector<Value>();
+    });
+  }
 }
 
 void SharedTiles::stage(const Operand &operand, Size firstRow, int64_t rows,
@@ -127,15 +148,15 @@ Value SharedTiles::reduceRow(BinaryKind kind, ValueRange values) {
   return emitter.reduceTeam({kThreadsOnSide, columnOf(0)}, kind, total, type);
 }
 
-SharedTiles::Operand SharedTiles::share(ValueRange fragment, Size columns) {
+SharedTiles::Operand SharedTiles::share(ValueRange fragment, Size rows,
+                                        Size columns) {
   emitter.barrier();
   for (int64_t i = 0; i < kFragmentSide; ++i)
     for (int64_t j = 0; j < kFragmentSide; ++j)
       emitter.store(fragment[i * kFragmentSide + j],
                     {tile, rowOf(i) * kPitch + columnOf(j)}, type, {});
   emitter.barrier();
-  return {emitter.indices.constant(kSide), columns,
-          [this](Size row, Size column) {
+  return {rows, columns, [this](Size row, Size column) {
             return emitter.load({tile, row * kPitch + column}, type, {});
           }};
 }
@@ -144,7 +165,7 @@ void SharedTiles::storeResults(Value anchor, ValueRange fragment, Size firstRow,
                                Size rows, Size firstColumn,
                                function_ref<Index(Size)> leadingIndexOf) {
   Indices &indices = emitter.indices;
-  share(fragment, indices.constant(kSide));
+  share(fragment, indices.constant(kSide), indices.constant(kSide));
   Size columns = graph::typeOf(anchor).getDim(-1);
   int64_t laneCount = emitter.target.lanes, threads = team().size,
           vectorsInRow = kSide / laneCount;

@@ -27,6 +27,8 @@ public:
     std::function<Value(Size row, Size column)> element;
     /// Whether a column's elements are the neighbours in memory.
     bool isColumnMajor = false;
+
+    Operand transposed() const;
   };
 
   /// Call it before `forEachTask`. Sums have the register type of
@@ -47,7 +49,12 @@ public:
   Team team() const { return {kThreadsOnSide * kThreadsOnSide, thread}; }
 
   /// Puts the fragments together, in place of the last tile that was shared.
-  Operand share(ValueRange fragment, Size columns);
+  Operand share(ValueRange fragment, Size rows, Size columns);
+  /// Runs `body` on each place of this thread's fragment that lies in the first
+  /// `rows` and `columns`, of which there is at least one.
+  void forEachOwnElement(
+      Size rows, Size columns,
+      function_ref<void(int64_t place, Size row, Size column)> body);
   /// Stores the kernel's results, given the fragments of `anchor` from
   /// `firstRow` and `firstColumn` on.
   void storeResults(Value anchor, ValueRange fragment, Size firstRow, Size rows,

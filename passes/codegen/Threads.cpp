@@ -6,6 +6,8 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 namespace raddle::codegen {
 
 Size KernelEmitter::useThreads(int64_t count) {
@@ -19,6 +21,19 @@ Size KernelEmitter::useThreads(int64_t count) {
 }
 
 void KernelEmitter::barrier() { NVVM::Barrier0Op::create(b); }
+
+void KernelEmitter::onLeader(function_ref<void()> body) {
+  if (indices.team.size == 1) {
+    body();
+    return;
+  }
+  Value isLeader = isBelow(indices.team.member, indices.constant(1));
+  llvm::SaveAndRestore alone(indices.team, Team());
+  branch(b, isLeader, {}, [&] {
+    body();
+    return SmallVector<Value>();
+  });
+}
 
 Value KernelEmitter::allocateShared(int64_t sizeBytes) {
   LLVM::GlobalOp global;

@@ -1,6 +1,8 @@
 // Outlines each group of operations as a kernel, and launches it.
 
+#include "dialects/graph/Builder.h"
 #include "dialects/graph/Location.h"
+#include "dialects/graph/TrainingOps.h"
 #include "dialects/plan/Ops.h"
 #include "passes/fuse/Grouping.h"
 #include "passes/fuse/Passes.h"
@@ -26,11 +28,28 @@ static void copyBorrowedOutputs(Operation *terminator) {
   }
 }
 
+/// On CUDA, attention's gradients are summed in the memory of its results.
+static void widenAttentionGradients(Block &block) {
+  for (auto op : block.getOps<graph::AttentionGradientOp>()) {
+    Type type = graph::elementTypeOf(op.getQuery());
+    if (!type.isF16() && !type.isBF16())
+      continue;
+    graph::Builder b(op.getLoc(), op);
+    for (OpOperand &operand : op->getOpOperands())
+      operand.set(b.widen(operand.get()));
+    b.setInsertionPointAfter(op);
+    for (OpResult result : op.getResults()) {
+      result.setType(op.getOperand(result.getResultNumber()).getType());
+      Value narrow = b.cast(result, type);
+      result.replaceAllUsesExcept(narrow, narrow.getDefiningOp());
+    }
+  }
+}
+
 /// The operation that says most about what the kernel does.
 static Operation *principalOf(const Group &group) {
   auto rank = [](Operation *op) {
-    if (isa<graph::MatmulOp, graph::AttentionOp, graph::CumsumOp,
-            graph::ScatterOp>(op))
+    if (isAnchor(op))
       return 3;
     return isa<graph::ReduceOp>(op) ? 2 : isa<graph::GatherOp>(op) ? 1 : 0;
   };
@@ -106,6 +125,8 @@ struct Fuse : impl::FusePassBase<Fuse> {
       Block &block = function.front();
       if (failed(checkReady(block)))
         return signalPassFailure();
+      if (callsLibraries)
+        widenAttentionGradients(block);
       copyBorrowedOutputs(block.getTerminator());
       for (const Group &group : formGroups(block, callsLibraries))
         outline(group, function, kernelCount++);

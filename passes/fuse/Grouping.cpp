@@ -3,6 +3,7 @@
 
 #include "passes/fuse/Grouping.h"
 
+#include "dialects/graph/TrainingOps.h"
 #include "dialects/plan/Ops.h"
 #include "passes/fuse/LibraryCalls.h"
 
@@ -72,8 +73,14 @@ private:
 };
 } // namespace
 
-static bool isAnchor(Operation *op) {
-  return isa<MatmulOp, AttentionOp, CumsumOp, ScatterOp>(op);
+/// Whether `op` goes in a kernel.
+static bool isComputed(Operation *op) {
+  return isa<FactoredOpInterface, AttentionGradientOp>(op);
+}
+
+bool isAnchor(Operation *op) {
+  return isa<MatmulOp, AttentionOp, AttentionGradientOp, CumsumOp, ScatterOp>(
+      op);
 }
 
 static bool isFree(Operation *op) {
@@ -87,7 +94,8 @@ static bool isCheap(Operation *op) {
   if (auto binary = dyn_cast<BinaryOp>(op))
     return !llvm::is_contained(
         {BinaryKind::Div, BinaryKind::Rem, BinaryKind::Pow}, binary.getKind());
-  return isa<CompareOp, SelectOp, CastOp>(op);
+  // A random number costs about as much as to store it and load it again.
+  return isa<CompareOp, SelectOp, CastOp, RandomOp>(op);
 }
 
 static bool isPadding(Operation *op) {
@@ -193,8 +201,8 @@ bool Grouper::joinsReaders(Operation *op, ArrayRef<Read> reads) {
   if (isPadding(op))
     return !allAre({InPlace});
   if (isAnchor(op) || epilogueEnds.contains(op))
-    return !isa<ScatterOp>(op) && allAre({Same}) && !kernel.hasAnchor &&
-           !kernel.hasReduction;
+    return !isa<ScatterOp, AttentionGradientOp>(op) && allAre({Same}) &&
+           !kernel.hasAnchor && !kernel.hasReduction;
   if (isa<ReduceOp>(op))
     return !kernel.hasAnchor && allAre({Same, Row, Once});
   return allAre({Same, Sweep, Once}) || (allAre({Row}) && !kernel.hasAnchor);
@@ -213,12 +221,20 @@ bool Grouper::storeInFirstReader(Operation *op, SmallVector<Read> &reads) {
   if (!llvm::is_contained(own, Read{first, Access::Same}) ||
       !joinsReaders(op, own) ||
       llvm::any_of(op->getUsers(), [&](Operation *user) {
-        return !isa<FactoredOpInterface>(user) && user->isBeforeInBlock(launch);
+        return !isComputed(user) && user->isBeforeInBlock(launch);
       }))
     return false;
   kernels[first].results.push_back(op->getResult(0));
   reads = own;
   return true;
+}
+
+/// The bias and what follows it are evaluated a tile at a time.
+template <typename Op>
+static Access accessByAttention(Op op, OpOperand &operand) {
+  return operand.getOperandNumber() >= op.getBiasMutable().getOperandNumber()
+             ? Access::Once
+             : Access::InPlace;
 }
 
 Access Grouper::accessTo(OpOperand &operand, Access access) {
@@ -234,7 +250,9 @@ Access Grouper::accessTo(OpOperand &operand, Access access) {
       return InPlace;
   }
   if (auto attention = dyn_cast<AttentionOp>(op))
-    return &operand == &attention.getBiasMutable() ? Once : InPlace;
+    return accessByAttention(attention, operand);
+  if (auto gradient = dyn_cast<AttentionGradientOp>(op))
+    return accessByAttention(gradient, operand);
   if (op->hasTrait<Pointwise>() || access >= Repeated)
     return access;
 
@@ -273,15 +291,14 @@ void Grouper::add(Operation *op, const Read &read) {
 
 std::vector<Group> Grouper::run() {
   for (Operation &op : llvm::reverse(block)) {
-    if (!isa<FactoredOpInterface>(op))
+    if (!isComputed(&op))
       continue;
     SmallVector<Read> reads = readsOf.lookup(&op);
-    bool mustBeStored =
-        !llvm::all_of(op.getUsers(), llvm::IsaPred<FactoredOpInterface>);
+    bool mustBeStored = !llvm::all_of(op.getUsers(), isComputed);
     mustBeStored |= !reads.empty() && !joinsReaders(&op, reads);
     if (mustBeStored && !storeInFirstReader(&op, reads)) {
       reads = {Read{static_cast<unsigned>(kernels.size()), Access::Same}};
-      kernels.emplace_back().results.push_back(op.getResult(0));
+      llvm::append_range(kernels.emplace_back().results, op.getResults());
     }
     for (const Read &read : reads)
       add(&op, read);

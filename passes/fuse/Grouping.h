@@ -15,6 +15,9 @@ struct Group {
   SmallVector<Value> results;
 };
 
+/// Whether `op` brings its own schedule, so that a kernel has at most one such.
+bool isAnchor(Operation *op);
+
 /// Groups the live graph operations of `block`, in the order of their results.
 /// With `callsLibraries`, what a CUDA library can compute gets a group to
 /// itself.

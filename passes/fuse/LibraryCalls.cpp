@@ -91,8 +91,8 @@ bool fitsCudnn(AttentionOp op) {
     return features % 8 == 0 && features <= 256;
   };
   Type type = elementTypeOf(op);
-  return (type.isF16() || type.isBF16()) && fits(op.getQuery()) &&
-         fits(op.getValue());
+  return !op.getKeep() && (type.isF16() || type.isBF16()) &&
+         fits(op.getQuery()) && fits(op.getValue());
 }
 
 bool isImplied(OpOperand &operand) {

@@ -1,6 +1,7 @@
 // Puts attention masks in the form that cuDNN takes.
 
 #include "dialects/graph/Builder.h"
+#include "dialects/graph/Positions.h"
 #include "passes/fuse/LibraryCalls.h"
 #include "passes/fuse/Passes.h"
 
@@ -11,29 +12,6 @@ namespace raddle {
 #include "passes/fuse/Passes.h.inc"
 
 using namespace graph;
-
-/// An integer element that depends on its position alone, or null.
-static Size integerAt(Value tensor, Index index) {
-  tensor = behindViews(tensor, index);
-  if (!elementTypeOf(tensor).isInteger(64))
-    return {};
-  if (tensor.getDefiningOp<IotaOp>())
-    return index.front();
-  if (auto size = tensor.getDefiningOp<SizeOp>())
-    return size.getSize();
-  if (std::optional<double> value = splatValue(tensor);
-      value && std::abs(*value) < 0x1p40)
-    return constantSize(tensor.getContext(), static_cast<int64_t>(*value));
-  auto binary = tensor.getDefiningOp<BinaryOp>();
-  if (!binary ||
-      !llvm::is_contained({BinaryKind::Add, BinaryKind::Sub}, binary.getKind()))
-    return {};
-  Size lhs = integerAt(binary.getLhs(), index),
-       rhs = integerAt(binary.getRhs(), index);
-  if (!lhs || !rhs)
-    return {};
-  return binary.getKind() == BinaryKind::Add ? lhs + rhs : lhs - rhs;
-}
 
 static std::optional<double> compareAt(CompareOp op, const Index &index) {
   Size lhs = integerAt(op.getLhs(), index), rhs = integerAt(op.getRhs(), index);
