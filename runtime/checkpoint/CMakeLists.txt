@@ -8,6 +8,7 @@ add_library(RaddleCheckpoint STATIC
   Piece.cpp
   ShardWriter.cpp
   Store.cpp
+  StreamingCopy.cpp
   Tiling.cpp
 )
 target_link_libraries(RaddleCheckpoint PUBLIC RaddleFormat Threads::Threads PRIVATE nlohmann_json::nlohmann_json)

@@ -18,7 +18,8 @@ namespace raddle::checkpoint {
 class ShardWriter {
 public:
   /// Fills `target`, which is host memory, with the dense elements of
-  /// `pieces[index]`. Not called for empty pieces.
+  /// `pieces[index]`. Not called for empty pieces. From host memory, use
+  /// `streamingCopy`.
   using CopyPiece =
       std::function<Status(size_t index, std::span<std::byte> target)>;
   /// Called on the background thread, once the shard is on the disk or failed.

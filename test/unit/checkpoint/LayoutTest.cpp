@@ -1,5 +1,6 @@
 // Tests that what any layout saves, any other loads.
 
+#include "runtime/checkpoint/StreamingCopy.h"
 #include "test/unit/checkpoint/TestJob.h"
 
 #include <atomic>
@@ -125,6 +126,21 @@ TEST_F(LayoutTest, ASaveReturnsBeforeItsReportAndWaitsForTheLastOne) {
         take(job.commit(staging[step], progressAt(step), {&shards[step], 1}));
     expectHolds(take(verify({step, path})), step);
   }
+}
+
+TEST(StreamingCopyTest, CopiesExactlyItsTargetAtAnyAlignment) {
+  std::vector<std::byte> source(50000);
+  std::mt19937 random(2);
+  for (std::byte &byte : source)
+    byte = static_cast<std::byte>(random());
+  for (size_t size : {0, 1, 63, 16384, 16447, 49000})
+    for (size_t offset = 0; offset < 64; offset += 7) {
+      std::vector<std::byte> actual(source.size());
+      std::vector<std::byte> wanted(source.size());
+      streamingCopy(&source[3], std::span(actual).subspan(offset, size));
+      std::copy_n(&source[3], size, &wanted[offset]);
+      EXPECT_TRUE(actual == wanted) << size << " bytes at " << offset;
+    }
 }
 
 } // namespace
