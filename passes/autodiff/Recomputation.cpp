@@ -10,6 +10,9 @@ void separateParts(plan::PauseOp pause, const DenseSet<Value> &saved) {
   Block &block = *pause->getBlock();
   DenseMap<Operation *, size_t> places;
   SmallVector<Value> kept;
+  for (Value argument : block.getArguments())
+    if (saved.contains(argument))
+      kept.push_back(argument);
   for (Operation &op : llvm::make_range(block.begin(), pause->getIterator())) {
     places.try_emplace(&op, places.size());
     for (Value result : op.getResults())

@@ -27,6 +27,9 @@ static bool isAllGather(Operation *op) {
   return collective && collective.getKind() == plan::CollectiveKind::AllGather;
 }
 
+/// Whether the operand of `op` is as good to keep as its result.
+static bool isCopy(Operation *op) { return rearranges(op) || isAllGather(op); }
+
 /// Whether `op` disappears into the kernels that read it.
 static bool isFusible(Operation *op) {
   return op->hasTrait<Pointwise>() || isa<NormOp>(op);
@@ -139,7 +142,7 @@ void Chooser::pin(Value tensor) {
   Operation *op = tensor.getDefiningOp();
   if (originOf(tensor) != Origin::Activation)
     return;
-  if (!rearranges(op) && !isAllGather(op)) {
+  if (!isCopy(op)) {
     pinned.insert(tensor);
     return;
   }
@@ -201,22 +204,29 @@ bool Chooser::isWorthRecomputing(Value tensor, bool inMemory) const {
 }
 
 void Chooser::require(Value tensor, bool inMemory) {
-  if (originOf(tensor) != Origin::Activation || saved.contains(tensor) ||
+  Origin origin = originOf(tensor);
+  if (origin == Origin::Variables || saved.contains(tensor) ||
       recomputed.contains(tensor))
     return;
+  // An argument costs nothing to save. Coming from the pause, it keeps the
+  // masks that are made again from being merged with the first ones, and so
+  // kept.
   Operation *op = tensor.getDefiningOp();
-  // What is behind a view, or a rank's shard, is never more to keep.
-  bool isCopy = rearranges(op) || isAllGather(op);
-  if (!isCopy && !isWorthRecomputing(tensor, inMemory)) {
+  if (!op || (origin == Origin::Activation && !isCopy(op) &&
+              !isWorthRecomputing(tensor, inMemory))) {
     saved.insert(tensor);
     return;
   }
   recomputed.insert(tensor);
   for (Value operand : op->getOperands())
-    require(operand, isAllGather(op) || (isCopy && inMemory));
+    require(operand, isAllGather(op) || (rearranges(op) && inMemory));
 }
 
 DenseSet<Value> Chooser::choose() && {
+  for (BlockArgument argument : function.getArguments())
+    for (OpOperand &use : argument.getUses())
+      if (isBackward(use))
+        saved.insert(argument);
   // What must be in memory comes first, since the rest may follow from it.
   for (bool inMemory : {true, false})
     for (Operation &op : forward)
