@@ -3,9 +3,19 @@ find_package(GTest REQUIRED CONFIG)
 raddle_compiler_executable(raddle-compiler-tests
   SOURCES
     ArenaTest.cpp
+    EveryOpTest.cpp
+    Interpreter.cpp
     MinSumTest.cpp
+    OpCases.cpp
     ParallelOptionsTest.cpp
     RepeatedLayersTest.cpp
     ShapeSolverTest.cpp
     SizeTest.cpp
-  LINK RaddleFrontendCommon RaddleSchedule RaddleSearch GTest::gtest_main)
+  LINK
+    RaddleAutodiff
+    RaddleFrontendCommon
+    RaddlePartition
+    RaddleRaise
+    RaddleSchedule
+    RaddleSearch
+    GTest::gtest_main)
