@@ -28,6 +28,12 @@ Layout layoutOf(Type tensor, StringAttr axis) {
   return {};
 }
 
+static ptrdiff_t depthOf(StringRef axis) {
+  constexpr StringLiteral kOrder[] = {kMicrobatchAxis, kDataAxis, kExpertAxis,
+                                      kContextAxis, kTensorAxis};
+  return llvm::find(kOrder, axis) - std::begin(kOrder);
+}
+
 graph::TensorType withLayout(Type tensor, StringAttr axis, Layout layout) {
   auto type = cast<graph::TensorType>(tensor);
   MLIRContext *context = type.getContext();
@@ -40,7 +46,11 @@ graph::TensorType withLayout(Type tensor, StringAttr axis, Layout layout) {
   if (layout.isPartial())
     partials.push_back(graph::PartialAttr::get(
         context, axis, layout.kind == Layout::PartialMax));
-  llvm::sort(splits, [](auto a, auto b) { return a.getDim() < b.getDim(); });
+  auto placeOf = [](graph::SplitAttr split) {
+    StringRef name = split.getAxis();
+    return std::tuple(split.getDim(), depthOf(name), name);
+  };
+  llvm::sort(splits, [&](auto a, auto b) { return placeOf(a) < placeOf(b); });
   llvm::sort(partials, [](auto a, auto b) {
     return a.getAxis().getValue() < b.getAxis().getValue();
   });
@@ -48,9 +58,19 @@ graph::TensorType withLayout(Type tensor, StringAttr axis, Layout layout) {
                                 splits, partials);
 }
 
-bool isSplitInDim(Type tensor, int64_t dim) {
-  return llvm::any_of(cast<graph::TensorType>(tensor).getSplits(),
-                      [&](auto split) { return split.getDim() == dim; });
+bool countsAlong(Value indices, int64_t dim) {
+  Operation *op = indices.getDefiningOp();
+  if (!op || isa<graph::IotaOp>(op))
+    return op != nullptr;
+  if (!isa<graph::ReshapeOp, graph::BroadcastOp, graph::TransposeOp>(op) &&
+      !isa<DistDialect>(op->getDialect()))
+    return false;
+  LayoutRules rules(op);
+  const Signature &signature = rules.getSignature();
+  const auto *source = llvm::find(signature.operands[0], signature.result[dim]);
+  return !signature.result[dim].empty() &&
+         source != signature.operands[0].end() &&
+         countsAlong(op->getOperand(0), source - signature.operands[0].begin());
 }
 
 bool LayoutRules::appliesTo(Operation *op) {
@@ -61,6 +81,14 @@ bool LayoutRules::appliesTo(Operation *op) {
 LayoutRules::LayoutRules(Operation *op) : op(op) {
   if (auto factored = dyn_cast<graph::FactoredOpInterface>(op)) {
     signature = factored.getSignature();
+    if (auto gather = dyn_cast<graph::GatherOp>(op))
+      tieCountedDims(gather);
+    // Rounding each term of a sum is near enough for one number, as a loss is.
+    if (auto cast = dyn_cast<graph::CastOp>(op);
+        cast && isa<FloatType>(graph::elementTypeOf(cast)) &&
+        isa<FloatType>(graph::elementTypeOf(cast.getInput())) &&
+        llvm::all_of(graph::shapeOf(cast), [](Size s) { return s.is(1); }))
+      signature.linearIn = {{0}};
     return;
   }
   // Along any other axis, a change of layout is the identity.
@@ -69,6 +97,24 @@ LayoutRules::LayoutRules(Operation *op) : op(op) {
   signature.operands = {signature.result};
   if (llvm::none_of(input.getPartials(), [](auto p) { return p.getIsMax(); }))
     signature.linearIn = {{0}};
+}
+
+/// An index that just counts along a dimension keeps each row to itself, so the
+/// source can be split with the result.
+void LayoutRules::tieCountedDims(graph::GatherOp gather) {
+  Signature::Dims &source = signature.operands[0];
+  for (auto [number, indices] : llvm::enumerate(gather.getIndices())) {
+    Signature::Dim &indexed = source[gather.getDim() + number];
+    graph::Factor &own = signature.factors[indexed.front()];
+    for (auto [dim, counted] : llvm::enumerate(signature.operands[1])) {
+      if (graph::shapeOf(indices)[dim] == own.extent &&
+          !llvm::is_contained(source, counted) && countsAlong(indices, dim)) {
+        own.kind = FactorKind::Whole;
+        indexed = counted;
+        break;
+      }
+    }
+  }
 }
 
 std::optional<unsigned>
@@ -160,9 +206,20 @@ SmallVector<OpLayout, 2> LayoutRules::passPartialSums() const {
   return layouts;
 }
 
-bool LayoutRules::fitsBesideOtherAxes(const OpLayout &layout) const {
-  auto fits = [](Type tensor, Layout layout) {
-    return !layout.isSplit() || !isSplitInDim(tensor, layout.dim);
+bool LayoutRules::fitsInsideOtherAxes(const OpLayout &layout) const {
+  // A change of layout moves whole shards, and a look-up needs every rank to
+  // hold something.
+  auto changed = op->getAttrOfType<StringAttr>("axis");
+  bool isLookUp = isa<graph::GatherOp>(op) && layout.result.isPartial();
+  auto fits = [&](Type tensor, Layout inner) {
+    return llvm::all_of(
+        cast<graph::TensorType>(tensor).getSplits(), [&](auto outer) {
+          if (!inner.isSplit() || outer.getDim() != inner.dim)
+            return true;
+          return outer.getAxis() != changed && !isLookUp &&
+                 (inner.units == outer.getUnits() ||
+                  graph::exactDiv(inner.units, outer.getUnits()));
+        });
   };
   return fits(op->getResult(0).getType(), layout.result) &&
          llvm::all_of_zip(op->getOperandTypes(), layout.operands, fits);

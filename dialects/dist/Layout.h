@@ -25,8 +25,11 @@ struct Layout {
 };
 
 Layout layoutOf(Type tensor, StringAttr axis);
+/// Axes that split the same dimension do so in the mesh's order.
 graph::TensorType withLayout(Type tensor, StringAttr axis, Layout layout);
-bool isSplitInDim(Type tensor, int64_t dim);
+
+/// Whether each element of `indices` is its own position along `dim`.
+bool countsAlong(Value indices, int64_t dim);
 
 /// One way to run an operation along one axis.
 struct OpLayout {
@@ -58,10 +61,11 @@ public:
   /// The ways to compute on partial sums and leave a partial sum.
   SmallVector<OpLayout, 2> passPartialSums() const;
 
-  /// Whether `layout` splits only dimensions that no axis splits yet.
-  bool fitsBesideOtherAxes(const OpLayout &layout) const;
+  /// Whether `layout` can divide further what the outer axes have split.
+  bool fitsInsideOtherAxes(const OpLayout &layout) const;
 
 private:
+  void tieCountedDims(graph::GatherOp gather);
   std::optional<unsigned> majorFactor(const graph::Signature::Dim &dim) const;
   bool canDealOut(unsigned factor, Size units, int64_t ranks) const;
 

@@ -39,6 +39,16 @@ static LogicalResult verifyChange(Operation *op, StringAttr axis, Kinds from,
   Layout before = layoutOf(input, axis), after = layoutOf(result, axis);
   if (withLayout(input, axis, after) != result)
     return op->emitOpError() << "may change only the layout over " << axis;
+  for (Type side : {input, result}) {
+    ArrayRef<graph::SplitAttr> splits =
+        cast<graph::TensorType>(side).getSplits();
+    for (auto [outer, inner] :
+         llvm::zip(splits, llvm::drop_begin(splits, !splits.empty())))
+      if (outer.getAxis() == axis && inner.getDim() == outer.getDim())
+        return op->emitOpError()
+               << "changes dimension " << outer.getDim()
+               << ", which the inner axis " << inner.getAxis() << " splits";
+  }
   if (!llvm::is_contained(from, before.kind))
     return op->emitOpError() << "cannot take an operand that is "
                              << before.str() << " over " << axis;

@@ -42,6 +42,7 @@ LogicalResult TensorType::verify(function_ref<InFlightDiagnostic()> emitError,
     if (extent.asConstant() && extent.getValue() < 0)
       return emitError() << "the extent " << extent.str() << " is negative";
   SmallVector<StringAttr> axes;
+  SplitAttr outer;
   for (SplitAttr split : splits) {
     if (split.getDim() < 0 || split.getDim() >= std::ssize(shape))
       return emitError() << "there is no dimension " << split.getDim();
@@ -49,6 +50,13 @@ LogicalResult TensorType::verify(function_ref<InFlightDiagnostic()> emitError,
     if (extent != split.getUnits() && !exactDiv(extent, split.getUnits()))
       return emitError() << "the extent " << extent.str() << " is not "
                          << split.getUnits().str() << " equal units";
+    if (outer && outer.getDim() == split.getDim() &&
+        outer.getUnits() != split.getUnits() &&
+        !exactDiv(split.getUnits(), outer.getUnits()))
+      return emitError() << "the " << split.getUnits().str() << " units of "
+                         << split.getAxis() << " straddle those of "
+                         << outer.getAxis();
+    outer = split;
     axes.push_back(split.getAxis());
   }
   for (PartialAttr partial : partials)

@@ -81,23 +81,54 @@ private:
     return nullptr;
   }
 
+  Value collective(plan::CollectiveKind kind, Value input, Type result,
+                   StringAttr axis, bool isMax, IntegerAttr dim = {},
+                   Size partExtent = {}) {
+    return plan::CollectiveOp::create(b, result, kind, input,
+                                      /*counts=*/Value(), axis.getValue(),
+                                      isMax,
+                                      /*lastOnly=*/false, dim, partExtent);
+  }
+
+  Value allReduce(Value term, StringAttr axis, bool isMax) {
+    return collective(plan::CollectiveKind::AllReduce, term, term.getType(),
+                      axis, isMax);
+  }
+
+  /// Collectives deal equal parts, so each rank puts its shard among zeros, and
+  /// all are summed.
+  Value gatherUnequalShares(Value local, graph::TensorType result,
+                            StringAttr axis) {
+    graph::TensorType type = shardedTypeOf(local);
+    graph::SplitAttr split = splitOver(type, axis);
+    dist::Shard shard = shardOf(type, split);
+    Size whole = dist::localType(mesh, result).getDim(split.getDim());
+    Type element = type.getElementType();
+    Type summed = element.isInteger(1) ? b.getI8Type() : element;
+    Value padded =
+        b.pad(b.cast(local, summed), split.getDim(), shard.start,
+              whole - shard.start - shard.extent, b.splat(0.0, summed));
+    return b.cast(allReduce(padded, axis, /*isMax=*/false), element);
+  }
+
   template <typename Op> Value exchange(plan::CollectiveKind kind, Op op) {
     StringAttr axis = op.getAxisAttr();
     graph::TensorType input = shardedTypeOf(op.getInput());
     graph::TensorType result = op.getType();
-    auto collective = plan::CollectiveOp::create(
-        b, dist::localType(mesh, result), kind, op.getInput(),
-        /*counts=*/Value(), axis.getValue(),
-        dist::layoutOf(input, axis).kind == dist::Layout::PartialMax,
-        /*lastOnly=*/false,
-        /*dim=*/IntegerAttr(), /*partExtent=*/Size());
-    for (graph::TensorType side : {input, result}) {
-      if (graph::SplitAttr split = splitOver(side, axis)) {
-        collective.setDim(split.getDim());
-        collective.setPartExtentAttr(shardOf(side, split).stride);
-      }
-    }
-    return collective;
+    bool isMax = dist::layoutOf(input, axis).kind == dist::Layout::PartialMax;
+    if (kind == plan::CollectiveKind::AllReduce)
+      return allReduce(op.getInput(), axis, isMax);
+
+    bool gathers = kind == plan::CollectiveKind::AllGather;
+    graph::TensorType parts = gathers ? input : result;
+    graph::SplitAttr split = splitOver(parts, axis);
+    Size stride = shardOf(parts, split).stride;
+    if (!stride)
+      return gathers ? gatherUnequalShares(op.getInput(), result, axis)
+                     : keepShard(allReduce(op.getInput(), axis, isMax), result,
+                                 axis);
+    return collective(kind, op.getInput(), dist::localType(mesh, result), axis,
+                      isMax, b.getI64IntegerAttr(split.getDim()), stride);
   }
 
   /// The slice is built even if it changes nothing, so that every sharded value
@@ -132,12 +163,15 @@ private:
     graph::TensorType type = iota.getType();
     if (type.isReplicated())
       return iota;
-    dist::Shard shard = shardOf(type, type.getSplits().front());
-    return b.add(b.iota(shard.extent), b.sizeValue(shard.start));
+    Size start = b.size(0);
+    for (graph::SplitAttr split : type.getSplits())
+      start = start + shardOf(type, split).start;
+    return b.add(b.iota(dist::localType(mesh, type).getDim(0)),
+                 b.sizeValue(start));
   }
 
   /// Where an indexed dimension is split, a rank gives zero for the indices
-  /// that it lacks.
+  /// that it lacks, unless the indices just count the rows that it holds.
   Value lowerGather(graph::GatherOp gather) {
     using graph::BinaryKind, graph::Predicate;
     graph::TensorType source = shardedTypeOf(gather.getSource());
@@ -148,6 +182,12 @@ private:
       int64_t position = split.getDim() - firstDim;
       if (position < 0 || position >= std::ssize(indices))
         continue;
+      dist::Layout rows = dist::layoutOf(gather.getType(), split.getAxis());
+      if (rows.isSplit()) {
+        indices[position] =
+            b.iota(graph::shapeOf(indices[position]), rows.dim - firstDim);
+        continue;
+      }
       dist::Shard shard = shardOf(source, split);
       // Looking an index up in 0, 1, 2, ... wraps and checks it as the whole
       // gather would, so a bad one is reported in the model's own terms.
@@ -162,8 +202,10 @@ private:
       isHeld =
           isHeld ? b.binary(BinaryKind::And, isHeld, isInShard) : isInShard;
     }
-    if (!isHeld)
+    if (!isHeld) {
+      gather.getIndicesMutable().assign(indices);
       return retype(gather);
+    }
 
     Value found =
         b.gather(gather.getSource(), indices, firstDim, gather.getWraps());
@@ -183,10 +225,15 @@ struct LowerToRank : impl::LowerToRankPassBase<LowerToRank> {
     if (!mesh)
       return markAllAnalysesPreserved();
     RankLowering lowering(mesh);
-    for (auto function : getOperation().getOps<func::FuncOp>())
+    for (auto function : getOperation().getOps<func::FuncOp>()) {
       for (Operation &op : llvm::make_early_inc_range(function.getOps()))
         if (dist::LayoutRules::appliesTo(&op) && failed(lower(&op, lowering)))
           return signalPassFailure();
+      if (!function.isExternal())
+        function.setFunctionType(FunctionType::get(
+            &getContext(), function.getArgumentTypes(),
+            function.front().getTerminator()->getOperandTypes()));
+    }
   }
 
   static LogicalResult lower(Operation *op, RankLowering &lowering) {

@@ -7,8 +7,9 @@ def VerifyShardingPass : Pass<"raddle-verify-sharding", "mlir::ModuleOp"> {
   let description = [{
     Along each mesh axis, an operation must be replicated, split one of its
     factors in every tensor that has it, or pass partial sums through operands
-    in which it is linear. Inputs and outputs must be replicated. So a missing
-    reduction, or a bias that every rank adds, is an error.
+    in which it is linear. Inputs and outputs must be replicated, except that
+    the loss in training is a partial sum. So a missing reduction, or a bias that
+    every rank adds, is an error.
   }];
 }
 

@@ -1,6 +1,7 @@
 // Checks every operation's layouts against its signature.
 
 #include "dialects/dist/Layout.h"
+#include "dialects/graph/Training.h"
 #include "passes/partition/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -71,8 +72,29 @@ static LogicalResult verifyAxesExist(Operation *op, dist::MeshAttr mesh) {
   return success();
 }
 
+/// Each rank and each microbatch must hold a term of the loss, so that it
+/// counts once.
+static LogicalResult verifyLossIsInTerms(Operation *op, dist::MeshAttr mesh) {
+  for (StringAttr axis : mesh.getAxes()) {
+    Layout layout =
+        dist::layoutOf(op->getOperand(graph::kLossResult).getType(), axis);
+    if (axis != dist::kPipelineAxis && layout.kind != Layout::PartialSum)
+      return op->emitOpError()
+             << "gives a loss that is " << layout.str() << " over " << axis
+             << ", but must be a partial sum";
+  }
+  return success();
+}
+
 static LogicalResult verifySharding(Operation *op, dist::MeshAttr mesh) {
-  if (llvm::all_of(op->getOperandTypes(), isReplicated) &&
+  ValueRange operands = op->getOperands();
+  if (mesh && isa<func::ReturnOp>(op) && graph::isTraining(op) &&
+      !operands.empty()) {
+    if (failed(verifyLossIsInTerms(op, mesh)))
+      return failure();
+    operands = operands.drop_front(graph::kLossResult + 1);
+  }
+  if (llvm::all_of(operands.getTypes(), isReplicated) &&
       llvm::all_of(op->getResultTypes(), isReplicated))
     return success();
   if (!dist::LayoutRules::appliesTo(op))

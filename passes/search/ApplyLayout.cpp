@@ -1,7 +1,10 @@
 // Lays a model's forward graph out for given numbers of ranks.
 
 #include "passes/search/ApplyLayout.h"
+#include "dialects/graph/Location.h"
+#include "dialects/graph/Training.h"
 #include "passes/search/AxisSearch.h"
+#include "passes/search/ExposeSequence.h"
 #include "passes/search/ExposeSplits.h"
 
 namespace raddle {
@@ -26,30 +29,110 @@ dist::MeshAttr meshOf(const ParallelOptions &settings, MLIRContext *context,
   return dist::MeshAttr::get(context, axes, extents, shares);
 }
 
+/// One sweep is enough, as the function is one block.
+static void eraseDeadOps(func::FuncOp function) {
+  for (Operation &op :
+       llvm::make_early_inc_range(llvm::reverse(function.front())))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+}
+
+static Axis describeAxis(StringAttr name, dist::MeshAttr mesh,
+                         bool splitsSequence) {
+  Axis axis{name, mesh.getExtent(name), Divides::Batch};
+  axis.hasEqualShares = name != dist::kDataAxis || mesh.getShares().empty();
+  if (name == dist::kContextAxis)
+    axis.purpose = Divides::Sequence;
+  if (name == dist::kTensorAxis) {
+    axis.purpose = Divides::Features;
+    axis.alsoSplitsSequence = splitsSequence;
+  }
+  return axis;
+}
+
+static llvm::Error nothingToSplit(StringRef key, StringRef reason) {
+  return llvm::createStringError(key + " has nothing to split, as " + reason);
+}
+
+static llvm::Error checkPurposeIsMet(const Axis &axis, Divided divided) {
+  StringRef key = axis.name == dist::kMicrobatchAxis ? StringRef("microbatches")
+                                                     : axis.name.getValue();
+  if (axis.purpose == Divides::Batch && !divided.batch)
+    return nothingToSplit(key, "the model's work does not divide along the "
+                               "first dimension of its inputs (export it with "
+                               "a dynamic batch)");
+  if (axis.purpose == Divides::Features && !divided.weights)
+    return nothingToSplit(key, "the model multiplies by no matrix of weights");
+  if ((axis.purpose == Divides::Sequence || axis.alsoSplitsSequence) &&
+      !divided.sequence)
+    return nothingToSplit(axis.alsoSplitsSequence ? "sp" : key,
+                          "the model's work does not divide along a sequence");
+  return llvm::Error::success();
+}
+
+/// Microbatches run one after another, so they can only join their outputs.
+static llvm::Error checkMicrobatchesAreIndependent(func::FuncOp function,
+                                                   bool isTraining) {
+  for (auto reshard : function.getOps<dist::ReshardOp>()) {
+    Value input = reshard.getInput();
+    dist::Layout held = dist::layoutOf(input.getType(), reshard.getAxisAttr());
+    auto users = reshard->getUsers();
+    auto user = llvm::find_if_not(users, llvm::IsaPred<func::ReturnOp>);
+    if (held.isReplicated() ||
+        (held.isSplit() && !isTraining && user == users.end()))
+      continue;
+    Operation *cause =
+        held.isSplit() && user != users.end() ? *user : input.getDefiningOp();
+    std::string node = graph::describeLocation(cause->getLoc());
+    return llvm::createStringError(
+        "microbatches cannot run one after another, as " +
+        (node.empty() ? cause->getName().getStringRef() : StringRef(node)) +
+        " combines the rows of the whole batch");
+  }
+  return llvm::Error::success();
+}
+
 llvm::Expected<OwningOpRef<func::FuncOp>>
 layOut(func::FuncOp model, const ParallelOptions &settings, dist::MeshAttr mesh,
        CostModel &costs) {
-  OwningOpRef<func::FuncOp> function = model.clone();
-  if (int64_t ranks = mesh.getExtent(dist::kTensorAxis); ranks > 1) {
-    separateFusedProjections(*function);
-    repeatScarceHeads(*function, ranks);
+  bool isTraining = graph::isTraining(model);
+  bool splitsSequence = settings.pinned("sp") == 1;
+  int64_t tensorRanks = mesh.getExtent(dist::kTensorAxis);
+  if (splitsSequence && tensorRanks == 0)
+    return nothingToSplit("sp", "it works between the ranks of tp, which is 1");
+
+  OwningOpRef<func::FuncOp> copy = model.clone();
+  func::FuncOp function = *copy;
+  if (tensorRanks > 0) {
+    separateFusedProjections(function);
+    eraseDeadOps(function);
+    repeatScarceHeads(function, tensorRanks);
   }
-  for (auto [name, ranks] : llvm::zip(mesh.getAxes(), mesh.getExtents())) {
+  if (mesh.getExtent(dist::kContextAxis) > 0)
+    sliceRowsEarly(function);
+  if (splitsSequence || mesh.getExtent(dist::kContextAxis) > 0) {
+    unflattenRows(function);
+    eraseDeadOps(function);
+  }
+
+  for (StringAttr name : mesh.getAxes()) {
     if (name == dist::kPipelineAxis)
       continue;
-    bool isTensor = name == dist::kTensorAxis;
-    Axis axis{name, ranks, isTensor ? Technique::Tensor : Technique::Data};
-    if (failed(shardAlong(axis, *function, costs)))
-      return llvm::createStringError(
-          name.getValue() + " has nothing to split, as " +
-          (isTensor ? "the model multiplies by no matrix of weights"
-                    : "the model's work does not divide along the first "
-                      "dimension of its inputs (export it with a dynamic "
-                      "batch)"));
+    Axis axis = describeAxis(name, mesh, splitsSequence);
+    Divided divided = shardAlong(axis, function, costs, isTraining);
+    eraseDeadOps(function);
+    if (llvm::Error error = checkPurposeIsMet(axis, divided))
+      return error;
+    if (name == dist::kMicrobatchAxis)
+      if (auto error = checkMicrobatchesAreIndependent(function, isTraining))
+        return error;
   }
-  for (Operation &op : function->getOps())
+  for (Operation &op : function.getOps())
     op.removeDiscardableAttr(kMayReplicateAttr);
-  return function;
+  function.setFunctionType(
+      FunctionType::get(function.getContext(), function.getArgumentTypes(),
+                        function.front().getTerminator()->getOperandTypes()));
+  return copy;
 }
 
 } // namespace raddle

@@ -1,99 +1,68 @@
 // Chooses every tensor's layout along one mesh axis.
 
 #include "passes/search/AxisSearch.h"
-#include "passes/search/LayoutGraph.h"
+#include "dialects/graph/Training.h"
 #include "passes/search/MinSum.h"
 #include "passes/search/Resharder.h"
-
-#include "mlir/Transforms/RegionUtils.h"
 
 namespace raddle {
 
 using dist::Layout;
-using dist::OpLayout;
 
 namespace {
 
 /// For a weight that is sent between ranks, or kept in two layouts.
 constexpr int64_t kMovedWeightPenalty = 1;
-/// For an operation that leaves whole what the axis is there to split.
-constexpr int64_t kUnsplitPenalty = 4;
+/// For an exchange between microbatches, which cannot be run. Computing the
+/// whole batch in each of them costs more, so that the model is refused.
+constexpr int64_t kMicrobatchExchangePenalty = 1;
 /// Settles ties in favour of completing a sum early.
 constexpr double kPartialSumSeconds = 1e-9;
+/// An operation's gradients take about twice its own work.
+constexpr double kWorkWithGradients = 3;
 
 /// Each node makes two choices: how its operation runs, and the layout in which
 /// its result is handed to all its users, who so share one collective.
 class AxisSearch {
 public:
-  AxisSearch(const Axis &axis, func::FuncOp function, CostModel &costs)
-      : axis(axis), function(function), costs(costs), roles(function),
-        model(function, roles) {}
+  AxisSearch(const Axis &axis, func::FuncOp function, CostModel &costs,
+             bool isTraining)
+      : axis(axis), function(function), costs(costs), isTraining(isTraining),
+        roles(function), model(function, roles, isTraining) {}
 
-  LogicalResult run() {
+  Divided run() {
     for (unsigned node = 0; node < model.getNodes().size(); ++node)
       addNode(node);
     for (const LayoutGraph::Edge &edge : model.getEdges())
       addEdge(edge);
     solution = problem.solve();
-    if (llvm::none_of(llvm::seq<unsigned>(choices.size()), [&](unsigned node) {
-          return servesAxis(model.getNodes()[node].op, chosenWay(node));
-        }))
-      return failure();
+
+    Divided divided;
+    for (auto [index, node] : llvm::enumerate(model.getNodes())) {
+      const Way &way = chosenWay(index);
+      divided.batch |= way.divides == Divides::Batch;
+      divided.sequence |= way.divides == Divides::Sequence;
+      divided.weights |= way.divides == Divides::Vocabulary ||
+                         splitsWeights(node.op, way, roles);
+    }
     apply();
-    return success();
+    return divided;
   }
 
 private:
   struct Choices {
-    SmallVector<OpLayout> ways;
+    SmallVector<Way> ways;
     SmallVector<Layout> handovers;
     MinSumProblem::Variable way = 0, handover = 0;
   };
 
-  bool maySplit(const LayoutGraph::Strand &strand) const {
-    if (!strand.units || strand.units.is(1))
-      return false;
-    if (axis.technique == Technique::Data)
-      return strand.isBatch;
-    return strand.isInWeights && !strand.isBatch;
-  }
-
-  /// Whether running `op` this way splits what the axis is there to split.
-  bool servesAxis(Operation *op, const OpLayout &way) const {
-    if (axis.technique == Technique::Data)
-      return way.result.isSplit() ||
-             llvm::any_of(way.operands, std::mem_fn(&Layout::isSplit));
-    for (auto [operand, layout] : llvm::zip(op->getOperands(), way.operands))
-      if (layout.isSplit() && roles.of(operand) == Role::Stored)
-        return isContraction(op);
-    return false;
-  }
-
-  SmallVector<OpLayout> listWays(unsigned node) const {
-    const dist::LayoutRules &rules = model.getNodes()[node].rules;
-    SmallVector<OpLayout> ways = {rules.replicate()};
-    for (unsigned factor = 0; factor < rules.getSignature().factors.size();
-         ++factor) {
-      const LayoutGraph::Strand &strand = model.strandOfFactor(node, factor);
-      if (!maySplit(strand))
-        continue;
-      std::optional<OpLayout> way =
-          rules.split(factor, strand.units, axis.ranks);
-      if (way && rules.fitsBesideOtherAxes(*way))
-        ways.push_back(*way);
-    }
-    if (roles.of(model.getNodes()[node].op) == Role::Computed)
-      ways.append(rules.passPartialSums());
-    return ways;
-  }
-
   /// A partial maximum is of no use to any operation, so it is not among them.
-  static SmallVector<Layout> listHandovers(ArrayRef<OpLayout> ways) {
+  static SmallVector<Layout> listHandovers(ArrayRef<Way> ways) {
     SmallVector<Layout> layouts;
-    for (const OpLayout &way : ways)
-      if (way.result.kind != Layout::PartialMax &&
-          !llvm::is_contained(layouts, way.result))
-        layouts.push_back(way.result);
+    for (const Way &way : ways)
+      if (way.layout.result.kind != Layout::PartialMax &&
+          !llvm::is_contained(layouts, way.layout.result))
+        layouts.push_back(way.layout.result);
     return layouts;
   }
 
@@ -101,10 +70,31 @@ private:
     return dist::withLayout(tensor.getType(), axis.name, layout);
   }
 
+  Layout layoutOfOutput(OpOperand &output) const {
+    bool isLoss = isTraining && output.getOperandNumber() == graph::kLossResult;
+    return {isLoss ? Layout::PartialSum : Layout::Replicated};
+  }
+
+  /// The gradient of a replicated tensor is a partial sum, and the reverse.
+  static Layout layoutOfGradient(Layout layout) {
+    if (layout.isSplit())
+      return layout;
+    return {layout.isPartial() ? Layout::Replicated : Layout::PartialSum};
+  }
+
   Cost reshardCost(Value tensor, Layout from, Layout to) const {
-    Cost cost{0, costs.reshardSeconds(typeIn(tensor, from), typeIn(tensor, to),
-                                      axis.name)};
-    if (roles.of(tensor) != Role::Stored || from == to)
+    if (from == to)
+      return {};
+    auto seconds = [&](Layout before, Layout after) {
+      return costs.reshardSeconds(typeIn(tensor, before), typeIn(tensor, after),
+                                  axis.name);
+    };
+    if (!from.isReplicated() && axis.name == dist::kMicrobatchAxis)
+      return {kMicrobatchExchangePenalty, 0};
+    Cost cost{0, seconds(from, to)};
+    if (isTraining && !from.isReplicated())
+      cost.seconds += seconds(layoutOfGradient(to), layoutOfGradient(from));
+    if (roles.of(tensor) != Role::Stored)
       return cost;
     // A slice or a join of weights cannot be split as it is computed, but its
     // shard is all that the plan stores.
@@ -115,13 +105,14 @@ private:
     return cost;
   }
 
-  Cost wayCost(const LayoutGraph::Node &node, const OpLayout &way) const {
+  Cost wayCost(const LayoutGraph::Node &node, const Way &way) const {
     Operation *op = node.op;
-    Cost cost;
+    Cost cost{way.penalty, 0};
     if (roles.of(op) == Role::Stored)
       return cost;
     SmallVector<Type> operandTypes;
-    for (auto [operand, layout] : llvm::zip(op->getOperands(), way.operands)) {
+    for (auto [operand, layout] :
+         llvm::zip(op->getOperands(), way.layout.operands)) {
       operandTypes.push_back(typeIn(operand, layout));
       if (roles.of(operand) == Role::Cheap)
         cost += reshardCost(operand, {}, layout);
@@ -129,46 +120,49 @@ private:
       if (roles.of(operand) == Role::Stored && isa<graph::GatherOp>(op))
         cost.seconds += costs.readSeconds(operandTypes.back());
     }
-    Type resultType = typeIn(op->getResult(0), way.result);
+    Type resultType = typeIn(op->getResult(0), way.layout.result);
     if (auto reshard = dyn_cast<dist::ReshardOp>(op))
       cost.seconds += costs.reshardSeconds(operandTypes[0], resultType,
-                                           reshard.getAxisAttr());
+                                           reshard.getAxisAttr()) *
+                      (isTraining ? 2 : 1);
     else
       cost.seconds += costs.opSeconds(op, node.rules.getSignature(),
-                                      operandTypes, resultType, roles);
-    if (way.result.isPartial())
+                                      operandTypes, resultType, roles) *
+                      (isTraining ? kWorkWithGradients : 1);
+    if (way.layout.result.isPartial())
       cost.seconds += kPartialSumSeconds;
+    return cost;
+  }
+
+  Cost returnCost(const LayoutGraph::Node &node, Layout handover) const {
+    Cost cost;
+    if (!isTraining && handover.isSplit() && axis.name == dist::kMicrobatchAxis)
+      return cost;
+    for (OpOperand *output : node.outputs)
+      cost += reshardCost(output->get(), handover, layoutOfOutput(*output));
     return cost;
   }
 
   void addNode(unsigned index) {
     const LayoutGraph::Node &node = model.getNodes()[index];
-    Value result = node.op->getResult(0);
     Choices &own = choices.emplace_back();
-    own.ways = listWays(index);
+    own.ways = listWays(axis, model, index, roles);
     own.handovers = listHandovers(own.ways);
 
-    auto serves = [&](const OpLayout &way) { return servesAxis(node.op, way); };
-    bool isBound =
-        !node.op->hasAttr(kMayReplicateAttr) && llvm::any_of(own.ways, serves);
     std::vector<Cost> wayCosts, returnCosts;
-    for (const OpLayout &way : own.ways) {
-      Cost cost = wayCost(node, way);
-      cost.penalty += isBound && !serves(way) ? kUnsplitPenalty : 0;
-      wayCosts.push_back(cost * node.copies);
-    }
+    for (const Way &way : own.ways)
+      wayCosts.push_back(wayCost(node, way) * node.copies);
     for (Layout layout : own.handovers)
-      returnCosts.push_back(reshardCost(result, layout, {}) *
-                            node.timesReturned);
+      returnCosts.push_back(returnCost(node, layout));
 
     own.way = problem.addVariable(std::move(wayCosts));
     own.handover = problem.addVariable(std::move(returnCosts));
-    problem.addPair(own.way, own.handover,
-                    [&](unsigned way, unsigned handover) {
-                      return reshardCost(result, own.ways[way].result,
-                                         own.handovers[handover]) *
-                             node.copies;
-                    });
+    problem.addPair(
+        own.way, own.handover, [&](unsigned way, unsigned handover) {
+          return reshardCost(node.op->getResult(0), own.ways[way].layout.result,
+                             own.handovers[handover]) *
+                 node.copies;
+        });
   }
 
   void addEdge(const LayoutGraph::Edge &edge) {
@@ -177,13 +171,18 @@ private:
     Value tensor = model.getNodes()[edge.producer].op->getResult(0);
     problem.addPair(
         producer.handover, consumer.way, [&](unsigned handover, unsigned way) {
-          return reshardCost(tensor, producer.handovers[handover],
-                             consumer.ways[way].operands[edge.operand]) *
-                 edge.copies;
+          Layout held = producer.handovers[handover];
+          const Way &user = consumer.ways[way];
+          Layout wanted = user.layout.operands[edge.operand];
+          // Reading some rows of a whole table does not move it.
+          if (held.isReplicated() && (user.divides == Divides::Batch ||
+                                      user.divides == Divides::Sequence))
+            return Cost();
+          return reshardCost(tensor, held, wanted) * edge.copies;
         });
   }
 
-  const OpLayout &chosenWay(unsigned node) const {
+  const Way &chosenWay(unsigned node) const {
     return choices[node].ways[solution[choices[node].way]];
   }
 
@@ -203,24 +202,24 @@ private:
     for (Operation *op :
          llvm::filter_to_vector(llvm::make_pointer_range(body), hasLayouts)) {
       unsigned node = model.nodeOf(op);
-      const OpLayout &way = chosenWay(node);
+      const dist::OpLayout &way = chosenWay(node).layout;
       for (auto [operand, layout] :
            llvm::zip(op->getOpOperands(), way.operands))
         supply(operand, layout);
       Value result = op->getResult(0);
-      result.setType(typeIn(result, way.result));
+      if (!way.result.isReplicated())
+        result.setType(typeIn(result, way.result));
       handedOver[result] = resharder.reshard(
           result, choices[node].handovers[solution[choices[node].handover]]);
     }
     for (OpOperand &output : body.getTerminator()->getOpOperands())
-      supply(output, {});
-    IRRewriter rewriter(function.getContext());
-    (void)runRegionDCE(rewriter, function.getBody());
+      supply(output, layoutOfOutput(output));
   }
 
   Axis axis;
   func::FuncOp function;
   CostModel &costs;
+  bool isTraining;
   Roles roles;
   LayoutGraph model;
   std::vector<Choices> choices;
@@ -230,9 +229,9 @@ private:
 
 } // namespace
 
-LogicalResult shardAlong(const Axis &axis, func::FuncOp function,
-                         CostModel &costs) {
-  return AxisSearch(axis, function, costs).run();
+Divided shardAlong(const Axis &axis, func::FuncOp function, CostModel &costs,
+                   bool isTraining) {
+  return AxisSearch(axis, function, costs, isTraining).run();
 }
 
 } // namespace raddle

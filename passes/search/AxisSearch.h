@@ -4,29 +4,20 @@
 #define RADDLE_PASSES_SEARCH_AXISSEARCH_H
 
 #include "passes/search/CostModel.h"
+#include "passes/search/Ways.h"
 
 namespace raddle {
 
-/// What an axis is there to split. It is split even where that is slower.
-enum class Technique : uint8_t {
-  Data,   ///< The batch.
-  Tensor, ///< The matrices of weights that the model multiplies by.
+/// What the chosen layouts divide, somewhere in the model.
+struct Divided {
+  bool batch = false, sequence = false, weights = false;
 };
 
-struct Axis {
-  StringAttr name;
-  int64_t ranks;
-  Technique technique;
-};
-
-/// On a contraction: its weights are split only if that is faster.
-constexpr StringLiteral kMayReplicateAttr = "dist.may_replicate";
-
-/// Gives `function` the layouts of least cost along `axis`, and keeps those
-/// that it has along other axes. Fails, silently, if the axis has nothing to
-/// split.
-LogicalResult shardAlong(const Axis &axis, func::FuncOp function,
-                         CostModel &costs);
+/// Gives `function` the layouts of least cost along `axis`, inside those that
+/// it has along outer axes. It leaves dead operations behind. In training, the
+/// backward pass is priced too, and the loss leaves as a partial sum.
+Divided shardAlong(const Axis &axis, func::FuncOp function, CostModel &costs,
+                   bool isTraining);
 
 } // namespace raddle
 

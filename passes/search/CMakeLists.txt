@@ -5,6 +5,7 @@ raddle_compiler_library(RaddleSearch
     ApplyLayout.cpp
     AxisSearch.cpp
     CostModel.cpp
+    ExposeSequence.cpp
     ExposeSplits.cpp
     LayoutGraph.cpp
     MinSum.cpp
@@ -13,4 +14,5 @@ raddle_compiler_library(RaddleSearch
     Resharder.cpp
     Roles.cpp
     SearchLayout.cpp
+    Ways.cpp
   LINK RaddleDist)

@@ -2,9 +2,7 @@
 
 #include "passes/search/ExposeSplits.h"
 #include "dialects/graph/Builder.h"
-#include "passes/search/AxisSearch.h"
-
-#include "mlir/Transforms/RegionUtils.h"
+#include "passes/search/Ways.h"
 
 #include <numeric>
 
@@ -117,8 +115,6 @@ void separateFusedProjections(func::FuncOp function) {
                      *slice.getType().getDim(part.dim).asConstant() / each));
     }
   }
-  IRRewriter rewriter(function.getContext());
-  (void)runRegionDCE(rewriter, function.getBody());
 }
 
 /// Marks the contractions from which `tensor` follows most directly.

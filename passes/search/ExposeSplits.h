@@ -9,7 +9,8 @@ namespace raddle {
 
 /// Where a product with weights is only ever used in slices, as a fused query,
 /// key and value projection is, multiplies by each slice of the weights
-/// instead. Each of them can then be split by heads.
+/// instead. Each of them can then be split by heads. It leaves dead operations
+/// behind.
 void separateFusedProjections(mlir::func::FuncOp function);
 
 /// Where attention has fewer key-value heads than `ranks`, repeats them so that

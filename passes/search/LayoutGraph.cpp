@@ -7,10 +7,11 @@
 
 namespace raddle {
 
-LayoutGraph::LayoutGraph(func::FuncOp function, const Roles &roles) {
+LayoutGraph::LayoutGraph(func::FuncOp function, const Roles &roles,
+                         bool isTraining) {
   addNodesAndEdges(function, roles);
   joinStrands();
-  describeStrands(function, roles);
+  describeStrands(function, roles, isTraining);
 }
 
 void LayoutGraph::addNodesAndEdges(func::FuncOp function, const Roles &roles) {
@@ -34,7 +35,7 @@ void LayoutGraph::addNodesAndEdges(func::FuncOp function, const Roles &roles) {
       if (node)
         ++edgeCopies[{producer, *node, index}];
       else
-        ++nodes[producer].timesReturned;
+        nodes[producer].outputs.push_back(&op.getOpOperand(index));
     }
   }
   for (auto [ends, copies] : edgeCopies) {
@@ -83,59 +84,105 @@ static Size findBatchExtent(func::FuncOp function) {
   return fixed;
 }
 
-/// Follows the batch from the inputs to a dimension of each cheap value.
-static DenseMap<Value, int64_t> findCheapBatchDims(func::FuncOp function,
-                                                   const Roles &roles) {
-  DenseMap<Value, int64_t> batchDims;
-  Size batch = findBatchExtent(function);
-  for (Value input : function.getArguments())
-    if (graph::typeOf(input).getRank() > 0 && graph::shapeOf(input)[0] == batch)
-      batchDims[input] = 0;
-
-  for (Operation &op : function.getOps()) {
-    if (roles.of(&op) != Role::Cheap || !dist::LayoutRules::appliesTo(&op))
-      continue;
-    for (auto [index, operand] : llvm::enumerate(op.getOperands())) {
-      if (!batchDims.contains(operand))
+namespace {
+/// Follows one dimension of some inputs through the cheap values.
+class InputDim {
+public:
+  InputDim(ArrayRef<Value> inputs, int64_t dim, func::FuncOp function,
+           const Roles &roles) {
+    for (Value input : inputs) {
+      if (graph::typeOf(input).getRank() <= dim)
         continue;
-      dist::LayoutRules rules(&op);
-      auto factor = rules.factorOfOperand(index, batchDims.at(operand));
-      for (int64_t dim : llvm::seq(graph::typeOf(op.getResult(0)).getRank()))
-        if (factor && rules.factorOfResult(dim) == factor)
-          batchDims.try_emplace(op.getResult(0), dim);
+      dims[input] = dim;
+      if (Size extent = graph::shapeOf(input)[dim]; !extent.asConstant())
+        symbols.insert(extent);
     }
+    for (Operation &op : function.getOps())
+      if (roles.of(&op) == Role::Cheap && dist::LayoutRules::appliesTo(&op))
+        for (OpOperand &operand : op.getOpOperands())
+          if (dims.contains(operand.get()))
+            follow(operand, /*throughShifts=*/dim > 0);
   }
-  return batchDims;
-}
 
-void LayoutGraph::describeStrands(func::FuncOp function, const Roles &roles) {
-  DenseMap<Value, int64_t> batchDims = findCheapBatchDims(function, roles);
-  Size batch = findBatchExtent(function);
+  bool isDim(Value tensor, int64_t dim) const {
+    return dims.lookup_or(tensor, -1) == dim;
+  }
+  /// A symbol identifies the dimension even where the path to it is lost.
+  bool isExtent(Size extent) const { return symbols.contains(extent); }
+
+private:
+  void follow(OpOperand &operand, bool throughShifts) {
+    Operation *op = operand.getOwner();
+    Value result = op->getResult(0);
+    int64_t from = dims.at(operand.get());
+    if (op->hasTrait<graph::Pointwise>() ||
+        (throughShifts && isa<graph::SliceOp, graph::ConcatOp>(op))) {
+      dims.try_emplace(result, from);
+      return;
+    }
+    dist::LayoutRules rules(op);
+    auto factor = rules.factorOfOperand(operand.getOperandNumber(), from);
+    for (int64_t dim : llvm::seq(graph::typeOf(result).getRank()))
+      if (factor && rules.factorOfResult(dim) == factor)
+        dims.try_emplace(result, dim);
+  }
+
+  DenseMap<Value, int64_t> dims;
+  DenseSet<Size> symbols;
+};
+} // namespace
+
+void LayoutGraph::describeStrands(func::FuncOp function, const Roles &roles,
+                                  bool isTraining) {
+  // In training, every input is read by rows.
+  Size batchExtent = findBatchExtent(function);
+  SmallVector<Value> batched;
+  for (Value input : function.getArguments())
+    if (graph::typeOf(input).getRank() > 0 &&
+        (isTraining || graph::shapeOf(input)[0] == batchExtent))
+      batched.push_back(input);
+  InputDim batch(batched, 0, function, roles);
+  InputDim sequence(llvm::to_vector_of<Value>(function.getArguments()), 1,
+                    function, roles);
+
   for (auto [index, node] : llvm::enumerate(nodes)) {
     auto strandOf = [&](unsigned factor) -> Strand & {
       return strands[classes[factorId(index, factor)]];
     };
-    for (auto [factor, info] :
-         llvm::enumerate(node.rules.getSignature().factors)) {
+    ArrayRef<graph::Factor> factors = node.rules.getSignature().factors;
+    for (auto [factor, info] : llvm::enumerate(factors)) {
       Strand &strand = strandOf(factor);
       if (info.kind == graph::FactorKind::Whole || info.extent.is(1))
         continue;
       strand.units = strand.units
                          ? graph::commonDivisor(strand.units, info.extent)
                          : info.extent;
-      // A symbol identifies the batch even where the path to it is lost.
-      strand.isBatch |= info.extent == batch && !batch.asConstant();
+      strand.isBatch |= batch.isExtent(info.extent);
+      strand.isSequence |= sequence.isExtent(info.extent);
     }
+    if (isa<graph::AttentionOp>(node.op))
+      if (std::optional<unsigned> queries = node.rules.factorOfResult(1))
+        strandOf(*queries).isSequence = true;
 
-    bool usesMatrices = isContraction(node.op) || isa<graph::GatherOp>(node.op);
+    auto gather = dyn_cast<graph::GatherOp>(node.op);
+    bool usesMatrices = gather || isContraction(node.op);
+    bool looksUpInputs =
+        gather && llvm::any_of(gather.getIndices(), [&](Value indices) {
+          return roles.of(indices) == Role::Cheap &&
+                 roles.followsFromInputs(indices);
+        });
     for (auto [position, operand] : llvm::enumerate(node.op->getOperands())) {
       for (int64_t dim : llvm::seq(graph::typeOf(operand).getRank())) {
         auto factor = node.rules.factorOfOperand(position, dim);
         if (!factor)
           continue;
         Strand &strand = strandOf(*factor);
-        strand.isBatch |= batchDims.lookup_or(operand, -1) == dim;
+        strand.isBatch |= batch.isDim(operand, dim);
+        strand.isSequence |= sequence.isDim(operand, dim);
         strand.isInWeights |= usesMatrices && roles.of(operand) == Role::Stored;
+        strand.isIndexedByInputs |=
+            looksUpInputs &&
+            factors[*factor].kind == graph::FactorKind::Indexed;
       }
     }
   }

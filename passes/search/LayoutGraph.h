@@ -18,7 +18,8 @@ public:
     Operation *op;
     dist::LayoutRules rules;
     int64_t copies = 0;
-    int64_t timesReturned = 0;
+    /// Where the function returns it, or one of its copies.
+    SmallVector<OpOperand *, 1> outputs = {};
   };
 
   struct Edge {
@@ -34,11 +35,15 @@ public:
     Size units;
     /// It is the first dimension of an input.
     bool isBatch = false;
+    /// It is the second dimension of an input, or the queries of attention.
+    bool isSequence = false;
     /// It is a dimension of a weight matrix that is multiplied or looked up in.
     bool isInWeights = false;
+    /// The inputs hold indices into it, as tokens and labels are.
+    bool isIndexedByInputs = false;
   };
 
-  LayoutGraph(func::FuncOp function, const Roles &roles);
+  LayoutGraph(func::FuncOp function, const Roles &roles, bool isTraining);
 
   ArrayRef<Node> getNodes() const { return nodes; }
   ArrayRef<Edge> getEdges() const { return edges; }
@@ -52,7 +57,8 @@ public:
 private:
   void addNodesAndEdges(func::FuncOp function, const Roles &roles);
   void joinStrands();
-  void describeStrands(func::FuncOp function, const Roles &roles);
+  void describeStrands(func::FuncOp function, const Roles &roles,
+                       bool isTraining);
 
   unsigned resultId(unsigned node, int64_t dim) const {
     return firstIds[node] + dim;

@@ -8,9 +8,9 @@ namespace raddle {
 constexpr unsigned kMaxDepth = 64;
 
 Value Resharder::reshard(Value tensor, dist::Layout layout) {
-  Type type = dist::withLayout(tensor.getType(), axis, layout);
-  if (type == tensor.getType())
+  if (dist::layoutOf(tensor.getType(), axis) == layout)
     return tensor;
+  Type type = dist::withLayout(tensor.getType(), axis, layout);
   Value &result = built[{tensor, type}];
   if (!result) {
     OpBuilder b(type.getContext());
@@ -34,7 +34,7 @@ Value Resharder::rederive(Value tensor, dist::Layout layout, unsigned depth) {
   std::optional<unsigned> factor = rules.factorOfResult(layout.dim);
   auto split =
       factor ? rules.split(*factor, layout.units, ranks) : std::nullopt;
-  if (!split || !rules.fitsBesideOtherAxes(*split))
+  if (!split || !rules.fitsInsideOtherAxes(*split))
     return reshard(tensor, layout);
 
   OpBuilder b(type.getContext());

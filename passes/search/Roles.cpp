@@ -53,25 +53,42 @@ Role Roles::classify(Operation *op, bool readsInput) const {
   return Role::Computed;
 }
 
-Roles::Roles(func::FuncOp function) {
-  SetVector<Value> fromInputs(llvm::from_range, function.getArguments());
+/// With nothing heavier to do, the work is what the inputs and the weights lead
+/// to, or without weights the inputs alone.
+void Roles::promoteLightWork(func::FuncOp function) {
+  DenseSet<Value> fromWeights;
+  SmallVector<Value> ofInputs, ofBoth;
+  for (Operation &op : function.getOps()) {
+    if (!dist::LayoutRules::appliesTo(&op))
+      continue;
+    Value result = op.getResult(0);
+    if (isa<graph::WeightOp>(op) ||
+        llvm::any_of(op.getOperands(),
+                     [&](Value v) { return fromWeights.contains(v); }))
+      fromWeights.insert(result);
+    if (followsFromInputs(result))
+      (fromWeights.contains(result) ? ofBoth : ofInputs).push_back(result);
+  }
+  for (Value tensor : ofBoth.empty() ? ofInputs : ofBoth)
+    roles[tensor] = Role::Computed;
+}
+
+Roles::Roles(func::FuncOp function)
+    : fromInputs(llvm::from_range, function.getArguments()) {
   bool hasWork = false;
   for (Operation &op : function.getOps()) {
     if (!dist::LayoutRules::appliesTo(&op))
       continue;
     bool readsInput = llvm::any_of(
-        op.getOperands(), [&](Value v) { return fromInputs.contains(v); });
+        op.getOperands(), [&](Value v) { return followsFromInputs(v); });
     if (readsInput)
       fromInputs.insert(op.getResult(0));
     Role role = classify(&op, readsInput);
     roles[op.getResult(0)] = role;
     hasWork |= role == Role::Computed;
   }
-  // With nothing heavier to do, what is derived from the inputs is the work.
   if (!hasWork)
-    for (Value tensor : fromInputs)
-      if (isa<OpResult>(tensor))
-        roles[tensor] = Role::Computed;
+    promoteLightWork(function);
 }
 
 } // namespace raddle

@@ -32,11 +32,16 @@ public:
   Role of(Operation *op) const {
     return op->getNumResults() == 1 ? of(op->getResult(0)) : Role::Cheap;
   }
+  bool followsFromInputs(Value tensor) const {
+    return fromInputs.contains(tensor);
+  }
 
 private:
   Role classify(Operation *op, bool readsInput) const;
+  void promoteLightWork(func::FuncOp function);
 
   DenseMap<Value, Role> roles;
+  DenseSet<Value> fromInputs;
 };
 
 } // namespace raddle
