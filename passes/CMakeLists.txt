@@ -2,6 +2,8 @@ add_subdirectory(raise)
 add_subdirectory(search)
 add_subdirectory(partition)
 add_subdirectory(autodiff)
+add_subdirectory(stage)
+add_subdirectory(train)
 add_subdirectory(fuse)
 add_subdirectory(schedule)
 add_subdirectory(codegen)
@@ -20,4 +22,6 @@ raddle_compiler_library(RaddlePasses
     RaddleRaise
     RaddleSchedule
     RaddleSearch
+    RaddleStage
+    RaddleTrain
 )

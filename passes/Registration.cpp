@@ -12,6 +12,8 @@
 #include "passes/raise/Passes.h"
 #include "passes/schedule/Passes.h"
 #include "passes/search/Passes.h"
+#include "passes/stage/Passes.h"
+#include "passes/train/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -44,6 +46,8 @@ void registerPasses() {
   registerFusePasses();
   registerCodegenPasses();
   registerSchedulePasses();
+  registerStagePasses();
+  registerTrainPasses();
 }
 
 } // namespace raddle

@@ -18,22 +18,23 @@ void registerStepOps(PlanDialect &dialect) {
       >(dialect);
 }
 
-static bool isWritable(Value buffer) {
+template <typename... Sources> static bool comesFrom(Value buffer) {
   if (Operation *source = buffer.getDefiningOp())
-    return isa<AllocateOp, OutputOp>(source);
+    return isa<Sources...>(source);
   auto repeat = dyn_cast<RepeatOp>(buffer.getParentBlock()->getParentOp());
   return repeat &&
          llvm::all_of(repeat.getBuffersOf(cast<BlockArgument>(buffer)),
-                      isWritable);
+                      comesFrom<Sources...>);
 }
 
 static LogicalResult verifyAccesses(Operation *step, ValueRange reads,
                                     ValueRange writes) {
   llvm::SmallDenseSet<Value, 8> used(reads.begin(), reads.end());
   for (Value buffer : writes) {
-    if (!isWritable(buffer))
-      return step->emitOpError("may write only to the arena and to outputs");
-    if (!used.insert(buffer).second)
+    if (!comesFrom<AllocateOp, OutputOp, ReadOp>(buffer))
+      return step->emitOpError(
+          "may write only to the arena, outputs and variables");
+    if (!used.insert(buffer).second && !comesFrom<ReadOp>(buffer))
       return step->emitOpError("writes a buffer that it uses twice");
   }
   return success();

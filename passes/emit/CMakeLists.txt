@@ -1,4 +1,4 @@
 raddle_compiler_library(RaddleEmit
-  SOURCES Code.cpp Interface.cpp LibraryCall.cpp PlanFile.cpp Program.cpp SizeTable.cpp Weights.cpp
-  LINK RaddleCodegen RaddleDist RaddleFormat RaddleFuse RaddlePlan)
+  SOURCES Code.cpp Interface.cpp LibraryCall.cpp PlanFile.cpp Program.cpp Steps.cpp SizeTable.cpp Weights.cpp
+  LINK RaddleCodegen RaddleDist RaddleFormat RaddleFuse RaddlePlan RaddleStage)
 set_property(SOURCE PlanFile.cpp PROPERTY COMPILE_DEFINITIONS RADDLE_VERSION="${PROJECT_VERSION}")

@@ -8,8 +8,7 @@
 
 namespace raddle::emit {
 
-inline format::ElementType storedTypeOf(Value tensor) {
-  Type type = graph::elementTypeOf(tensor);
+inline format::ElementType storedType(Type type) {
   bool isFloat = isa<FloatType>(type);
   switch (type.getIntOrFloatBitWidth()) {
   case 1:
@@ -23,6 +22,10 @@ inline format::ElementType storedTypeOf(Value tensor) {
   default:
     return isFloat ? format::F64 : format::I64;
   }
+}
+
+inline format::ElementType storedTypeOf(Value tensor) {
+  return storedType(graph::elementTypeOf(tensor));
 }
 
 } // namespace raddle::emit

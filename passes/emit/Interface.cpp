@@ -5,42 +5,51 @@
 #include "dialects/dist/Mesh.h"
 #include "dialects/graph/Location.h"
 #include "dialects/graph/Ops.h"
+#include "dialects/graph/Training.h"
 #include "passes/emit/ElementType.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
 namespace raddle::emit {
 
-static void describePort(Value tensor, StringAttr name, const Twine &fallback,
-                         SizeTable &sizes, format::Port &port) {
+static void describePort(Type tensor, const NamedAttrList &attributes,
+                         const Twine &fallback, SizeTable &sizes,
+                         format::Port &port) {
+  auto name = dyn_cast_if_present<StringAttr>(attributes.get(graph::kNameAttr));
   port.set_name(name ? name.str() : fallback.str());
-  port.set_type(storedTypeOf(tensor));
-  for (Size extent : graph::shapeOf(tensor))
+  auto type = cast<graph::TensorType>(tensor);
+  port.set_type(storedType(type.getElementType()));
+  for (Size extent : type.getShape())
     port.add_shape(sizes.indexOf(extent));
+  format::Port::Setting setting = format::Port::DATA;
+  if (auto word =
+          dyn_cast_if_present<StringAttr>(attributes.get(graph::kSettingAttr)))
+    if (!format::Port::Setting_Parse(word.strref().upper(), &setting))
+      throw graph::BuildError("there is no setting '" + word.strref() + "'");
+  port.set_setting(setting);
 }
 
 static void describePorts(func::FuncOp main, SizeTable &sizes,
                           format::Manifest &manifest) {
-  for (auto [i, input] : llvm::enumerate(main.getArguments()))
-    describePort(input, main.getArgAttrOfType<StringAttr>(i, graph::kNameAttr),
-                 "input_" + Twine(i), sizes, *manifest.add_inputs());
-  for (auto [i, output] :
-       llvm::enumerate(main.front().getTerminator()->getOperands()))
-    describePort(output,
-                 main.getResultAttrOfType<StringAttr>(i, graph::kNameAttr),
-                 "output_" + Twine(i), sizes, *manifest.add_outputs());
+  for (auto [i, input] : llvm::enumerate(main.getArgumentTypes()))
+    describePort(input, main.getArgAttrDict(i), "input_" + Twine(i), sizes,
+                 *manifest.add_inputs());
+  for (auto [i, output] : llvm::enumerate(main.getResultTypes()))
+    describePort(output, main.getResultAttrDict(i), "output_" + Twine(i), sizes,
+                 *manifest.add_outputs());
 }
 
 /// Finds the first input dimension that is `scale * symbol + offset`.
 static Status findInInputs(Size symbol, func::FuncOp main,
                            format::Symbol::FromInput &source) {
-  for (BlockArgument input : main.getArguments()) {
-    for (auto [dim, extent] : llvm::enumerate(graph::shapeOf(input))) {
+  for (auto [input, type] : llvm::enumerate(main.getArgumentTypes())) {
+    for (auto [dim, extent] :
+         llvm::enumerate(cast<graph::TensorType>(type).getShape())) {
       std::optional<graph::LinearForm> form = graph::linearIn(extent, symbol);
       if (!form || form->slope.asConstant().value_or(0) == 0 ||
           !form->offset.asConstant())
         continue;
-      source.set_input(input.getArgNumber());
+      source.set_input(input);
       source.set_dim(dim);
       source.set_scale(*form->slope.asConstant());
       source.set_offset(*form->offset.asConstant());
@@ -58,30 +67,38 @@ static Status describeSymbols(func::FuncOp main, ArrayRef<Size> symbols,
   for (Size symbol : symbols) {
     format::Symbol &entry = *manifest.add_symbols();
     entry.set_name(symbol.getName().str());
-    if (std::optional<unsigned> axis = dist::axisOfCoordinate(mesh, symbol))
-      entry.set_mesh_axis(*axis);
-    else
+    std::optional<unsigned> position = dist::axisOfCoordinate(mesh, symbol);
+    if (!position)
       RADDLE_TRY(findInInputs(symbol, main, *entry.mutable_from_input()));
+    else if (StringAttr axis = mesh.getAxes()[*position];
+             axis == dist::kMicrobatchAxis)
+      entry.set_is_microbatch(true);
+    else
+      entry.set_mesh_axis(storedAxis(mesh, axis));
   }
   return {};
 }
 
-static void describeGuards(func::FuncOp main, SizeTable &sizes,
+static void describeGuards(ModuleOp program, SizeTable &sizes,
                            format::Manifest &manifest) {
   DenseSet<Size> guarded;
-  for (auto require : main.getOps<graph::RequireOp>()) {
+  program.walk([&](graph::RequireOp require) {
     if (!guarded.insert(require.getNonNegative()).second)
-      continue;
+      return;
     format::Guard &guard = *manifest.add_guards();
     guard.set_non_negative(sizes.indexOf(require.getNonNegative()));
     guard.set_message(require.getMessage().str());
     guard.set_location(graph::describeLocation(require.getLoc()));
-  }
+  });
 }
 
 static void describeLayout(ModuleOp program, format::Manifest &manifest) {
   if (dist::MeshAttr mesh = dist::getMesh(program)) {
     for (auto [name, extent] : llvm::zip(mesh.getAxes(), mesh.getExtents())) {
+      if (name == dist::kMicrobatchAxis) {
+        manifest.set_microbatches(extent);
+        continue;
+      }
       format::MeshAxis &axis = *manifest.add_mesh();
       axis.set_name(name.str());
       axis.set_extent(extent);
@@ -100,11 +117,17 @@ static void describeLayout(ModuleOp program, format::Manifest &manifest) {
   }
 }
 
+uint32_t storedAxis(dist::MeshAttr mesh, StringRef axis) {
+  return llvm::find(mesh.getAxes(), axis) - mesh.getAxes().begin() -
+         (mesh.getExtent(dist::kMicrobatchAxis) != 0 ? 1 : 0);
+}
+
 Status describeInterface(func::FuncOp main, ArrayRef<Size> symbols,
                          SizeTable &sizes, format::Manifest &manifest) {
   describePorts(main, sizes, manifest);
-  describeGuards(main, sizes, manifest);
-  describeLayout(main->getParentOfType<ModuleOp>(), manifest);
+  auto program = main->getParentOfType<ModuleOp>();
+  describeGuards(program, sizes, manifest);
+  describeLayout(program, manifest);
   return describeSymbols(main, symbols, manifest);
 }
 

@@ -25,9 +25,9 @@ static Status write(ModuleOp program, const Target &target,
   manifest.set_producer("raddle " RADDLE_VERSION);
   SizeTable sizes(manifest, symbols);
   RADDLE_TRY(describeInterface(main, symbols, sizes, manifest));
-  RADDLE_TRY(describeProgram(main, sizes, manifest));
+  RADDLE_TRY(describePrograms(program, sizes, manifest));
   RADDLE_ASSIGN(Ingredients ingredients,
-                describeWeights(main, weightsPath, manifest));
+                describeWeights(program, weightsPath, manifest));
 
   RADDLE_ASSIGN(format::PlanWriter writer, format::PlanWriter::create(path));
   // The two slow parts run side by side; only this thread touches the IR.

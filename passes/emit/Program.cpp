@@ -1,57 +1,53 @@
-// Describes a rank's kernels, buffers and steps.
+// Describes the kernels, and the variables and calls of each stage.
 
 #include "passes/emit/Program.h"
 
-#include "dialects/dist/Mesh.h"
-#include "dialects/plan/Steps.h"
 #include "passes/emit/ElementType.h"
+#include "passes/emit/Interface.h"
 #include "passes/emit/LibraryCall.h"
-#include "passes/schedule/Footprint.h"
-
-#include "mlir/IR/BuiltinOps.h"
+#include "passes/emit/Steps.h"
+#include "passes/stage/Stages.h"
 
 namespace raddle::emit {
 
-static format::Collective::Kind convert(plan::CollectiveKind kind) {
-  switch (kind) {
-  case plan::CollectiveKind::AllReduce:
-    return format::Collective::ALL_REDUCE;
-  case plan::CollectiveKind::AllGather:
-    return format::Collective::ALL_GATHER;
-  case plan::CollectiveKind::ReduceScatter:
-    return format::Collective::REDUCE_SCATTER;
-  case plan::CollectiveKind::AllToAll:
-    return format::Collective::ALL_TO_ALL;
-  }
-  llvm_unreachable("unknown kind of collective");
-}
+// The dialect's kinds are the format's, in the same order.
+static_assert(int(plan::VariableKind::Gradient) == format::Variable::GRADIENT);
 
 namespace {
 class ProgramDescriber {
 public:
-  ProgramDescriber(func::FuncOp main, SizeTable &sizes,
+  ProgramDescriber(ModuleOp module, SizeTable &sizes,
                    format::Manifest &manifest)
-      : main(main), sizes(sizes), manifest(manifest) {}
+      : module(module), symbols(module), sizes(sizes), manifest(manifest) {}
 
   Status run() {
     RADDLE_TRY(describeKernels());
-    manifest.add_programs();
-    numberBuffers();
-    for (Operation &op : main.getOps())
-      if (plan::isStep(&op))
-        describeStep(&op, *manifest.mutable_programs(0)->add_steps());
+    module.walk([&](plan::WeightOp op) {
+      numbering.weights.try_emplace(op, numbering.weights.size());
+    });
+    for (auto variable : module.getOps<plan::VariableOp>())
+      if (stage::isState(variable))
+        unusedState.insert(variable.getNameAttr());
+    module.walk([&](plan::ReadOp read) {
+      unusedState.remove(read.getVariableAttr().getAttr());
+    });
+
+    for (auto stage : module.getOps<plan::StageOp>())
+      describeStage(stage, *manifest.add_programs());
+    if (manifest.programs().empty())
+      describeMain(*manifest.add_programs());
     return {};
   }
 
 private:
-  using BufferList = google::protobuf::RepeatedPtrField<format::Buffer>;
+  using Steps = google::protobuf::RepeatedPtrField<format::Step>;
 
   Status describeKernels() {
-    for (auto op : main->getParentOfType<ModuleOp>().getOps<plan::KernelOp>()) {
+    for (auto op : module.getOps<plan::KernelOp>()) {
       if (!op.getTasksAttr() || !op.getScratchBytesAttr())
         return Error(Code::Internal, "kernel '", op.getSymName().str(),
                      "' has no code");
-      kernels[op.getSymNameAttr()] = manifest.kernels_size();
+      numbering.kernels[op.getSymNameAttr()] = manifest.kernels_size();
       format::Kernel &kernel = *manifest.add_kernels();
       kernel.set_name(op.getSymName().str());
       if (op.getThreads())
@@ -63,103 +59,88 @@ private:
     return {};
   }
 
-  template <typename Values>
-  void number(Values &&values, format::Buffer::Space space) {
-    uint32_t index = 0;
-    for (Value value : values) {
-      buffers[value].set_space(space);
-      buffers[value].set_index(index++);
+  void describeMain(format::Program &program) {
+    format::Routine main;
+    describeRoutine(symbols.lookup<func::FuncOp>("main"), numbering, sizes,
+                    main);
+    program.mutable_allocations()->Swap(main.mutable_allocations());
+    program.mutable_steps()->Swap(main.mutable_steps());
+  }
+
+  void describeStage(plan::StageOp stage, format::Program &program) {
+    numbering.variables.clear();
+    routines.clear();
+    describeCalls(stage.getSteps(), *program.mutable_steps(), program);
+    describeCalls(stage.getEvaluation(), *program.mutable_evaluation(),
+                  program);
+    // A checkpoint holds even the state that the loss does not depend on.
+    for (StringAttr name : unusedState.takeVector())
+      addVariable(name, program);
+  }
+
+  void describeCalls(Region &calls, Steps &steps, format::Program &program) {
+    for (Operation &op : calls.getOps()) {
+      format::Step &step = *steps.Add();
+      auto call = dyn_cast<plan::CallOp>(op);
+      if (!call) {
+        step.mutable_hook()->set_kind(isa<plan::CommitOp>(op)
+                                          ? format::Hook::COMMIT
+                                          : format::Hook::CHECKPOINT);
+        continue;
+      }
+      format::Call &entry = *step.mutable_call();
+      entry.set_routine(routineNamed(call.getCalleeAttr().getAttr(), program));
+      entry.set_resumes(call.getResumes());
+      entry.set_microbatch(call.getMicrobatch());
+      entry.set_frame(call.getFrame());
     }
   }
 
-  void numberBuffers() {
-    number(main.getArguments(), format::Buffer::INPUT);
-    number(main.front().getTerminator()->getOperands(), format::Buffer::OUTPUT);
-    number(main.getOps<plan::WeightOp>(), format::Buffer::WEIGHT);
-    number(main.getOps<plan::AllocateOp>(), format::Buffer::ARENA);
-    for (auto op : main.getOps<plan::AllocateOp>()) {
-      format::Allocation &allocation =
-          *manifest.mutable_programs(0)->add_allocations();
-      allocation.set_size_bytes(
-          sizes.indexOf(schedule::sizeBytes(op.getType())));
-      for (Value below : op.getRestsOn())
-        allocation.add_rests_on(buffers.at(below).index());
+  uint32_t routineNamed(StringAttr name, format::Program &program) {
+    auto [entry, isNew] = routines.try_emplace(name, program.routines_size());
+    if (isNew) {
+      auto function = symbols.lookup<func::FuncOp>(name);
+      for (auto read : function.getOps<plan::ReadOp>())
+        addVariable(read.getVariableAttr().getAttr(), program);
+      describeRoutine(function, numbering, sizes, *program.add_routines());
     }
+    return entry->second;
   }
 
-  void list(ValueRange values, BufferList &list) {
-    for (Value value : values)
-      *list.Add() = buffers.at(value);
+  void addVariable(StringAttr name, format::Program &program) {
+    if (!numbering.variables.try_emplace(name, program.variables_size()).second)
+      return;
+    auto op = symbols.lookup<plan::VariableOp>(name);
+    format::Variable &variable = *program.add_variables();
+    variable.set_kind(static_cast<format::Variable::Kind>(op.getKind()));
+    variable.set_type(storedType(op.getType().getElementType()));
+    for (Size extent : op.getType().getShape())
+      variable.add_shape(sizes.indexOf(extent));
+    if (!stage::isState(op))
+      return;
+    variable.set_tensor(*op.getTensor());
+    for (Size start : op.getStart().getAsRange<Size>())
+      variable.add_start(sizes.indexOf(start));
+    for (StringRef axis : op.getReplicaAxes().getAsValueRange<StringAttr>())
+      variable.add_replica_axes(storedAxis(dist::getMesh(module), axis));
+    variable.set_is_copy(!heldState.insert(name).second);
   }
 
-  void describeStep(Operation *op, format::Step &step) {
-    if (auto run = dyn_cast<plan::RunOp>(op)) {
-      list(run.getReads(), *step.mutable_reads());
-      list(run.getWrites(), *step.mutable_writes());
-      describeLaunch(run, *step.mutable_launch());
-    } else if (auto start = dyn_cast<plan::StartOp>(op)) {
-      list(start.getRead(), *step.mutable_reads());
-      list(start.getWrite(), *step.mutable_writes());
-      describeCollective(start, *step.mutable_collective());
-    } else if (auto repeat = dyn_cast<plan::RepeatOp>(op)) {
-      describeRepeat(repeat, *step.mutable_repeat());
-    } else {
-      step.mutable_wait();
-    }
-  }
-
-  void describeLaunch(plan::RunOp op, format::Launch &launch) {
-    launch.set_kernel(kernels.at(op.getKernelAttr().getAttr()));
-    for (StringRef site : op.getFaultSites().getAsValueRange<StringAttr>())
-      launch.add_fault_sites(site.str());
-  }
-
-  void describeCollective(plan::StartOp op, format::Collective &collective) {
-    collective.set_kind(convert(op.getKind()));
-    collective.set_reduction(op.getIsMax() ? format::Collective::MAX
-                                           : format::Collective::SUM);
-    ArrayRef<StringAttr> axes;
-    if (dist::MeshAttr mesh = dist::getMesh(op))
-      axes = mesh.getAxes();
-    collective.set_mesh_axis(llvm::find(axes, op.getAxisAttr()) - axes.begin());
-    collective.set_type(storedTypeOf(op.getRead()));
-
-    ArrayRef<Size> whole = graph::shapeOf(
-        op.getKind() == plan::CollectiveKind::AllGather ? op.getWrite()
-                                                        : op.getRead());
-    size_t dim = op.getDim().value_or(0);
-    auto product = [&](ArrayRef<Size> extents) {
-      return graph::product(op.getContext(), extents);
-    };
-    collective.set_rows(sizes.indexOf(product(whole.take_front(dim))));
-    collective.set_columns(sizes.indexOf(product(whole.drop_front(dim))));
-    if (Size part = op.getPartExtentAttr())
-      collective.set_part_columns(
-          sizes.indexOf(part * product(whole.drop_front(dim + 1))));
-  }
-
-  void describeRepeat(plan::RepeatOp op, format::Repeat &repeat) {
-    for (uint64_t i = 0; i < op.getCount(); ++i) {
-      format::Repeat::Iteration &iteration = *repeat.add_iterations();
-      for (BlockArgument argument : op.getBody()->getArguments())
-        *iteration.add_buffers() = buffers.at(op.getBuffersOf(argument)[i]);
-    }
-    number(op.getBody()->getArguments(), format::Buffer::ITERATION);
-    for (Operation &step : *op.getBody())
-      describeStep(&step, *repeat.add_body());
-  }
-
-  func::FuncOp main;
+  ModuleOp module;
+  SymbolTable symbols;
   SizeTable &sizes;
   format::Manifest &manifest;
-  DenseMap<StringAttr, uint32_t> kernels;
-  DenseMap<Value, format::Buffer> buffers;
+  Numbering numbering;
+  /// Of the program at hand.
+  DenseMap<StringAttr, uint32_t> routines;
+  SetVector<StringAttr> unusedState;
+  DenseSet<StringAttr> heldState;
 };
 } // namespace
 
-Status describeProgram(func::FuncOp main, SizeTable &sizes,
-                       format::Manifest &manifest) {
-  return ProgramDescriber(main, sizes, manifest).run();
+Status describePrograms(ModuleOp module, SizeTable &sizes,
+                        format::Manifest &manifest) {
+  return ProgramDescriber(module, sizes, manifest).run();
 }
 
 } // namespace raddle::emit

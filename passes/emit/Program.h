@@ -6,14 +6,14 @@
 #include "passes/emit/SizeTable.h"
 #include "runtime/format/Status.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
 
 namespace raddle::emit {
 
-/// Adds the kernels, the allocations and the steps. Weights are numbered in the
+/// Adds the kernels, and each stage's program. Weights are numbered in the
 /// order of their operations.
-Status describeProgram(func::FuncOp main, SizeTable &sizes,
-                       format::Manifest &manifest);
+Status describePrograms(ModuleOp module, SizeTable &sizes,
+                        format::Manifest &manifest);
 
 } // namespace raddle::emit
 

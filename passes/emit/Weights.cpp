@@ -5,8 +5,10 @@
 
 #include "dialects/dist/Mesh.h"
 #include "dialects/graph/TiedNames.h"
+#include "dialects/graph/Training.h"
 #include "dialects/plan/Ops.h"
 #include "passes/emit/ElementType.h"
+#include "passes/train/Optimizers.h"
 #include "runtime/format/WeightFiles.h"
 #include "runtime/format/WeightRecipe.h"
 
@@ -40,21 +42,35 @@ static Recipe recipeOfElements(DenseElementsAttr elements, Value tensor) {
 namespace {
 class RecipeBuilder {
 public:
-  RecipeBuilder(func::FuncOp main, format::Manifest &manifest,
+  RecipeBuilder(ModuleOp module, format::Manifest &manifest,
                 std::vector<Recipe> &data)
-      : mesh(dist::getMesh(main)), manifest(manifest), data(data) {}
+      : mesh(dist::getMesh(module)), manifest(manifest), data(data) {}
 
   /// Adds one recipe for each rank, or one for all.
   void describe(plan::WeightOp op, format::Weight &weight) {
     Value stored = op.getBody()->getTerminator()->getOperand(0);
     usedRank = false;
     for (int64_t rank = 0; rank < (mesh ? mesh.getNumDevices() : 1); ++rank) {
-      if (mesh)
+      if (mesh) // Microbatches come first, so a rank's number is also right
+                // among them.
         coordinates = delinearize(rank, computeStrides(mesh.getExtents()));
       build(stored, *weight.add_recipes());
       if (!usedRank)
         break;
     }
+  }
+
+  /// Adds a recipe for the whole of `tensor`.
+  void describe(const graph::StateTensor &tensor, format::Weight &weight) {
+    WeightRecipe &recipe = *weight.add_recipes();
+    recipe.set_type(storedType(tensor.type.getElementType()));
+    for (Size extent : tensor.type.getShape())
+      recipe.add_shape(evaluate(extent));
+    auto names = llvm::to_vector_of<StringRef>(tensor.names);
+    if (tensor.file.empty())
+      setSource(names.front(), ArrayRef(names).drop_front(), recipe);
+    else
+      setFile(tensor.file, tensor.offsetBytes, tensor.strides, recipe);
   }
 
 private:
@@ -69,11 +85,8 @@ private:
     TypeSwitch<Operation *>(tensor.getDefiningOp())
         .Case([&](graph::WeightOp op) {
           if (op.getFile().empty())
-            return setSource(op, recipe);
-          setData(Recipe::file(op.getFile().str(), op.getOffsetBytes(),
-                               recipe.type(), statedShape(recipe),
-                               op.getStrides().vec()),
-                  recipe);
+            return setSource(op.getName(), graph::tiedNamesOf(op), recipe);
+          setFile(op.getFile(), op.getOffsetBytes(), op.getStrides(), recipe);
         })
         .Case([&](graph::ConstantOp op) {
           setData(recipeOfElements(op.getValue(), tensor), recipe);
@@ -116,19 +129,27 @@ private:
     data.push_back(std::move(tensor));
   }
 
-  void setSource(graph::WeightOp op, WeightRecipe &leaf) {
+  void setFile(StringRef file, int64_t offsetBytes, ArrayRef<int64_t> strides,
+               WeightRecipe &leaf) {
+    setData(Recipe::file(file.str(), offsetBytes, leaf.type(),
+                         statedShape(leaf), strides.vec()),
+            leaf);
+  }
+
+  void setSource(StringRef name, ArrayRef<StringRef> tiedNames,
+                 WeightRecipe &leaf) {
     auto [entry, isNew] =
-        sourceIndices.try_emplace(op.getName(), manifest.sources_size());
+        sourceIndices.try_emplace(name, manifest.sources_size());
     leaf.set_kind(WeightRecipe::SOURCE);
     leaf.set_index(entry->second);
     if (!isNew)
       return;
     format::Source &source = *manifest.add_sources();
-    source.set_name(op.getName().str());
+    source.set_name(name.str());
     source.set_type(leaf.type());
     *source.mutable_shape() = leaf.shape();
-    for (StringRef name : graph::tiedNamesOf(op))
-      source.add_tied_names(name.str());
+    for (StringRef tied : tiedNames)
+      source.add_tied_names(tied.str());
   }
 
   int64_t evaluate(Size size) {
@@ -150,12 +171,34 @@ private:
 };
 } // namespace
 
-Result<Ingredients> describeWeights(func::FuncOp main,
+static void describeState(ModuleOp module, RecipeBuilder &builder,
+                          format::Manifest &manifest) {
+  format::Training &training = *manifest.mutable_training();
+  auto optimizer = module->getAttrOfType<StringAttr>(train::kOptimizerAttr);
+  training.set_optimizer(optimizer == "sgd" ? format::Training::SGD
+                                            : format::Training::ADAMW);
+  for (const graph::StateTensor &tensor : graph::getStateTensors(module)) {
+    format::StateTensor &entry = *training.add_tensors();
+    entry.set_weight(manifest.weights_size());
+    format::Weight &weight = *manifest.add_weights();
+    weight.set_name(tensor.names.front().str());
+    weight.set_is_parameter(true);
+    builder.describe(tensor, weight);
+    for (StringAttr name : tensor.names)
+      entry.add_names(name.str());
+    entry.set_type(storedType(tensor.type.getElementType()));
+    for (Size extent : tensor.type.getShape())
+      entry.add_shape(extent.getValue());
+    entry.set_trains(tensor.trains);
+  }
+}
+
+Result<Ingredients> describeWeights(ModuleOp module,
                                     const std::string &weightsPath,
                                     format::Manifest &manifest) {
   Ingredients ingredients;
-  RecipeBuilder builder(main, manifest, ingredients.data);
-  for (auto op : main.getOps<plan::WeightOp>()) {
+  RecipeBuilder builder(module, manifest, ingredients.data);
+  module.walk([&](plan::WeightOp op) {
     SmallVector<StringRef> names;
     for (auto source : op.getOps<graph::WeightOp>())
       names.push_back(source.getName());
@@ -163,7 +206,9 @@ Result<Ingredients> describeWeights(func::FuncOp main,
     weight.set_name(names.empty() ? "constant" : llvm::join(names, " + "));
     weight.set_is_parameter(!names.empty());
     builder.describe(op, weight);
-  }
+  });
+  if (graph::isTraining(module))
+    describeState(module, builder, manifest);
   if (weightsPath.empty())
     return ingredients;
   if (manifest.sources().empty())

@@ -7,7 +7,7 @@
 #include "runtime/format/PlanWriter.h"
 #include "runtime/format/Recipe.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
 
 namespace raddle::emit {
 
@@ -19,9 +19,10 @@ struct Ingredients {
   std::vector<format::Recipe> sources;
 };
 
-/// Adds the weights with their recipes. Tensors for which the model has no data
-/// come from `weightsPath`; if that is empty, they become the plan's sources.
-Result<Ingredients> describeWeights(func::FuncOp main,
+/// Adds the weights with their recipes, and in training the state. Tensors for
+/// which the model has no data come from `weightsPath`; if that is empty, they
+/// become the plan's sources.
+Result<Ingredients> describeWeights(ModuleOp module,
                                     const std::string &weightsPath,
                                     format::Manifest &manifest);
 

@@ -3,7 +3,7 @@
 #include "dialects/graph/Builder.h"
 #include "dialects/graph/Location.h"
 #include "dialects/graph/TrainingOps.h"
-#include "dialects/plan/Ops.h"
+#include "dialects/plan/Routines.h"
 #include "passes/fuse/Grouping.h"
 #include "passes/fuse/Passes.h"
 
@@ -14,17 +14,23 @@ namespace raddle {
 #define GEN_PASS_DEF_FUSEPASS
 #include "passes/fuse/Passes.h.inc"
 
-/// Each output has a buffer of its own, so an input, a weight or a value that
-/// is returned twice is copied.
-static void copyBorrowedOutputs(Operation *terminator) {
-  OpBuilder builder(terminator);
-  DenseSet<Value> returned;
-  for (OpOperand &output : terminator->getOpOperands()) {
-    Value value = output.get();
-    if (!returned.insert(value).second || isa<BlockArgument>(value) ||
-        value.getDefiningOp<plan::WeightOp>())
-      output.set(graph::ReshapeOp::create(builder, value.getLoc(),
-                                          value.getType(), value));
+/// Each output and each variable has a buffer of its own, so what lies in
+/// another one already is copied.
+static void copyBorrowedTensors(Block &block) {
+  DenseSet<Value> claimed;
+  for (Operation &op : block) {
+    if (!isa<func::ReturnOp, plan::WriteOp>(op))
+      continue;
+    OpBuilder builder(&op);
+    for (OpOperand &operand : op.getOpOperands()) {
+      Value value = operand.get();
+      Operation *source = value.getDefiningOp();
+      if (!claimed.insert(value).second || !source ||
+          isa<plan::WeightOp, plan::ReadOp, plan::PauseOp, plan::BarrierOp>(
+              source))
+        operand.set(graph::ReshapeOp::create(builder, value.getLoc(),
+                                             value.getType(), value));
+    }
   }
 }
 
@@ -122,17 +128,23 @@ struct Fuse : impl::FusePassBase<Fuse> {
     size_t kernelCount = 0;
     for (auto function :
          llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
+      if (function.isExternal())
+        continue;
       Block &block = function.front();
       if (failed(checkReady(block)))
         return signalPassFailure();
       if (callsLibraries)
         widenAttentionGradients(block);
-      copyBorrowedOutputs(block.getTerminator());
+      copyBorrowedTensors(block);
       for (const Group &group : formGroups(block, callsLibraries))
         outline(group, function, kernelCount++);
-      for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
-        if (isOpTriviallyDead(&op))
+      for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
+        if (isa<plan::BarrierOp>(op))
+          op.replaceAllUsesWith(op.getOperands());
+        if (isOpTriviallyDead(&op) ||
+            (isa<plan::BarrierOp, plan::ReadOp>(op) && op.use_empty()))
           op.erase();
+      }
     }
   }
 };

@@ -7,10 +7,10 @@
 namespace raddle {
 
 void buildSchedulePipeline(OpPassManager &passes) {
-  OpPassManager &onMain = passes.nest<func::FuncOp>();
-  onMain.addPass(createOrderStepsPass());
-  onMain.addPass(createPlanBuffersPass());
-  onMain.addPass(createRollRepeatsPass());
+  passes.addNestedPass<func::FuncOp>(createOrderStepsPass());
+  passes.addNestedPass<func::FuncOp>(createPlanBuffersPass());
+  passes.addPass(createMarkInPlacePass());
+  passes.addNestedPass<func::FuncOp>(createRollRepeatsPass());
 }
 
 } // namespace raddle

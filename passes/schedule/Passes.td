@@ -32,7 +32,12 @@ def OrderStepsPass : Pass<"raddle-order-steps", "mlir::func::FuncOp"> {
     Requires: fused kernels. The model's order stays, with two exceptions. A step
     that reads only inputs and weights runs when its result is needed. A
     collective, and a launch that frees as much memory as it takes, run as soon
-    as they can.
+    as they can. Nothing moves across a pause, and transfers keep their order.
+
+    Two kinds of collective start in buckets of up to 32 MB, so that they overlap
+    with the launches between. Those of weights start one bucket before they are
+    needed. Those whose results go to variables, as gradients do, are waited for
+    one bucket later.
   }];
 }
 
@@ -43,7 +48,17 @@ def PlanBuffersPass : Pass<"raddle-plan-buffers", "mlir::func::FuncOp"> {
     Ensures: they are `plan.run`, `plan.start` and `plan.wait` steps, and buffers
     that are in use together never overlap, whatever the sizes. A collective is
     waited for when its result is needed. The packing is tight at
-    `graph.example_sizes`.
+    `graph.example_sizes`. A tensor that is written to a variable is computed
+    there, and one that outlasts the pause is `kept`. Like collectives that start
+    side by side are joined.
+  }];
+}
+
+def MarkInPlacePass : Pass<"raddle-mark-in-place", "mlir::ModuleOp"> {
+  let summary = "Mark the kernels that may store over what they read";
+  let description = [{
+    Requires: steps on buffers, not yet rolled up. Ensures: a kernel is `inPlace`
+    if any step both reads and writes one variable with it.
   }];
 }
 

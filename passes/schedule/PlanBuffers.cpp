@@ -1,11 +1,14 @@
-// Turns launches and collectives into steps on buffers.
+// Turns launches, collectives and transfers into steps on buffers.
 
+#include "dialects/dist/Mesh.h"
+#include "dialects/plan/Routines.h"
 #include "dialects/plan/Steps.h"
 #include "passes/schedule/Arena.h"
 #include "passes/schedule/Footprint.h"
 #include "passes/schedule/Passes.h"
 
 #include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 #include <deque>
 #include <map>
@@ -14,49 +17,99 @@ namespace raddle {
 #define GEN_PASS_DEF_PLANBUFFERSPASS
 #include "passes/schedule/Passes.h.inc"
 
+static bool makesTensors(Operation *op) {
+  return isa_and_present<plan::LaunchOp, plan::CollectiveOp, plan::ReceiveOp>(
+      op);
+}
+
 static LogicalResult verifyFused(Block &body) {
-  for (Operation &op : body.without_terminator())
-    if (!isa<plan::WeightOp, plan::LaunchOp, plan::CollectiveOp,
-             graph::RequireOp>(op))
+  DenseSet<Value> claimed;
+  for (Operation &op : body) {
+    if (isa<func::ReturnOp, plan::WriteOp>(op)) {
+      for (Value tensor : op.getOperands())
+        if (!makesTensors(tensor.getDefiningOp()) ||
+            !claimed.insert(tensor).second)
+          return op.emitOpError(
+              "must take distinct results of launches and collectives");
+    } else if (!makesTensors(&op) &&
+               !isa<plan::WeightOp, plan::ReadOp, plan::SendOp, plan::PauseOp,
+                    graph::RequireOp>(op)) {
       return op.emitOpError("must be in a kernel before buffers are planned");
-  DenseSet<Value> outputs;
-  for (Value output : body.getTerminator()->getOperands())
-    if (!isa_and_present<plan::LaunchOp, plan::CollectiveOp>(
-            output.getDefiningOp()) ||
-        !outputs.insert(output).second)
-      return body.getTerminator()->emitOpError(
-          "must return distinct results of launches and collectives");
+    }
+  }
   return success();
+}
+
+static bool travelTogether(plan::StartOp first, plan::StartOp second) {
+  auto describe = [](plan::StartOp op) {
+    return std::tuple(op.getKind(), op.getAxis(), op.getIsMax(),
+                      op.getLastOnly(), graph::elementTypeOf(op.getRead()));
+  };
+  return describe(first) == describe(second) &&
+         first.getKind() != plan::CollectiveKind::AllToAll &&
+         first.getAxis() != dist::kMicrobatchAxis;
 }
 
 namespace {
 class BufferPlanner {
 public:
   explicit BufferPlanner(Block &body)
-      : end(body.getTerminator()), builder(end) {
-    for (Operation &op : body)
-      if (isa<plan::LaunchOp, plan::CollectiveOp>(op))
+      : body(body), end(body.getTerminator()), builder(end) {
+    for (Operation &op : body) {
+      if (auto pause = dyn_cast<plan::PauseOp>(op))
+        addPause(pause);
+      else if (auto read = dyn_cast<plan::ReadOp>(op))
+        addToVariable(read.getVariableAttr(), read);
+      else if (auto write = dyn_cast<plan::WriteOp>(op))
+        addToVariable(write.getVariableAttr(), write.getValue());
+      else if (makesTensors(&op) || isa<plan::SendOp>(op))
         addToTimeline(&op);
-    while (!underWay.empty())
-      waitForOldest();
+    }
+    waitForAll();
+  }
+
+  /// Checks that no step overwrites what a later one reads from a variable.
+  LogicalResult verifyVariables() {
+    for (auto &[name, tensors] : variables)
+      for (Value old : tensors)
+        for (Value next : tensors) {
+          if (old == next || !makesTensors(next.getDefiningOp()))
+            continue;
+          schedule::LiveRange before = liveRanges[old],
+                              after = liveRanges[next];
+          if (before.first <= after.first &&
+              lastReads.lookup(old) > after.first)
+            return next.getDefiningOp()->emitOpError("overwrites ")
+                   << name << ", whose old value is read later";
+        }
+    return success();
   }
 
   void rewrite() {
+    SmallVector<Operation *> replaced = llvm::filter_to_vector(
+        llvm::make_pointer_range(body), [](Operation *op) {
+          return makesTensors(op) ||
+                 isa<plan::ReadOp, plan::WriteOp, plan::SendOp, plan::PauseOp>(
+                     op);
+        });
     for (Value output : end->getOperands())
       buffers[output] =
           plan::OutputOp::create(builder, output.getLoc(), output.getType());
-    allocateArena();
+    for (auto &[name, tensors] : variables) {
+      Value buffer = plan::ReadOp::create(builder, tensors.front().getLoc(),
+                                          tensors.front().getType(), name);
+      for (Value tensor : tensors)
+        buffers[tensor] = buffer;
+    }
+    allocate(/*isKept=*/true);
+    allocate(/*isKept=*/false);
     for (Event event : timeline)
       buildStep(event);
-    for (Event event : timeline) {
-      if (event.isWait)
-        continue;
-      for (Value tensor : event.op->getResults())
-        tensor.replaceAllUsesWith(buffers.at(tensor));
-    }
-    for (Event event : timeline)
-      if (!event.isWait)
-        event.op->erase();
+    for (Operation *op : replaced)
+      for (Value tensor : op->getResults())
+        tensor.replaceAllUsesWith(buffers.lookup_or(tensor, tensor));
+    for (Operation *op : replaced)
+      op->erase();
   }
 
 private:
@@ -65,10 +118,24 @@ private:
     bool isWait;
   };
 
+  void addToVariable(FlatSymbolRefAttr name, Value tensor) {
+    variables[name.getAttr()].push_back(tensor);
+    liveRanges.try_emplace(tensor, schedule::LiveRange{0, 0, 0});
+  }
+
+  void addPause(plan::PauseOp pause) {
+    waitForAll();
+    pause.replaceAllUsesWith(pause.getSaved());
+    pauseTime = timeline.size();
+    timeline.push_back({pause, /*isWait=*/false});
+  }
+
   void addToTimeline(Operation *op) {
     for (Value operand : op->getOperands())
       while (llvm::is_contained(underWay, operand.getDefiningOp()))
         waitForOldest();
+    for (Value operand : op->getOperands())
+      lastReads[operand] = timeline.size();
     for (Value result : op->getResults())
       liveRanges[result] = {timeline.size(), timeline.size(),
                             schedule::exampleBytes(result)};
@@ -82,6 +149,11 @@ private:
     underWay.pop_front();
   }
 
+  void waitForAll() {
+    while (!underWay.empty())
+      waitForOldest();
+  }
+
   void record(Event event) {
     auto keepAlive = [&](Value tensor) {
       if (auto *found = liveRanges.find(tensor); found != liveRanges.end())
@@ -92,11 +164,17 @@ private:
     timeline.push_back(event);
   }
 
-  void allocateArena() {
-    liveRanges.remove_if(
-        [&](const auto &entry) { return buffers.contains(entry.first); });
-    auto tensors = llvm::to_vector(llvm::make_first_range(liveRanges));
-    auto ranges = llvm::to_vector(llvm::make_second_range(liveRanges));
+  /// Places the tensors that outlast the pause, or else those that do not.
+  void allocate(bool isKept) {
+    SmallVector<Value> tensors;
+    SmallVector<schedule::LiveRange> ranges;
+    for (auto [tensor, range] : liveRanges) {
+      bool spansPause = pauseTime > range.first && pauseTime < range.last;
+      if (buffers.contains(tensor) || spansPause != isKept)
+        continue;
+      tensors.push_back(tensor);
+      ranges.push_back(range);
+    }
 
     // Tensors of one type on the same supports are at the same address for all
     // sizes. As one buffer, they let repeated layers name the same buffers.
@@ -117,7 +195,8 @@ private:
         allocations.push_back(plan::AllocateOp::create(
             builder, tensor.getLoc(), tensor.getType(),
             llvm::map_to_vector(supports,
-                                [&](size_t i) { return allocations[i]; })));
+                                [&](size_t i) { return allocations[i]; }),
+            isKept));
       allocationOf[placement.buffer] = entry->second;
       buffers[tensor] = allocations[entry->second];
     }
@@ -125,32 +204,55 @@ private:
 
   void buildStep(Event event) {
     Location location = event.op->getLoc();
-    auto writes =
-        llvm::map_to_vector(event.op->getResults(),
-                            [&](Value tensor) { return buffers.at(tensor); });
     if (event.isWait) {
       plan::WaitOp::create(builder, location);
-    } else if (auto launch = dyn_cast<plan::LaunchOp>(event.op)) {
-      plan::RunOp::create(builder, location, launch.getKernelAttr(),
-                          launch.getInputs(), writes,
-                          launch.getFaultSitesAttr());
-    } else {
-      auto collective = cast<plan::CollectiveOp>(event.op);
-      plan::StartOp::create(
-          builder, location, collective.getKindAttr(), collective.getInput(),
-          writes.front(), collective.getCounts(), collective.getAxisAttr(),
-          collective.getIsMaxAttr(), collective.getLastOnlyAttr(),
-          /*joinsNext=*/nullptr, collective.getDimAttr(),
-          collective.getPartExtentAttr());
+      return;
     }
+    auto writes = [&] {
+      return llvm::map_to_vector(event.op->getResults(), [&](Value tensor) {
+        return buffers.at(tensor);
+      });
+    };
+    llvm::TypeSwitch<Operation *>(event.op)
+        .Case([&](plan::LaunchOp launch) {
+          plan::RunOp::create(builder, location, launch.getKernelAttr(),
+                              launch.getInputs(), writes(),
+                              launch.getFaultSitesAttr());
+        })
+        .Case([&](plan::CollectiveOp op) { buildStart(op, writes().front()); })
+        .Case([&](plan::SendOp send) { builder.clone(*send); })
+        .Case([&](plan::ReceiveOp receive) {
+          plan::FillOp::create(builder, location, writes().front(),
+                               receive.getChunk());
+        })
+        .Case([&](plan::PauseOp) {
+          plan::PauseOp::create(builder, location, TypeRange(), ValueRange());
+        });
   }
 
+  void buildStart(plan::CollectiveOp op, Value write) {
+    auto start = plan::StartOp::create(
+        builder, op.getLoc(), op.getKindAttr(), op.getInput(), write,
+        op.getCounts(), op.getAxisAttr(), op.getIsMaxAttr(),
+        op.getLastOnlyAttr(), /*joinsNext=*/nullptr, op.getDimAttr(),
+        op.getPartExtentAttr());
+    if (auto previous =
+            dyn_cast_if_present<plan::StartOp>(start->getPrevNode()))
+      previous.setJoinsNext(travelTogether(previous, start));
+  }
+
+  Block &body;
   Operation *end;
   OpBuilder builder;
   std::vector<Event> timeline;
+  std::optional<size_t> pauseTime;
   /// The collectives that have not been waited for, oldest first.
   std::deque<Operation *> underWay;
   llvm::MapVector<Value, schedule::LiveRange> liveRanges;
+  /// When the last step that reads each tensor starts.
+  DenseMap<Value, size_t> lastReads;
+  /// The tensors that lie in each variable, at one time or another.
+  llvm::MapVector<StringAttr, SmallVector<Value, 2>> variables;
   DenseMap<Value, Value> buffers;
 };
 
@@ -159,7 +261,10 @@ struct PlanBuffers : impl::PlanBuffersPassBase<PlanBuffers> {
     for (Block &body : getOperation()) {
       if (failed(verifyFused(body)))
         return signalPassFailure();
-      BufferPlanner(body).rewrite();
+      BufferPlanner planner(body);
+      if (failed(planner.verifyVariables()))
+        return signalPassFailure();
+      planner.rewrite();
     }
   }
 };

@@ -51,13 +51,20 @@ public:
           later.begin();
       Repetition found = {period, 1 + matched / period};
       if (found.stepsSaved() > std::max<int64_t>(best.stepsSaved(), 0) &&
-          isBalanced(steps.slice(first, period)))
+          isBalanced(steps.slice(first, period)) &&
+          !(first > 0 && joinsNext(steps[first - 1])) &&
+          !joinsNext(steps[second - 1]))
         best = found;
     }
     return best;
   }
 
 private:
+  static bool joinsNext(Operation *step) {
+    auto start = dyn_cast<plan::StartOp>(step);
+    return start && start.getJoinsNext();
+  }
+
   static bool isBalanced(ArrayRef<Operation *> body) {
     int underWay = 0;
     for (Operation *step : body)

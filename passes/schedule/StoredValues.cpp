@@ -28,7 +28,8 @@ bool fitsRecipe(Operation *op) {
   dist::MeshAttr mesh = dist::getMesh(op);
   auto dependsOnRankAlone = [&](Size size) {
     return llvm::all_of(graph::symbolsOf(size), [&](Size symbol) {
-      return dist::axisOfCoordinate(mesh, symbol).has_value();
+      return dist::axisOfCoordinate(mesh, symbol) &&
+             symbol != dist::coordinate(mesh, dist::kMicrobatchAxis);
     });
   };
   if (auto slice = dyn_cast<graph::SliceOp>(op))
