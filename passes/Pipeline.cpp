@@ -2,12 +2,15 @@
 
 #include "passes/Pipeline.h"
 
+#include "passes/autodiff/Passes.h"
 #include "passes/codegen/Passes.h"
 #include "passes/fuse/Passes.h"
 #include "passes/partition/Passes.h"
 #include "passes/raise/Passes.h"
 #include "passes/schedule/Passes.h"
 #include "passes/search/Passes.h"
+#include "passes/stage/Passes.h"
+#include "passes/train/Passes.h"
 
 #include "mlir/IR/Verifier.h"
 
@@ -22,6 +25,22 @@ static void raise(OpPassManager &passes, Options options) {
   passes.addNestedPass<func::FuncOp>(
       createSetPrecisionPass({options.precision}));
   passes.addNestedPass<func::FuncOp>(createSimplifyPass());
+}
+
+static void cutStages(OpPassManager &passes, Options) {
+  passes.addPass(createFormVariablesPass());
+  passes.addPass(createCutStagesPass());
+}
+
+static void differentiate(OpPassManager &passes, Options options) {
+  if (!options.optimizer.empty())
+    passes.addPass(createDifferentiatePass());
+}
+
+static void formStep(OpPassManager &passes, Options options) {
+  passes.addPass(createAddOptimizerPass({options.optimizer}));
+  passes.addPass(createOrderCallsPass());
+  passes.addPass(createPlaceHooksPass());
 }
 
 static void fuse(OpPassManager &passes, Options options) {
@@ -47,7 +66,10 @@ constexpr Phase kPhases[] = {
      [](OpPassManager &passes, Options) { buildShardPipeline(passes); }},
     {"partition",
      [](OpPassManager &passes, Options) { buildPartitionPipeline(passes); }},
-    {"fuse", fuse},
+    {"stage", cutStages},
+{"differentiate", differentiate},
+{"step", formStep},
+{"fuse", fuse},
     {"schedule",
      [](OpPassManager &passes, Options) { buildSchedulePipeline(passes); }},
     {"codegen",

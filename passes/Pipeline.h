@@ -16,6 +16,8 @@ struct PipelineOptions {
   std::string target;
   /// "f32", "bf16", "f16", or empty for the model's own types.
   std::string precision;
+  /// "sgd" or "adamw" for a model in training, or else empty.
+  std::string optimizer;
   ParallelOptions parallel;
 };
 

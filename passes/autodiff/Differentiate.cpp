@@ -1,5 +1,6 @@
 // Appends to each forward function its adjoint.
 
+#include "dialects/dist/Mesh.h"
 #include "dialects/graph/TrainingOps.h"
 #include "dialects/graph/gradients/Adjoints.h"
 #include "dialects/plan/Routines.h"
@@ -117,7 +118,11 @@ struct Differentiate : impl::DifferentiatePassBase<Differentiate> {
   using Base::Base;
 
   void runOnOperation() override {
-    auto policy = llvm::StringSwitch<std::optional<Recompute>>(recompute)
+    StringRef chosen = recompute;
+    auto layout = getOperation()->getAttrOfType<DictionaryAttr>(dist::kParallelAttr);
+    if (chosen.empty())
+      chosen = layout ? layout.getAs<StringAttr>("recompute").strref() : "none";
+    auto policy = llvm::StringSwitch<std::optional<Recompute>>(chosen)
                       .Case("none", Recompute::None)
                       .Case("selective", Recompute::Selective)
                       .Case("full", Recompute::Full)

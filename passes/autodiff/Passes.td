@@ -16,6 +16,7 @@ def DifferentiatePass : Pass<"raddle-differentiate", "::mlir::ModuleOp"> {
     computes it again just before its first use in each layer.
   }];
   let options = [
-    Option<"recompute", "recompute", "std::string", "\"none\"", "none, selective or full">
+    Option<"recompute", "recompute", "std::string", "",
+           "none, selective or full; by default, what the search chose">
   ];
 }

@@ -188,6 +188,12 @@ struct FormVariables : impl::FormVariablesPassBase<FormVariables> {
           "a model in training returns its loss and that loss's weight");
       return signalPassFailure();
     }
+    // Its range is too small for gradients, unless the loss is scaled.
+    for (Operation &op : main.getOps())
+      if (isa<graph::MatmulOp, graph::ConvOp>(op) && graph::elementTypeOf(op.getResult(0)).isF16()) {
+        getOperation().emitError("cannot train in f16, in which small gradients vanish; use --precision bf16 or f32");
+        return signalPassFailure();
+      }
     VariableFormer(main).run();
   }
 };

@@ -5,6 +5,7 @@ import torch
 from harness import assert_close, assert_identical, export, refusal
 from harness.training import Training
 from harness.training_zoo import zoo_training
+from test_cuda import needs_device
 
 LAYOUTS = [
     "dp=4",
@@ -53,7 +54,8 @@ def test_layouts_follow_pytorch(layout, tmp_path):
 
 
 @pytest.mark.parametrize("layout", ["dp=1", "pp=2,tp=2,microbatches=2", "dp=2,zero=3"])
-def test_the_cuda_target_follows_pytorch(layout, tmp_path, cuda_emulator):
+@needs_device
+def test_the_cuda_target_follows_pytorch(layout, tmp_path):
     zoo_training("gpt2", tmp_path).check("--target", "cuda-emulated", "--parallel", layout, steps=2)
 
 
