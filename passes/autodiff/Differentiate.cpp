@@ -119,7 +119,8 @@ struct Differentiate : impl::DifferentiatePassBase<Differentiate> {
 
   void runOnOperation() override {
     StringRef chosen = recompute;
-    auto layout = getOperation()->getAttrOfType<DictionaryAttr>(dist::kParallelAttr);
+    auto layout =
+        getOperation()->getAttrOfType<DictionaryAttr>(dist::kParallelAttr);
     if (chosen.empty())
       chosen = layout ? layout.getAs<StringAttr>("recompute").strref() : "none";
     auto policy = llvm::StringSwitch<std::optional<Recompute>>(chosen)

@@ -190,8 +190,11 @@ struct FormVariables : impl::FormVariablesPassBase<FormVariables> {
     }
     // Its range is too small for gradients, unless the loss is scaled.
     for (Operation &op : main.getOps())
-      if (isa<graph::MatmulOp, graph::ConvOp>(op) && graph::elementTypeOf(op.getResult(0)).isF16()) {
-        getOperation().emitError("cannot train in f16, in which small gradients vanish; use --precision bf16 or f32");
+      if (isa<graph::MatmulOp, graph::ConvOp>(op) &&
+          graph::elementTypeOf(op.getResult(0)).isF16()) {
+        getOperation().emitError(
+            "cannot train in f16, in which small gradients vanish; use "
+            "--precision bf16 or f32");
         return signalPassFailure();
       }
     VariableFormer(main).run();

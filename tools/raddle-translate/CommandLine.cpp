@@ -85,6 +85,10 @@ parseCommandLine(int argc, char **argv,
   app.add_option("--parallel", line.parallel,
                  "Pins parts of the layout, such as tp=2 or dp=4")
       ->type_name("KEY=VALUE,...");
+  app.add_option("--optimizer", line.optimizer,
+                 "For training: sgd, or by default adamw")
+      ->type_name("NAME")
+      ->check(CLI::IsMember({"sgd", "adamw"}).description(""));
   app.add_option("--shape", shapes, "Fixes an input's shape; may be repeated")
       ->type_name("NAME=8x2048")
       ->allow_extra_args(false);
@@ -102,6 +106,10 @@ parseCommandLine(int argc, char **argv,
 
   try {
     app.parse(argc, argv);
+    if (line.mode != "train" && !line.optimizer.empty())
+      throw CLI::ValidationError("--optimizer needs --mode train");
+    if (line.mode == "train" && line.optimizer.empty())
+      line.optimizer = "adamw";
     if (line.output.empty() && line.emit.empty())
       throw CLI::RequiredError("-o PLAN");
     if (!line.cpu.empty() && line.target != "cpu")

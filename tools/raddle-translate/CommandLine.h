@@ -25,6 +25,8 @@ struct CommandLine {
   std::string mode = "infer";
   std::optional<int64_t> devices;
   std::string parallel;
+  /// Empty unless the plan trains.
+  std::string optimizer;
   std::vector<std::pair<std::string, llvm::SmallVector<int64_t>>> shapes;
   /// The phase after which to print the IR and stop, if any.
   std::string emit;

@@ -147,8 +147,10 @@ static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
     return refuse("the output " + line.output +
                   " is a file of the model; choose another name");
 
-  PipelineOptions options = {
-      .target = targetName, .precision = line.precision, .parallel = *parallel};
+  PipelineOptions options = {.target = targetName,
+                             .precision = line.precision,
+                             .optimizer = line.optimizer,
+                             .parallel = *parallel};
   for (const Phase &phase : phases()) {
     showProgress(phase.name);
     if (failed(runPhase(phase, module, options, timing)))
