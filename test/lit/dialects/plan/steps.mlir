@@ -40,7 +40,7 @@ func.func @output_is_dropped() {
 func.func @writes_an_input_in_one_iteration(%x: !t) {
   %a = plan.allocate : () -> !t
   plan.repeat 2 (%to = [%a, %x] : !t) {
-    // expected-error @+1 {{may write only to the arena and to outputs}}
+    // expected-error @+1 {{may write only to the arena, outputs and variables}}
     plan.start all_reduce %x -> %to over "tp" : !t -> !t
     plan.wait
   }

@@ -108,6 +108,6 @@ func.func @unfused(%x: !rows) -> !rows {
 
 !rows = !graph.tensor<[s], f32>
 func.func @returns_its_input(%x: !rows) -> !rows {
-  // expected-error @+1 {{must return distinct results of launches and collectives}}
+  // expected-error @+1 {{must take distinct results of launches and collectives}}
   return %x : !rows
 }
