@@ -92,9 +92,17 @@ Value scaledDotProductAttention(ModelBuilder &b, Value query, Value key,
   query = b.swapDims(mergeBatch(b, query, leading), 1, 2);
   key = b.swapDims(mergeBatch(b, key, keyLeading), 1, 2);
   value = b.swapDims(mergeBatch(b, value, keyLeading), 1, 2);
-  Value result = b.swapDims(
-      b.attention(query, key, value, bias, scale, options.zeroesMaskedRows), 1,
-      2);
+  Value keep;
+  if (options.dropout != 0) {
+    ArrayRef<Size> shape = shapeOf(query);
+    keep = dropoutFactor(b, {shape[0], shape[2], shape[1], shapeOf(key)[1]},
+                         options.dropout, elementTypeOf(query));
+  }
+  Value result =
+      b.attention(query, key, value, bias, scale, options.zeroesMaskedRows);
+  if (keep)
+    result.getDefiningOp<AttentionOp>().getKeepMutable().assign(keep);
+  result = b.swapDims(result, 1, 2);
   llvm::append_range(leading, shapeOf(result).take_back(2));
   return b.reshape(result, ArrayRef(leading).take_back(rank));
 }

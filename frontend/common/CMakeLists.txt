@@ -4,16 +4,21 @@ raddle_compiler_library(RaddleFrontendCommon
     Convolution.cpp
     Einsum.cpp
     Indexing.cpp
+    Losses.cpp
     ModelBuilder.cpp
+    ModelState.cpp
     Normalization.cpp
+    Objective.cpp
     Patterns.cpp
     Pointwise.cpp
     Pooling.cpp
+    Random.cpp
     Reductions.cpp
     Resampling.cpp
     ShapeFacts.cpp
     ShapeSolver.cpp
     ShapeSymbols.cpp
     Slicing.cpp
+    StateSummary.cpp
     UnsupportedOperators.cpp
   LINK RaddleGraph)

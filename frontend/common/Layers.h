@@ -2,7 +2,7 @@
 //
 // Like the builder, these throw `graph::BuildError` on operands that do not
 // fit, and take negative dimensions. Half-precision inputs are computed in f32
-// and rounded once.
+// and rounded once. In training, their gradients are PyTorch's.
 
 #ifndef RADDLE_FRONTEND_COMMON_LAYERS_H
 #define RADDLE_FRONTEND_COMMON_LAYERS_H
@@ -63,6 +63,53 @@ Value groupNorm(ModelBuilder &b, Value input, int64_t groups, Value gain,
 Value instanceNorm(ModelBuilder &b, Value input, Value gain, Value bias,
                    double epsilon);
 
+struct MeasuredNorm {
+  Value result, nextMean, nextVariance;
+};
+/// Batch or instance norm in training: by the statistics of `input`, or in an
+/// evaluation by the running `mean` and `variance`. `momentum` is the share of
+/// the new statistics in the next running ones.
+MeasuredNorm measuredNorm(ModelBuilder &b, Value input, Value mean,
+                          Value variance, Value gain, Value bias,
+                          double epsilon, double momentum, bool perInstance);
+
+// Gradients that stop. Not even a NaN gets through.
+
+Value detachWhere(ModelBuilder &b, Value condition, Value input);
+/// For the operand of a root, whose slope at 0 is infinite.
+Value detachZeros(ModelBuilder &b, Value input);
+
+// Random numbers, in training only.
+
+/// An `f32` tensor that is uniform in [0, 1).
+Value uniformRandom(ModelBuilder &b, ArrayRef<Size> shape);
+/// Ones with this probability and otherwise zeros; in an evaluation, their
+/// mean.
+Value bernoulli(ModelBuilder &b, Value probability);
+/// What dropout multiplies by; in an evaluation, ones.
+Value dropoutFactor(ModelBuilder &b, ArrayRef<Size> shape, double rate,
+                    Type elementType);
+
+// Losses.
+
+enum class LossReduction : uint8_t { None, Mean, Sum };
+/// The mean divides by the sum of `weights`, which `losses` include already, or
+/// without them by the number of losses.
+Value reduceLoss(ModelBuilder &b, Value losses, LossReduction reduction,
+                 Value weights = {});
+
+struct ClassLossOptions {
+  /// May be null.
+  Value classWeights;
+  std::optional<int64_t> ignoredLabel;
+  double smoothing = 0;
+  LossReduction reduction = LossReduction::Mean;
+};
+/// `scores` are log-probabilities of the classes along `dim`. `target` is
+/// integer labels, or probabilities in the shape of `scores`.
+Value classLoss(ModelBuilder &b, Value scores, Value target, int64_t dim,
+                const ClassLossOptions &options);
+
 // Activations.
 
 Value relu(ModelBuilder &b, Value input);
@@ -79,6 +126,8 @@ Value hardSigmoid(ModelBuilder &b, Value input, double slope, double offset);
 Value hardSwish(ModelBuilder &b, Value input);
 /// Either bound may be null. `high` wins if they cross.
 Value clip(ModelBuilder &b, Value input, Value low, Value high);
+/// `clip`, except that an input which equals a bound has no gradient.
+Value saturate(ModelBuilder &b, Value input, Value low, Value high);
 Value logSoftmax(ModelBuilder &b, Value input, int64_t dim);
 
 // Arithmetic, on integers or floats.
@@ -89,6 +138,9 @@ Value floorDivide(ModelBuilder &b, Value lhs, Value rhs);
 Value floorRemainder(ModelBuilder &b, Value lhs, Value rhs);
 /// -1, 0 or 1; 0 for NaN.
 Value sign(ModelBuilder &b, Value input);
+/// Rounds floats down. Stochastic depth draws its mask as `floor(p + rand)`,
+/// and in an evaluation that gives its mean, `p`.
+Value roundDown(ModelBuilder &b, Value input);
 /// Rounds floats toward zero.
 Value truncate(ModelBuilder &b, Value input);
 Value isNan(ModelBuilder &b, Value input);
@@ -100,6 +152,12 @@ Value isInfinite(ModelBuilder &b, Value input);
 /// last. NaN is the most extreme of all.
 Value argExtreme(ModelBuilder &b, graph::ReduceKind kind, Value input,
                  int64_t dim, bool takesLast = false);
+/// The extreme, whose gradient goes to the first of equal ones. `dims` ascend.
+Value firstExtreme(ModelBuilder &b, graph::ReduceKind kind, Value input,
+                   ArrayRef<int64_t> dims);
+/// The one element along `dims` at which `positions` equal `wanted`.
+Value elementAt(ModelBuilder &b, Value input, Value positions, Value wanted,
+                ArrayRef<int64_t> dims);
 /// Divides by the number of elements less `correction`.
 Value variance(ModelBuilder &b, Value input, ArrayRef<int64_t> dims,
                double correction);
@@ -138,6 +196,8 @@ struct AttentionOptions {
   std::optional<double> scale;
   /// A query with no key to attend to gives zeros and not NaN.
   bool zeroesMaskedRows = false;
+  /// The rate at which probabilities are dropped.
+  double dropout = 0;
 };
 
 /// Takes and gives (batch..., head, position, feature). `key` and `value` may

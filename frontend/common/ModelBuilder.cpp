@@ -15,7 +15,7 @@ using graph::BuildError;
 
 ModelBuilder::ModelBuilder(MLIRContext *context, const ImportOptions &options)
     : graph::Builder(UnknownLoc::get(context), context), options(options),
-      symbols(context), solver(*this, symbols) {
+      symbols(context), solver(*this, symbols), state(options.frozen) {
   context->loadDialect<graph::GraphDialect, func::FuncDialect>();
   module = ModuleOp::create(getLoc());
   setInsertionPointToEnd(module->getBody());
@@ -111,7 +111,7 @@ Value ModelBuilder::weight(StringRef name, StringRef file, int64_t offsetBytes,
 
   Value &value = weights[{getStringAttr(file), offsetBytes,
                           getDenseI64ArrayAttr(strides), type}];
-  if (!value)
+  if (!value || isTraining())
     value = create<graph::WeightOp>(type, name, file, offsetBytes, strides);
   return value;
 }
@@ -157,11 +157,13 @@ std::optional<bool> ModelBuilder::decideNonNegative(Size size) {
 }
 
 void ModelBuilder::checkFixedShapesWereUsed() {
+  auto isNamed = [](StringRef name) { return !name.empty(); };
   for (const auto &[name, extents] : options.fixedShapes)
     if (!llvm::is_contained(inputNames, name))
-      throw BuildError("--shape names '" + name +
-                       "', which is not an input; the inputs are " +
-                       llvm::join(inputNames, ", "));
+      throw BuildError(
+          "--shape names '" + name +
+          "', which is not an input; the inputs are " +
+          llvm::join(llvm::make_filter_range(inputNames, isNamed), ", "));
 }
 
 /// The symbols that the inputs' shapes determine. Throws if others are in use.
@@ -197,14 +199,18 @@ OwningOpRef<ModuleOp> ModelBuilder::finish() {
   setLoc(main.getLoc());
   SmallVector<NamedAttribute> examples;
   try {
-    checkFixedShapesWereUsed();
     if (outputs.empty())
       throw BuildError("the model has no outputs");
     setInsertionPointToEnd(&body);
+    if (isTraining())
+      chooseTrainingResults();
+    checkFixedShapesWereUsed();
+    setLoc(main.getLoc());
     create<func::ReturnOp>(outputs);
     for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
       if (isOpTriviallyDead(&op))
         op.erase();
+    nameSettings();
     rewriteSizes();
 
     setInsertionPointToStart(&body);
@@ -215,7 +221,7 @@ OwningOpRef<ModuleOp> ModelBuilder::finish() {
       examples.emplace_back(symbol.getName(),
                             getI64IntegerAttr(symbols.example(symbol)));
   } catch (const BuildError &error) {
-    emitError(error.what());
+    mlir::emitError(main.getLoc(), error.what());
     return nullptr;
   }
 
@@ -226,6 +232,7 @@ OwningOpRef<ModuleOp> ModelBuilder::finish() {
     main.setArgAttr(index, graph::kNameAttr, getStringAttr(name));
   for (auto [index, name] : llvm::enumerate(outputNames))
     main.setResultAttr(index, graph::kNameAttr, getStringAttr(name));
+  markTrainingPorts();
   if (failed(verify(*module)))
     return nullptr;
   return std::move(module);

@@ -4,6 +4,7 @@
 #define RADDLE_FRONTEND_COMMON_MODELBUILDER_H
 
 #include "dialects/graph/Builder.h"
+#include "frontend/common/ModelState.h"
 #include "frontend/common/ShapeSolver.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -15,6 +16,13 @@ namespace raddle::frontend {
 struct ImportOptions {
   /// From `--shape`: inputs whose shape is fixed.
   std::vector<std::pair<std::string, SmallVector<int64_t>>> fixedShapes;
+  /// Whether to build a model in training, as dialects/graph/Training.h says.
+  bool trains = false;
+  /// Whether the loss is the cross-entropy of the first output against a new
+  /// input, `labels`.
+  bool addsCrossEntropy = false;
+  /// From `--freeze`: patterns for the names of tensors that must not train.
+  std::vector<std::string> frozen;
 };
 
 /// Sizes that must be equal are unified, which rewrites the types of the values
@@ -31,7 +39,7 @@ public:
   Value addInput(StringRef name, ArrayRef<Size> shape, Type elementType);
   void addOutput(StringRef name, Value value);
   /// A tensor in a file, checked to lie within it. The same bytes under the
-  /// same shape give the same value.
+  /// same shape give the same value, except in training.
   Value weight(StringRef name, StringRef file, int64_t offsetBytes,
                ArrayRef<int64_t> shape, ArrayRef<int64_t> strides,
                Type elementType);
@@ -54,11 +62,31 @@ public:
   /// `size` in the user's terms, such as "input_ids dimension 1".
   std::string describe(Size size) { return symbols.describe(resolve(size)); }
 
+  bool isTraining() const { return options.trains; }
+  /// Empty unless the model is in training.
+  ModelState &getState() { return state; }
+  bool hasGradient(Value value) {
+    return isTraining() && state.hasGradient(value);
+  }
+  /// `value`, with no gradient through it.
+  Value detach(Value value);
+  /// An `i1` scalar that is false while a model in training is evaluated.
+  Value trainingFlag();
+  /// An `i64` scalar that differs from every other, and from step to step.
+  Value newRandomKey();
+
 private:
   void applyFixedShape(StringRef name, ArrayRef<Size> shape);
   void rewriteSizes();
   void checkFixedShapesWereUsed();
   llvm::SmallSetVector<Size, 4> readableSymbols();
+  Value addSetting(StringRef setting, Type elementType);
+  /// Also drops the settings that nothing reads.
+  void nameSettings();
+  Value addCrossEntropy();
+  Value findLoss();
+  void chooseTrainingResults();
+  void markTrainingPorts();
 
   ImportOptions options;
   ShapeSymbols symbols;
@@ -69,6 +97,9 @@ private:
   SmallVector<Value> outputs;
   /// By file, offset, strides and type.
   DenseMap<std::tuple<Attribute, int64_t, Attribute, Type>, Value> weights;
+  ModelState state;
+  DenseMap<Value, StringRef> settings;
+  Value flag;
 };
 
 } // namespace raddle::frontend

@@ -67,6 +67,45 @@ Value batchNorm(ModelBuilder &b, Value input, Value mean, Value variance,
                      perChannel(b, shift, input), elementTypeOf(input));
 }
 
+MeasuredNorm measuredNorm(ModelBuilder &b, Value input, Value mean,
+                          Value variance, Value gain, Value bias,
+                          double epsilon, double momentum, bool perInstance) {
+  Value x = b.widen(input);
+  Type type = elementTypeOf(x);
+  Size channels = channelsOf(x), count = b.size(1);
+  SmallVector<int64_t> dims;
+  for (auto [dim, extent] : llvm::enumerate(shapeOf(x)))
+    if (dim > 1 || (dim == 0 && !perInstance)) {
+      dims.push_back(dim);
+      count = count * extent;
+    }
+  b.requireNonNegative(count - 2,
+                       "a norm in training needs more than one value "
+                       "for each channel; use a larger batch");
+  auto choose = [&](Value measured, Value running) {
+    return b.select(b.trainingFlag(), measured,
+                    perChannel(b, b.cast(running, type), x));
+  };
+  auto blend = [&](Value measured, Value running) {
+    Value now = b.reshape(b.mean(b.detach(measured), {0}), {channels});
+    return b.cast(
+        b.add(b.mul(b.cast(running, type), 1 - momentum), b.mul(now, momentum)),
+        elementTypeOf(running));
+  };
+
+  Value centre = b.mean(x, dims);
+  Value deviation = b.sub(x, choose(centre, mean));
+  Value spread = b.mean(b.mul(deviation, deviation), dims);
+  Value scale = applyAffine(
+      b, b.unary(UnaryKind::Rsqrt, b.add(choose(spread, variance), epsilon)),
+      perChannel(b, gain, x), {}, type);
+  Value samples = b.cast(b.sizeValue(count), type);
+  Value unbiased = b.mul(spread, b.div(samples, b.add(samples, -1)));
+  return {applyAffine(b, deviation, scale, perChannel(b, bias, x),
+                      elementTypeOf(input)),
+          blend(centre, mean), blend(unbiased, variance)};
+}
+
 Value groupNorm(ModelBuilder &b, Value input, int64_t groups, Value gain,
                 Value bias, double epsilon) {
   Size channels = channelsOf(input);

@@ -2,6 +2,8 @@
 
 #include "frontend/common/Layers.h"
 
+#include "dialects/graph/TrainingOps.h"
+
 #include <limits>
 
 namespace raddle::frontend {
@@ -12,8 +14,17 @@ static Value compareWithZero(ModelBuilder &b, Predicate predicate,
   return b.compare(predicate, input, b.splatLike(input, 0));
 }
 
+Value detachWhere(ModelBuilder &b, Value condition, Value input) {
+  return b.hasGradient(input) ? b.select(condition, b.detach(input), input)
+                              : input;
+}
+
+Value detachZeros(ModelBuilder &b, Value input) {
+  return detachWhere(b, compareWithZero(b, Predicate::Eq, input), input);
+}
+
 Value relu(ModelBuilder &b, Value input) {
-  return b.binary(BinaryKind::Max, input, b.splatLike(input, 0));
+  return saturate(b, input, b.splatLike(input, 0), {});
 }
 
 Value leakyRelu(ModelBuilder &b, Value input, Value slope) {
@@ -26,8 +37,10 @@ Value leakyRelu(ModelBuilder &b, Value input, Value slope) {
 Value elu(ModelBuilder &b, Value input, double alpha, double scale,
           double inputScale) {
   Value x = b.widen(input);
-  Value below = b.mul(b.unary(UnaryKind::Expm1, b.mul(x, inputScale)), alpha);
-  Value result = b.select(compareWithZero(b, Predicate::Gt, x), x, below);
+  Value isAbove = compareWithZero(b, Predicate::Gt, x);
+  Value exponent = b.mul(detachWhere(b, isAbove, x), inputScale);
+  Value below = b.mul(b.unary(UnaryKind::Expm1, exponent), alpha);
+  Value result = b.select(isAbove, x, below);
   return b.cast(b.mul(result, scale), elementTypeOf(input));
 }
 
@@ -36,7 +49,9 @@ Value softplus(ModelBuilder &b, Value input) {
   Value decay = b.unary(UnaryKind::Exp,
                         b.unary(UnaryKind::Neg, b.unary(UnaryKind::Abs, x)));
   Value tail = b.unary(UnaryKind::Log1p, decay);
-  return b.cast(b.add(relu(b, x), tail), elementTypeOf(input));
+  // At 0 a maximum has the slope 1/2, which is the whole function's there.
+  Value ramp = b.binary(BinaryKind::Max, x, b.splatLike(x, 0));
+  return b.cast(b.add(ramp, tail), elementTypeOf(input));
 }
 
 Value mish(ModelBuilder &b, Value input) {
@@ -48,7 +63,7 @@ Value mish(ModelBuilder &b, Value input) {
 Value hardSigmoid(ModelBuilder &b, Value input, double slope, double offset) {
   Value line = b.add(b.mul(b.widen(input), slope), offset);
   Value zero = b.splatLike(line, 0), one = b.splatLike(line, 1);
-  return b.cast(clip(b, line, zero, one), elementTypeOf(input));
+  return b.cast(saturate(b, line, zero, one), elementTypeOf(input));
 }
 
 Value hardSwish(ModelBuilder &b, Value input) {
@@ -57,10 +72,27 @@ Value hardSwish(ModelBuilder &b, Value input) {
                 elementTypeOf(input));
 }
 
+/// The `kind` (`Min` or `Max`) of the two, whose gradient goes to `bound` where
+/// `input` compares to it as `yields`, and otherwise to `input`.
+static Value applyBound(ModelBuilder &b, BinaryKind kind, Predicate yields,
+                        Value input, Value bound) {
+  if (!bound)
+    return input;
+  if (!b.hasGradient(input) && !b.hasGradient(bound))
+    return b.binary(kind, input, bound);
+  Value isBound = b.binary(BinaryKind::Or, b.compare(yields, input, bound),
+                           isNan(b, bound));
+  return b.select(isBound, bound, input);
+}
+
 Value clip(ModelBuilder &b, Value input, Value low, Value high) {
-  if (low)
-    input = b.binary(BinaryKind::Max, input, low);
-  return high ? b.binary(BinaryKind::Min, input, high) : input;
+  input = applyBound(b, BinaryKind::Max, Predicate::Lt, input, low);
+  return applyBound(b, BinaryKind::Min, Predicate::Gt, input, high);
+}
+
+Value saturate(ModelBuilder &b, Value input, Value low, Value high) {
+  input = applyBound(b, BinaryKind::Max, Predicate::Le, input, low);
+  return applyBound(b, BinaryKind::Min, Predicate::Ge, input, high);
 }
 
 /// Whether rounding the quotient down differs from truncating it, given the
@@ -98,6 +130,21 @@ Value sign(ModelBuilder &b, Value input) {
   Type type = elementTypeOf(input);
   Value above = b.cast(compareWithZero(b, Predicate::Gt, input), type);
   return b.sub(above, b.cast(compareWithZero(b, Predicate::Lt, input), type));
+}
+
+Value roundDown(ModelBuilder &b, Value input) {
+  if (!isa<FloatType>(elementTypeOf(input)))
+    return input;
+  Value floor = b.unary(UnaryKind::Floor, input);
+  auto sum = input.getDefiningOp<BinaryOp>();
+  if (!sum || sum.getKind() != BinaryKind::Add ||
+      llvm::none_of(sum->getOperands(),
+                    [](Value term) { return term.getDefiningOp<RandomOp>(); }))
+    return floor;
+  for (Value term : sum->getOperands())
+    if (splatValue(term))
+      return b.select(b.trainingFlag(), floor, term);
+  return floor;
 }
 
 Value truncate(ModelBuilder &b, Value input) {

@@ -33,7 +33,7 @@ static int64_t windowSpan(const PoolOptions &options, size_t i) {
 
 /// The same windows without `ceilMode`: rounding up is padding by less than a
 /// stride, and no window starts in padding that is shorter than a window.
-static PoolOptions roundDown(PoolOptions options) {
+static PoolOptions withoutCeilMode(PoolOptions options) {
   if (std::exchange(options.ceilMode, false))
     for (auto [i, high] : llvm::enumerate(options.padHigh))
       high = std::max(high, std::min(high + options.strides[i] - 1,
@@ -54,7 +54,11 @@ static Value reduceWindows(ModelBuilder &b, ReduceKind kind, Value input,
                       options.strides[i], options.dilations[i]);
     windowDims.push_back(firstDim + 2 * i + 1);
   }
-  return dropDims(b, b.reduce(kind, input, windowDims), windowDims);
+  return dropDims(b,
+                  kind == ReduceKind::Max
+                      ? firstExtreme(b, kind, input, windowDims)
+                      : b.reduce(kind, input, windowDims),
+                  windowDims);
 }
 
 Value maxPool(ModelBuilder &b, Value input, const PoolOptions &options) {
@@ -68,13 +72,14 @@ Value maxPool(ModelBuilder &b, Value input, const PoolOptions &options) {
                                 ? 0
                                 : llvm::minIntN(type.getIntOrFloatBitWidth()),
                             type);
-  return reduceWindows(b, ReduceKind::Max, input, roundDown(options), lowest);
+  return reduceWindows(b, ReduceKind::Max, input, withoutCeilMode(options),
+                       lowest);
 }
 
 Value averagePool(ModelBuilder &b, Value input, const PoolOptions &options,
                   bool countsPadding) {
   checkOptions(input, options);
-  PoolOptions windows = roundDown(options);
+  PoolOptions windows = withoutCeilMode(options);
   Value wide = b.widen(input);
   Type type = elementTypeOf(wide);
   Value zero = b.splat(0.0, type);

@@ -20,6 +20,34 @@ Value argExtreme(ModelBuilder &b, ReduceKind kind, Value input, int64_t dim,
                   b.select(hits, b.iota(shapeOf(input), dim), miss), {dim});
 }
 
+Value elementAt(ModelBuilder &b, Value input, Value positions, Value wanted,
+                ArrayRef<int64_t> dims) {
+  Value isWanted = b.compare(Predicate::Eq, positions, wanted);
+  return b.reduce(ReduceKind::Sum,
+                  b.select(isWanted, input, b.splatLike(input, 0)), dims);
+}
+
+Value firstExtreme(ModelBuilder &b, ReduceKind kind, Value input,
+                   ArrayRef<int64_t> dims) {
+  Value extreme = b.reduce(kind, input, dims);
+  if (!b.hasGradient(input))
+    return extreme;
+  Value positions = b.splatInteger(0, b.getI64Type());
+  Size count = b.size(1);
+  for (int64_t dim : dims) {
+    Size extent = typeOf(input).getDim(dim);
+    positions = b.add(b.mul(positions, b.sizeValue(extent)),
+                      b.iota(shapeOf(input), dim));
+    count = count * extent;
+  }
+  Value hits =
+      b.binary(BinaryKind::Or, b.compare(Predicate::Eq, input, extreme),
+               isNan(b, input));
+  Value first = b.reduce(ReduceKind::Min,
+                         b.select(hits, positions, b.sizeValue(count)), dims);
+  return elementAt(b, input, positions, first, dims);
+}
+
 Value variance(ModelBuilder &b, Value input, ArrayRef<int64_t> dims,
                double correction) {
   Value x = b.widen(input);
@@ -44,14 +72,14 @@ static Value logOfSummedExp(ModelBuilder &b, Value input,
 
 Value logSoftmax(ModelBuilder &b, Value input, int64_t dim) {
   Value x = b.widen(input);
-  Value shifted = b.sub(x, b.reduce(ReduceKind::Max, x, {dim}));
+  Value shifted = b.sub(x, b.detach(b.reduce(ReduceKind::Max, x, {dim})));
   return b.cast(b.sub(shifted, logOfSummedExp(b, shifted, {dim})),
                 elementTypeOf(input));
 }
 
 Value logSumExp(ModelBuilder &b, Value input, ArrayRef<int64_t> dims) {
   Value x = b.widen(input);
-  Value largest = b.reduce(ReduceKind::Max, x, dims);
+  Value largest = b.detach(b.reduce(ReduceKind::Max, x, dims));
   // Subtracting an infinity from itself would give NaN.
   Value zero = b.splatLike(largest, 0);
   Value shift = b.select(isInfinite(b, largest), zero, largest);

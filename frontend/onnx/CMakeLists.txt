@@ -6,10 +6,12 @@ raddle_compiler_library(RaddleFrontendOnnx
     AttentionRules.cpp
     Definitions.cpp
     ElementwiseRules.cpp
+    ExporterChanges.cpp
     GraphImporter.cpp
     Importer.cpp
     IndexingRules.cpp
     KnownNumber.cpp
+    LossRules.cpp
     ModelFile.cpp
     Node.cpp
     NormalizationRules.cpp
@@ -19,6 +21,8 @@ raddle_compiler_library(RaddleFrontendOnnx
     Rules.cpp
     ShapeEvaluator.cpp
     SourceRules.cpp
+    State.cpp
+    Tables.cpp
     Tensors.cpp
     ViewRules.cpp
     WindowRules.cpp

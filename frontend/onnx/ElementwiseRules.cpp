@@ -132,11 +132,23 @@ static Value importIdentity(OnnxNode &node, ModelBuilder &) {
 
 static Value importDropout(OnnxNode &node, ModelBuilder &b) {
   node.ignore("seed");
-  if (node.input(2) && node.knownSizes(2) != Shape{b.size(0)})
-    throw UnsupportedUse(
-        "it is in training mode; call eval() before exporting");
-  node.bind(1, b.splat(1.0, b.getI1Type(), shapeOf(node.input(0))));
-  return node.input(0);
+  Value x = node.input(0);
+  std::optional<Shape> mode =
+      node.input(2) ? node.knownSizes(2) : Shape{b.size(0)};
+  bool isOn = mode != Shape{b.size(0)};
+  if (isOn && !b.isTraining())
+    throw UnsupportedUse("it is in training mode; call eval() before "
+                         "exporting, or pass --mode train");
+  if (!mode)
+    throw UnsupportedUse("its training_mode is not a constant");
+  double rate = !isOn ? 0 : node.input(1) ? node.realConstant(1) : 0.5;
+  if (rate == 0) {
+    node.bind(1, b.splat(1.0, b.getI1Type(), shapeOf(x)));
+    return x;
+  }
+  Value factor = dropoutFactor(b, shapeOf(x), rate, elementTypeOf(x));
+  node.bind(1, b.cast(factor, b.getI1Type()));
+  return b.mul(x, factor);
 }
 
 constexpr OnnxRule kRules[] = {

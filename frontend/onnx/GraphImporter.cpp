@@ -5,6 +5,7 @@
 #include "dialects/graph/Location.h"
 #include "frontend/onnx/Definitions.h"
 #include "frontend/onnx/Rules.h"
+#include "frontend/onnx/State.h"
 #include "frontend/onnx/Tensors.h"
 
 #include "llvm/ADT/ScopeExit.h"
@@ -43,7 +44,7 @@ Value OnnxGraphImporter::lookUp(StringRef name, Scope &scope) {
       return found->second;
     if (const onnx::TensorProto *tensor = owner->initializers.lookup(name))
       return owner->values[name] =
-                 importTensor(b, file, *tensor, name, /*isParameter=*/true);
+                 importTensor(b, file, *tensor, name, TensorKind::Initializer);
   }
   throw BuildError(
       "'" + name +
@@ -57,6 +58,8 @@ SmallVector<Value> OnnxGraphImporter::importGraph(const onnx::GraphProto &graph,
         "sparse initializers are not supported; store them as dense tensors");
   for (const onnx::TensorProto &tensor : graph.initializer())
     scope.initializers[tensor.name()] = &tensor;
+  if (b.isTraining())
+    addInitializersToState(b, file, graph, scope.values);
   for (const NodeProto &node : graph.node())
     importNode(node, scope);
   Values outputs;

@@ -3,6 +3,7 @@
 #include "frontend/onnx/Importer.h"
 
 #include "frontend/onnx/GraphImporter.h"
+#include "frontend/onnx/State.h"
 #include "frontend/onnx/Tensors.h"
 
 namespace raddle::frontend {
@@ -80,6 +81,10 @@ OwningOpRef<ModuleOp> importOnnx(StringRef path, MLIRContext *context,
       return nullptr;
     for (auto [declared, value] : llvm::zip(graph.output(), *outputs))
       b.addOutput(declared.name(), value);
+    if (options.trains) {
+      markTables(b.getState());
+      warnOfExporterChanges(b.getState(), graph);
+    }
     return b.finish();
   } catch (const std::exception &error) {
     // Besides `BuildError`, libonnx and the file system throw.

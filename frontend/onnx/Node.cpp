@@ -113,7 +113,7 @@ SmallVector<float> OnnxNode::reals(StringRef name) {
 Value OnnxNode::tensor(StringRef name) {
   const AttributeProto *found = attribute(name);
   return found ? importTensor(b, file, found->t(), proto.output(0),
-                              /*isParameter=*/false)
+                              TensorKind::Attribute)
                : Value();
 }
 

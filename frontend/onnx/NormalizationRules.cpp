@@ -32,13 +32,38 @@ static Value importRmsNorm(OnnxNode &node, ModelBuilder &b) {
   return b.cast(result, elementTypeOf(node.input(1)));
 }
 
+/// Running statistics do not train. With a `next` value, a step updates them.
+static void keepAsBuffer(ModelBuilder &b, Value statistic, Value next = {}) {
+  ModelState::Entry *entry = b.getState().find(statistic);
+  if (next && (!entry || entry->next))
+    throw UnsupportedUse("its running statistics are not initializers that it "
+                         "alone updates");
+  if (entry)
+    entry->role = ModelState::Role::Buffer;
+  if (next)
+    entry->next = next;
+}
+
 static Value importBatchNorm(OnnxNode &node, ModelBuilder &b) {
-  node.ignore("momentum");
-  if (node.flag("training_mode"))
-    throw UnsupportedUse(
-        "it is in training mode; call eval() before exporting");
-  return batchNorm(b, node.input(0), node.input(3), node.input(4),
-                   node.input(1), node.input(2), epsilonOf(node));
+  Value x = node.input(0), gain = node.input(1), bias = node.input(2),
+        mean = node.input(3), variance = node.input(4);
+  double momentum = node.real("momentum", 0.9);
+  if (!node.flag("training_mode")) {
+    keepAsBuffer(b, mean);
+    keepAsBuffer(b, variance);
+    return batchNorm(b, x, mean, variance, gain, bias, epsilonOf(node));
+  }
+  if (!b.isTraining())
+    throw UnsupportedUse("it is in training mode; call eval() before "
+                         "exporting, or pass --mode train");
+  auto [result, nextMean, nextVariance] =
+      measuredNorm(b, x, mean, variance, gain, bias, epsilonOf(node),
+                   1 - momentum, /*perInstance=*/false);
+  keepAsBuffer(b, mean, nextMean);
+  keepAsBuffer(b, variance, nextVariance);
+  node.bind(1, nextMean);
+  node.bind(2, nextVariance);
+  return result;
 }
 
 static Value importInstanceNorm(OnnxNode &node, ModelBuilder &b) {
@@ -56,13 +81,14 @@ static Value importLpNorm(OnnxNode &node, ModelBuilder &b) {
   if (order != 1 && order != 2)
     throw UnsupportedUse("its order p is " + Twine(order));
   Value x = b.widen(node.input(0));
-  Value length =
-      order == 1 ? b.reduce(ReduceKind::Sum, b.unary(UnaryKind::Abs, x), dim)
-                 : b.unary(UnaryKind::Sqrt,
-                           b.reduce(ReduceKind::Sum, b.mul(x, x), dim));
+  Value terms = order == 1 ? b.unary(UnaryKind::Abs, x) : b.mul(x, x);
+  Value length = detachZeros(b, b.reduce(ReduceKind::Sum, terms, dim));
+  if (order == 2)
+    length = b.unary(UnaryKind::Sqrt, length);
   Value zero = b.splatLike(length, 0);
+  Value isEmpty = b.compare(Predicate::Eq, length, zero);
   return b.cast(
-      b.select(b.compare(Predicate::Eq, length, zero), zero, b.div(x, length)),
+      b.select(isEmpty, zero, b.div(detachWhere(b, isEmpty, x), length)),
       elementTypeOf(node.input(0)));
 }
 

@@ -109,7 +109,11 @@ bool Stripper::copyTensor(llvm::ArrayRef<Field> fields,
   TensorProto tensor;
   if (!tensor.ParseFromString(out))
     return false;
-  bool isScalar = llvm::all_of(tensor.dims(), [](int64_t n) { return n == 1; });
+  // A vector of one float may be a bias that trains.
+  bool isScalar =
+      tensor.dims().empty() ||
+      (!isFloat(tensor.data_type()) &&
+       llvm::all_of(tensor.dims(), [](int64_t n) { return n == 1; }));
   bool isRaw = payload->number == TensorProto::kRawDataFieldNumber;
   bool isSmall = payload->content->size() <= kMaxInlineIntegerBytes;
   if (isScalar || tensor.data_location() == TensorProto::EXTERNAL ||

@@ -18,6 +18,10 @@ static Value reduce(ModelBuilder &b, Value x, Dims dims) {
   return b.reduce(Kind, x, dims);
 }
 
+static Value firstMaximum(ModelBuilder &b, Value x, Dims dims) {
+  return firstExtreme(b, ReduceKind::Max, x, dims);
+}
+
 static Value mean(ModelBuilder &b, Value x, Dims dims) {
   return b.mean(x, dims);
 }
@@ -35,7 +39,8 @@ static Value asFloat(ModelBuilder &b, Value x) {
 }
 
 static Value euclideanLength(ModelBuilder &b, Value x, Dims dims) {
-  return b.unary(UnaryKind::Sqrt, sumOfSquares(b, asFloat(b, x), dims));
+  return b.unary(UnaryKind::Sqrt,
+                 detachZeros(b, sumOfSquares(b, asFloat(b, x), dims)));
 }
 
 static Value logOfSum(ModelBuilder &b, Value x, Dims dims) {
@@ -128,7 +133,7 @@ constexpr OnnxRule kRules[] = {
     {"ArgMin", importArgExtreme<ReduceKind::Min>},
     {"ArgMax", importArgExtreme<ReduceKind::Max>},
     {"GlobalAveragePool", importGlobalPool<mean>},
-    {"GlobalMaxPool", importGlobalPool<reduce<ReduceKind::Max>>},
+    {"GlobalMaxPool", importGlobalPool<firstMaximum>},
     {"CumSum", importCumSum},
     {"MatMul", importMatMul},
     {"Gemm", importGemm},

@@ -8,9 +8,9 @@ const OnnxRule *findOnnxRule(StringRef name, int opset) {
   const OnnxRule *best = nullptr;
   for (ArrayRef<OnnxRule> family :
        {onnxActivationRules(), onnxAttentionRules(), onnxElementwiseRules(),
-        onnxIndexingRules(), onnxNormalizationRules(), onnxReductionRules(),
-        onnxResizeRules(), onnxSourceRules(), onnxViewRules(),
-        onnxWindowRules()})
+        onnxIndexingRules(), onnxLossRules(), onnxNormalizationRules(),
+        onnxReductionRules(), onnxResizeRules(), onnxSourceRules(),
+        onnxViewRules(), onnxWindowRules()})
     for (const OnnxRule &rule : family)
       if (rule.name == name && rule.sinceOpset <= opset &&
           (!best || best->sinceOpset < rule.sinceOpset))

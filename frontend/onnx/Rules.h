@@ -22,6 +22,7 @@ ArrayRef<OnnxRule> onnxActivationRules();
 ArrayRef<OnnxRule> onnxAttentionRules();
 ArrayRef<OnnxRule> onnxElementwiseRules();
 ArrayRef<OnnxRule> onnxIndexingRules();
+ArrayRef<OnnxRule> onnxLossRules();
 ArrayRef<OnnxRule> onnxNormalizationRules();
 ArrayRef<OnnxRule> onnxReductionRules();
 ArrayRef<OnnxRule> onnxResizeRules();

@@ -137,8 +137,7 @@ static Value externalWeight(ModelBuilder &b, OnnxModelFile &file,
 }
 
 Value importTensor(ModelBuilder &b, OnnxModelFile &file,
-                   const TensorProto &tensor, StringRef name,
-                   bool isParameter) {
+                   const TensorProto &tensor, StringRef name, TensorKind kind) {
   Type elementType = importElementType(b.getContext(), tensor.data_type());
   SmallVector<int64_t> shape(tensor.dims().begin(), tensor.dims().end());
   std::optional<int64_t> sizeBytes = bytesPerElement(elementType);
@@ -152,14 +151,19 @@ Value importTensor(ModelBuilder &b, OnnxModelFile &file,
 
   auto type = RankedTensorType::get(shape, elementType);
   if (tensor.data_location() != TensorProto::EXTERNAL) {
+    if (kind == TensorKind::State)
+      throw BuildError("the initializer '" + name +
+                       "' cannot be trained as it is stored; save the model "
+                       "with its tensors as raw_data");
     std::string bytes = inlineBytes(tensor, elementType);
     checkLength(name, bytes.size(), *sizeBytes);
     return b.constant(fromBytes(type, bytes));
   }
   Value weight = externalWeight(b, file, tensor, name, type, *sizeBytes);
-  int64_t limit = isa<IntegerType>(elementType) ? kMaxConstantIntegers
-                  : isParameter                 ? 1
-                                                : kMaxConstantFloats;
+  int64_t limit = isa<IntegerType>(elementType)     ? kMaxConstantIntegers
+                  : kind == TensorKind::State       ? 0
+                  : kind == TensorKind::Initializer ? 1
+                                                    : kMaxConstantFloats;
   if (type.getNumElements() > limit)
     return weight;
   return b.constant(readWeight(weight.getDefiningOp<graph::WeightOp>()));

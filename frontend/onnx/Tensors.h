@@ -18,11 +18,13 @@ class OnnxModelFile;
 Type importElementType(MLIRContext *context, int64_t dataType);
 int32_t onnxDataType(Type elementType);
 
-/// A weight if the tensor is large, or a parameter with several floats;
-/// otherwise a constant.
+enum class TensorKind : uint8_t { Attribute, Initializer, State };
+
+/// A weight if the tensor is large, an initializer with several floats, or part
+/// of the state in training; otherwise a constant.
 Value importTensor(ModelBuilder &b, OnnxModelFile &file,
                    const onnx::TensorProto &tensor, StringRef name,
-                   bool isParameter);
+                   TensorKind kind);
 
 /// Reads a weight that `importTensor` made.
 DenseElementsAttr readWeight(graph::WeightOp weight);

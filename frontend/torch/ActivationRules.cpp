@@ -1,4 +1,4 @@
-// Activation functions, softmax and dropout.
+// Activation functions and softmax.
 
 #include "frontend/common/Layers.h"
 #include "frontend/torch/Rules.h"
@@ -19,7 +19,7 @@ static Value silu(ModelBuilder &b, Value x) {
 
 static Value relu6(ModelBuilder &b, Value x) {
   Value positive = relu(b, x);
-  return clip(b, positive, {}, b.splatLike(x, 6));
+  return saturate(b, positive, {}, b.splatLike(x, 6));
 }
 
 static Value hardSigmoid(ModelBuilder &b, Value x) {
@@ -77,7 +77,7 @@ static Results importSoftplus(Node &node, ModelBuilder &b) {
 static Results importHardTanh(Node &node, ModelBuilder &b) {
   Value x = node.tensor("self"),
         low = b.splatLike(x, node.number("min_val", -1));
-  return clip(b, x, low, b.splatLike(x, node.number("max_val", 1)));
+  return saturate(b, x, low, b.splatLike(x, node.number("max_val", 1)));
 }
 
 static Results importThreshold(Node &node, ModelBuilder &b) {
@@ -116,15 +116,6 @@ static Results importSoftmax(Node &node, ModelBuilder &b) {
                   node.integer("dim"));
 }
 
-static Results importDropout(Node &node, ModelBuilder &b) {
-  if (node.number("p") != 0 && node.flag("train", true))
-    throw Unsupported(
-        "it is in training mode; call model.eval() before exporting");
-  node.ignore({"train"});
-  Value x = node.tensor(node.firstArgument());
-  return {x, b.splatInteger(1, b.getI1Type(), shapeOf(x))};
-}
-
 constexpr Rule kRules[] = {
     {"relu", importPlain<relu>},
     {"relu6", importPlain<relu6>},
@@ -146,9 +137,6 @@ constexpr Rule kRules[] = {
     {"softmax _softmax", importSoftmax<softmax>},
     {"_safe_softmax", importSoftmax<safeSoftmax>},
     {"log_softmax _log_softmax", importSoftmax<logSoftmax>},
-    {"dropout feature_dropout alpha_dropout feature_alpha_dropout",
-     importDropout, Aliasing::View},
-    {"native_dropout", importDropout},
 };
 
 ArrayRef<Rule> activationRules() { return kRules; }

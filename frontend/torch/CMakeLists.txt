@@ -17,11 +17,13 @@ raddle_compiler_library(RaddleFrontendTorch
     NormalizationRules.cpp
     ProductRules.cpp
     Program.cpp
+    RandomRules.cpp
     ReductionRules.cpp
     Rules.cpp
     Scalar.cpp
     Scope.cpp
     SizeRules.cpp
+    State.cpp
     Tensor.cpp
     Ties.cpp
     ViewRules.cpp

@@ -91,6 +91,10 @@ static Results importConversion(Node &node, ModelBuilder &) {
   return node.operand("self", node.resultType());
 }
 
+static Results importDetach(Node &node, ModelBuilder &b) {
+  return b.detach(node.tensor("self"));
+}
+
 static Results importCopy(Node &node, ModelBuilder &b) {
   Value source = node.operand("src", node.resultType());
   return b.broadcast(source, shapeOf(node.tensor("self")));
@@ -111,7 +115,8 @@ constexpr Rule kRules[] = {
     {"one_hot", importOneHot},
     {"clone _to_copy", importConversion},
     {"to type_as contiguous", importConversion, Aliasing::ViewIfPossible},
-    {"alias detach lift_fresh resolve_conj resolve_neg", importConversion,
+    {"detach", importDetach, Aliasing::View},
+    {"alias lift_fresh resolve_conj resolve_neg", importConversion,
      Aliasing::View},
     {"copy", importCopy},
 };

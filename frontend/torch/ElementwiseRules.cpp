@@ -204,7 +204,7 @@ constexpr Rule kRules[] = {
     {"erf", importUnary<unary<UnaryKind::Erf>>},
     {"sin", importUnary<unary<UnaryKind::Sin>>},
     {"cos", importUnary<unary<UnaryKind::Cos>>},
-    {"floor", importUnary<rounding<UnaryKind::Floor>>},
+    {"floor", importUnary<roundDown>},
     {"ceil", importUnary<rounding<UnaryKind::Ceil>>},
     {"round", importUnary<rounding<UnaryKind::Round>>},
     {"trunc", importUnary<truncate>},

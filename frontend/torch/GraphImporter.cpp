@@ -5,9 +5,36 @@
 #include "dialects/graph/Location.h"
 
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace raddle::frontend::pt2 {
 using namespace graph;
+
+static bool anyArgument(const NodeRecord &record,
+                        function_ref<bool(const Argument &)> test) {
+  return llvm::any_of(record.inputs, [&](const auto &input) {
+    return test(input.second) || llvm::any_of(input.second.items, test);
+  });
+}
+
+/// Whether the node makes a tensor from no other, and nothing uses it. Layer
+/// drop leaves such a `rand` in evaluation mode.
+static bool isUnusedSource(const NodeRecord &record, const GraphRecord &graph) {
+  auto isTensor = [](const Argument &argument) {
+    return argument.kind == Argument::Tensor;
+  };
+  if (record.outputs.size() != 1 || !isTensor(record.outputs.front()) ||
+      !StringRef(record.target).starts_with("aten.") ||
+      anyArgument(record, isTensor))
+    return false;
+  auto isResult = [&](const Argument &argument) {
+    return argument.text == record.outputs.front().text;
+  };
+  return llvm::none_of(graph.outputs, isResult) &&
+         llvm::none_of(graph.nodes, [&](const NodeRecord &user) {
+           return anyArgument(user, isResult);
+         });
+}
 
 void GraphImporter::importNodes(Scope &scope) {
   for (const NodeRecord &record : scope.graph.nodes) {
@@ -18,6 +45,8 @@ void GraphImporter::importNodes(Scope &scope) {
       importNode(record, scope);
       continue;
     } catch (const Unsupported &error) {
+      if (isUnusedSource(record, scope.graph))
+        continue;
       unsupported.add(record.target, location, error.what());
     } catch (const BuildError &error) {
       // After one failure, another may be no more than its consequence.
@@ -61,32 +90,6 @@ static StringRef scalarFunction(StringRef target) {
   return isPython && isScalarFunction(name) ? name : "";
 }
 
-static bool anyArgument(const NodeRecord &record,
-                        function_ref<bool(const Argument &)> test) {
-  return llvm::any_of(record.inputs, [&](const auto &input) {
-    return test(input.second) || llvm::any_of(input.second.items, test);
-  });
-}
-
-/// Whether the node makes a tensor from no other, and nothing uses it. Layer
-/// drop leaves such a `rand` in evaluation mode.
-static bool isUnusedSource(const NodeRecord &record, const GraphRecord &graph) {
-  auto isTensor = [](const Argument &argument) {
-    return argument.kind == Argument::Tensor;
-  };
-  if (record.outputs.size() != 1 || !isTensor(record.outputs.front()) ||
-      !StringRef(record.target).starts_with("aten.") ||
-      anyArgument(record, isTensor))
-    return false;
-  auto isResult = [&](const Argument &argument) {
-    return argument.text == record.outputs.front().text;
-  };
-  return llvm::none_of(graph.outputs, isResult) &&
-         llvm::none_of(graph.nodes, [&](const NodeRecord &user) {
-           return anyArgument(user, isResult);
-         });
-}
-
 void GraphImporter::importNode(const NodeRecord &record, Scope &scope) {
   if (std::optional<Rule> rule = findRule(record.target))
     return applyRule(*rule, record, scope);
@@ -100,10 +103,13 @@ void GraphImporter::importNode(const NodeRecord &record, Scope &scope) {
     return;
   }
 
-  if (isUnusedSource(record, scope.graph))
-    return;
-  if (record.target == "higher_order.wrap_with_set_grad_enabled")
+  if (record.target == "higher_order.wrap_with_set_grad_enabled") {
+    bool stops = !record.inputs.empty() && record.inputs[0].second.integer == 0;
+    if (b.isTraining() && isInNoGrad && !stops)
+      throw Unsupported("it enables gradients inside no_grad");
+    llvm::SaveAndRestore region(isInNoGrad, stops);
     return inlineSubgraph(record, 1, scope);
+  }
   if (record.target != "higher_order.wrap_with_autocast")
     throw Unsupported("");
   // The arguments are the device, the type, whether it is enabled, and so on.
@@ -124,8 +130,14 @@ void GraphImporter::inlineSubgraph(const NodeRecord &record, size_t position,
         "the subgraph does not fit its arguments; export the model again");
   Scope inner(b, *graph);
   for (auto [input, argument] : llvm::zip_equal(
-           graph->inputs, llvm::drop_begin(record.inputs, position + 1)))
-    inner.pass(input.text, scope, argument.second);
+           graph->inputs, llvm::drop_begin(record.inputs, position + 1))) {
+    if (isInNoGrad && argument.second.kind == Argument::Tensor) {
+      Tensor &outer = scope.tensor(argument.second);
+      inner.define(input.text, outer.view(b.detach(outer.read(b))));
+    } else {
+      inner.pass(input.text, scope, argument.second);
+    }
+  }
   importNodes(inner);
   for (auto [output, result] : llvm::zip(record.outputs, graph->outputs))
     scope.pass(output.text, inner, result);
@@ -155,6 +167,8 @@ void GraphImporter::applyRule(const Rule &rule, const NodeRecord &record,
       continue;
     }
 
+    if (record.stopsGradient)
+      value = b.detach(value);
     const TensorRecord &expected = scope.graph.tensor(output.text);
     if (rule.aliasing == Aliasing::None) {
       checkResult(value, expected);
@@ -171,14 +185,18 @@ void GraphImporter::applyRule(const Rule &rule, const NodeRecord &record,
       value =
           b.broadcast(b.cast(value, type.getElementType()), type.getShape());
       checkResult(value, expected);
-      source.write(b, value);
+      if (value != source.read(b))
+        source.write(b, value);
       scope.define(output.text, source);
       continue;
     }
     checkResult(value, expected);
-    bool isView = rule.aliasing == Aliasing::View ||
-                  (!mustCopy &&
-                   haveSameLayout(scope.graph.tensor(subject.text), expected));
+    bool isView = true;
+    if (rule.aliasing == Aliasing::ViewIfSame)
+      isView = value == source.read(b);
+    else if (rule.aliasing == Aliasing::ViewIfPossible)
+      isView = !mustCopy &&
+               haveSameLayout(scope.graph.tensor(subject.text), expected);
     scope.define(output.text, isView ? source.view(value) : Tensor(value));
   }
 }

@@ -30,6 +30,7 @@ private:
   InputShapes &shapes;
   UnsupportedOperators unsupported;
   bool hasError = false;
+  bool isInNoGrad = false;
 };
 
 } // namespace raddle::frontend::pt2

@@ -4,6 +4,7 @@
 
 #include "dialects/graph/TiedNames.h"
 #include "frontend/torch/GraphImporter.h"
+#include "frontend/torch/State.h"
 #include "frontend/torch/Ties.h"
 #include "frontend/torch/Weights.h"
 
@@ -48,13 +49,20 @@ static void defineInputs(ModelBuilder &b, const Archive &archive,
   }
 }
 
-static void addOutputs(ModelBuilder &b, const Program &program, Scope &scope) {
+static void addOutputs(ModelBuilder &b, const Program &program, Scope &scope,
+                       ProgramState &state) {
+  SmallVector<std::pair<Tensor *, Value>> writes;
   for (auto [port, value] :
        llvm::zip_equal(program.outputs, program.graph.outputs)) {
-    if (StringRef state = port.role; state.consume_back("_mutation"))
-      throw BuildError(describeStateUpdate(
-          "the " + (state == "user_input" ? "input" : state) + " '" +
-          port.name + "'"));
+    if (StringRef kind = port.role; kind.consume_back("_mutation")) {
+      Tensor *buffer = kind == "buffer" ? state.findBuffer(port.name) : nullptr;
+      if (!buffer)
+        throw BuildError(describeStateUpdate(
+            b, "the " + (kind == "user_input" ? "input" : kind) + " '" +
+                   port.name + "'"));
+      writes.emplace_back(buffer, scope.read(value));
+      continue;
+    }
     if (port.role == "token" || value.kind == Argument::None)
       continue;
     try {
@@ -72,6 +80,10 @@ static void addOutputs(ModelBuilder &b, const Program &program, Scope &scope) {
                        "; leave it out of the export");
     }
   }
+  // One output may be another buffer's old value, so all are read first.
+  for (auto [buffer, value] : writes)
+    buffer->write(b, value);
+  state.recordUpdates();
 }
 
 OwningOpRef<ModuleOp> importPt2(StringRef path, MLIRContext *context,
@@ -82,15 +94,18 @@ OwningOpRef<ModuleOp> importPt2(StringRef path, MLIRContext *context,
   InputShapes shapes(b, program);
   Scope scope(b, program.graph);
   defineInputs(b, archive, program, shapes, scope);
+  ProgramState state(b, archive, program, scope);
   shapes.requireConstraints();
 
   GraphImporter importer(b, shapes);
   importer.importNodes(scope);
   if (failed(importer.report()))
     return nullptr;
-  addOutputs(b, program, scope);
+  addOutputs(b, program, scope, state);
   OwningOpRef<ModuleOp> module = b.finish();
-  if (DictionaryAttr ties = findTies(program, context); module && !ties.empty())
+  if (!module || options.trains)
+    return module;
+  if (DictionaryAttr ties = findTies(program, context); !ties.empty())
     (*module)->setAttr(graph::kTiedNamesAttr, ties);
   return module;
 } catch (const BuildError &error) {

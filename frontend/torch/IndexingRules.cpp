@@ -1,6 +1,7 @@
 // Reads and writes at indices that are data.
 
 #include "frontend/common/Indexing.h"
+#include "frontend/common/Layers.h"
 #include "frontend/torch/Rules.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -79,10 +80,17 @@ static Results importIndexPut(Node &node, ModelBuilder &b) {
 }
 
 static Results importEmbedding(Node &node, ModelBuilder &b) {
-  node.ignore(
-      {"padding_idx", "scale_grad_by_freq", "sparse"}); // For gradients.
-  Value table = node.tensor("weight");
-  return b.gather(table, {node.tensor("indices")}, 0, false);
+  node.ignore({"sparse"}); // How PyTorch stores the gradient.
+  Value table = node.tensor("weight"), indices = node.tensor("indices");
+  if (node.flag("scale_grad_by_freq") && b.hasGradient(table))
+    throw Unsupported("it has scale_grad_by_freq");
+  Value rows = b.gather(table, {indices}, 0, false);
+  int64_t padding = node.integer("padding_idx", -1);
+  if (padding < 0)
+    return rows;
+  Value isPadding = b.compare(Predicate::Eq, indices,
+                              b.splatInteger(padding, elementTypeOf(indices)));
+  return detachWhere(b, b.unsqueeze(isPadding, -1), rows);
 }
 
 static Value indexVector(Node &node, ModelBuilder &b) {

@@ -1,71 +1,83 @@
 // The losses that a model returns when it is given labels.
 
-#include "frontend/common/Indexing.h"
 #include "frontend/common/Layers.h"
 #include "frontend/torch/Rules.h"
 
 namespace raddle::frontend::pt2 {
 using namespace graph;
 
-namespace {
-enum LossReduction : uint8_t { kNone, kMean, kSum };
-} // namespace
-
-static Value total(ModelBuilder &b, Value x) {
-  Value flat = b.reshape(x, {typeOf(x).getNumElements()});
-  return b.squeeze(b.reduce(ReduceKind::Sum, flat, {0}), 0);
-}
-
-/// The mean divides by the sum of `weights`, which `losses` include already.
-static Value reduceLoss(Node &node, ModelBuilder &b, Value losses,
-                        Value weights) {
-  int64_t reduction = node.integer("reduction", kMean);
-  if (reduction != kNone)
-    losses = total(b, losses);
-  if (reduction == kMean)
-    losses = b.div(losses, total(b, weights));
-  return b.cast(losses, node.resultType());
+static LossReduction reductionOf(Node &node) {
+  int64_t code = node.integer("reduction", 1);
+  return code == 0   ? LossReduction::None
+         : code == 1 ? LossReduction::Mean
+                     : LossReduction::Sum;
 }
 
 template <bool takesLogits>
 static Results importClassLoss(Node &node, ModelBuilder &b) {
-  Value scores = b.widen(node.tensor("self")), labels = node.tensor("target");
-  if (isa<FloatType>(elementTypeOf(labels)) ||
-      node.number("label_smoothing", 0) != 0)
-    throw Unsupported("its labels are smoothed, or are probabilities");
+  Value scores = b.widen(node.tensor("self")), target = node.tensor("target");
   int64_t classDim = typeOf(scores).getRank() > 1 ? 1 : 0;
-  Type type = elementTypeOf(scores);
   if (takesLogits)
     scores = logSoftmax(b, scores, classDim);
-
-  Value ignored =
-      b.splatInteger(node.integer("ignore_index", -100), elementTypeOf(labels));
-  Value counts = b.compare(Predicate::Ne, labels, ignored);
-  labels = b.select(counts, labels, b.splatLike(labels, 0));
-  Value picked =
-      gatherElements(b, scores, b.unsqueeze(labels, classDim), classDim, false);
-  Value weights = b.cast(counts, type);
-  if (Value classWeights = node.optionalOperand("weight", type))
-    weights = b.mul(weights, b.gather(classWeights, {labels}, 0, false));
-  Value losses =
-      b.mul(b.unary(UnaryKind::Neg, b.squeeze(picked, classDim)), weights);
-  return reduceLoss(node, b, b.select(counts, losses, b.splat(0.0, type)),
-                    weights);
+  Value loss = classLoss(b, scores, target, classDim,
+                         {.classWeights = node.optionalTensor("weight"),
+                          .ignoredLabel = node.integer("ignore_index", -100),
+                          .smoothing = node.number("label_smoothing", 0),
+                          .reduction = reductionOf(node)});
+  return b.cast(loss, node.resultType());
 }
 
-template <bool squares>
-static Results importDistanceLoss(Node &node, ModelBuilder &b) {
+/// `lossOf` gives one loss for each element of an input and of its target.
+template <Value (*lossOf)(Node &, ModelBuilder &, Value, Value)>
+static Results importElementLoss(Node &node, ModelBuilder &b) {
   Value x = b.widen(node.operand("self", node.resultType()));
-  Value error = b.sub(x, node.operand("target", elementTypeOf(x)));
-  Value losses = squares ? b.mul(error, error) : b.unary(UnaryKind::Abs, error);
-  return reduceLoss(node, b, losses, b.splatLike(losses, 1));
+  Value losses = lossOf(node, b, x, node.operand("target", elementTypeOf(x)));
+  if (Value weights = node.optionalOperand("weight", elementTypeOf(x)))
+    losses = b.mul(losses, weights);
+  return b.cast(reduceLoss(b, losses, reductionOf(node)), node.resultType());
+}
+
+static Value squaredError(Node &, ModelBuilder &b, Value x, Value target) {
+  Value error = b.sub(x, target);
+  return b.mul(error, error);
+}
+
+static Value absoluteError(Node &, ModelBuilder &b, Value x, Value target) {
+  return b.unary(UnaryKind::Abs, b.sub(x, target));
+}
+
+/// Half the square of an error below `width`, continued by straight lines.
+static Value huber(ModelBuilder &b, Value error, double width) {
+  Value isSmall = b.compare(Predicate::Lt, error, b.splatLike(error, width));
+  Value curve = b.mul(b.mul(error, error), 0.5);
+  return b.select(isSmall, curve, b.mul(b.add(error, -width / 2), width));
+}
+
+static Value huberError(Node &node, ModelBuilder &b, Value x, Value target) {
+  return huber(b, absoluteError(node, b, x, target), node.number("delta", 1));
+}
+
+static Value smoothError(Node &node, ModelBuilder &b, Value x, Value target) {
+  Value error = absoluteError(node, b, x, target);
+  double width = node.number("beta", 1);
+  return width == 0 ? error : b.mul(huber(b, error, width), 1 / width);
+}
+
+static Value logisticLoss(Node &node, ModelBuilder &b, Value x, Value target) {
+  Value surprise = softplus(b, b.unary(UnaryKind::Neg, x));
+  if (Value weights = node.optionalOperand("pos_weight", elementTypeOf(x)))
+    surprise = b.mul(surprise, b.add(b.mul(b.add(weights, -1), target), 1));
+  return b.add(b.mul(b.sub(b.splatLike(target, 1), target), x), surprise);
 }
 
 constexpr Rule kRules[] = {
     {"cross_entropy_loss", importClassLoss<true>},
     {"nll_loss nll_loss_nd", importClassLoss<false>},
-    {"mse_loss", importDistanceLoss<true>},
-    {"l1_loss", importDistanceLoss<false>},
+    {"mse_loss", importElementLoss<squaredError>},
+    {"l1_loss", importElementLoss<absoluteError>},
+    {"huber_loss", importElementLoss<huberError>},
+    {"smooth_l1_loss", importElementLoss<smoothError>},
+    {"binary_cross_entropy_with_logits", importElementLoss<logisticLoss>},
 };
 
 ArrayRef<Rule> lossRules() { return kRules; }

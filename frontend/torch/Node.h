@@ -35,6 +35,11 @@ public:
   Value optionalOperand(StringRef name, Type elementType);
   Value operand(StringRef name, Type elementType);
 
+  /// Overwrites a tensor, as an operator with a side effect does.
+  void write(StringRef name, Value value) {
+    scope.tensor(get(name)).write(b, value);
+  }
+
   Scalar scalar(StringRef name);
   /// Null for None.
   Size optionalSize(StringRef name);

@@ -43,31 +43,47 @@ static Results importGroupNorm(Node &node, ModelBuilder &b) {
                    gain, bias, node.number("eps", 1e-5));
 }
 
-/// Null if the norm measures its input instead, as the flag `measures` says.
-static Value normalizeByRunningStatistics(Node &node, ModelBuilder &b,
-                                          StringRef measures) {
-  auto [input, gain, bias] = Operands(node);
-  if (node.flag(measures) && node.has("running_mean"))
+/// The result of a norm that keeps running statistics, and updates them.
+static Results normalizeAndMeasure(Node &node, ModelBuilder &b,
+                                   bool perInstance) {
+  if (!b.isTraining())
     throw Unsupported(
         "it is in training mode, which updates its running statistics; call "
-        "model.eval() before exporting");
-  if (node.flag(measures))
-    return {};
+        "model.eval() before exporting, or pass --mode train");
+  auto [input, gain, bias] = Operands(node);
+  Value mean = node.tensor("running_mean");
+  auto [result, nextMean, nextVariance] =
+      measuredNorm(b, input, mean, node.tensor("running_var"), gain, bias,
+                   node.number("eps"), node.number("momentum"), perInstance);
+  // The functional form gives them as results, after the batch's own.
+  if (node.countResults() == 5)
+    return {result, Value(), Value(), nextMean, nextVariance};
+  node.write("running_mean", nextMean);
+  node.write("running_var", nextVariance);
+  return result;
+}
+
+static Value normalizeByRunningStatistics(Node &node, ModelBuilder &b) {
+  auto [input, gain, bias] = Operands(node);
   Value mean = node.tensor("running_mean");
   return batchNorm(b, input, mean, node.tensor("running_var"), gain, bias,
                    node.number("eps"));
 }
 
 static Results importInstanceNorm(Node &node, ModelBuilder &b) {
-  if (Value result = normalizeByRunningStatistics(node, b, "use_input_stats"))
-    return result;
+  if (!node.flag("use_input_stats"))
+    return normalizeByRunningStatistics(node, b);
+  if (node.has("running_mean"))
+    return normalizeAndMeasure(node, b, /*perInstance=*/true);
   auto [input, gain, bias] = Operands(node);
   return instanceNorm(b, input, gain, bias, node.number("eps"));
 }
 
 static Results importBatchNorm(Node &node, ModelBuilder &b) {
-  if (Value result = normalizeByRunningStatistics(node, b, "training"))
-    return result;
+  if (!node.flag("training"))
+    return normalizeByRunningStatistics(node, b);
+  if (node.has("running_mean"))
+    return normalizeAndMeasure(node, b, /*perInstance=*/false);
   // It is an instance norm of one instance, whose space includes the batch.
   auto [input, gain, bias] = Operands(node);
   Value instance = b.unsqueeze(b.swapDims(input, 0, 1), 0);

@@ -55,14 +55,16 @@ static Results importEinsum(Node &node, ModelBuilder &b) {
 }
 
 static Results importAttention(Node &node, ModelBuilder &b) {
-  if (node.number("dropout_p", 0) != 0)
+  double dropout = node.number("dropout_p", 0);
+  if (dropout != 0 && !b.isTraining())
     throw Unsupported("it has dropout, as in training mode; call model.eval() "
-                      "before exporting");
+                      "before exporting, or pass --mode train");
   node.ignore({"enable_gqa"}); // The numbers of heads say as much.
   Value query = node.tensor("query"), key = node.tensor("key"),
         value = node.tensor("value");
   AttentionOptions options{.mask = node.optionalTensor("attn_mask"),
-                           .zeroesMaskedRows = true};
+                           .zeroesMaskedRows = true,
+                           .dropout = dropout};
   if (node.flag("is_causal"))
     options.causalOffset = b.size(0);
   if (node.has("scale")) {

@@ -99,6 +99,7 @@ static TensorRecord readTensor(const Json &json) {
     throw malformed("a tensor does not have one stride for each dimension");
   tensor.storageOffset = readSize(json.at("storage_offset"));
   tensor.device = textOf(json.at("device").at("type"));
+  tensor.requiresGradient = optional(json, "requires_grad") == true;
   return tensor;
 }
 
@@ -203,6 +204,12 @@ static NodeRecord readNode(const Json &json, int depth) {
                       .second.split(',')
                       .second.split(',')
                       .first;
+  // The function that was called is "node;class.name".
+  if (const Json &call = optional(optional(json, "metadata"), "torch_fn");
+      call.is_string() && target.starts_with("aten."))
+    node.stopsGradient =
+        llvm::is_contained({"detach", "detach_", "wrap_with_set_grad_enabled"},
+                           StringRef(textOf(call)).rsplit('.').second);
   return node;
 }
 
@@ -282,6 +289,9 @@ static std::vector<Port> readPorts(const Json &specs, ArrayRef<Argument> values,
                             "tensor_constant_name", "user_input_name"})
       if (details.contains(key))
         port.name = textOf(details.at(key));
+    port.isState =
+        role == "parameter" ||
+        (role == "buffer" && optional(details, "persistent") != false);
     if (role == "user_input" || role == "constant_input" ||
         role == "user_output")
       userPorts.push_back(ports.size());

@@ -23,6 +23,7 @@ struct TensorRecord {
   SmallVector<SizeRecord, 4> sizes, strides;
   SizeRecord storageOffset;
   std::string device;
+  bool requiresGradient = false;
 };
 
 /// Null for a type that Raddle does not have.
@@ -66,6 +67,9 @@ struct NodeRecord {
   unsigned line = 0;
   /// The path of the innermost module around it, such as "model.layers.0.mlp".
   std::string module;
+  /// Whether it stood for `detach`, or in a `no_grad` region, before it was
+  /// decomposed.
+  bool stopsGradient = false;
 };
 
 struct GraphRecord {
@@ -83,6 +87,8 @@ struct Port {
   std::string role;
   /// What the model's author calls it: "input_ids", "lm_head.weight", "logits".
   std::string name;
+  /// Whether it is in the model's `state_dict`.
+  bool isState = false;
 };
 
 struct StoredTensor {

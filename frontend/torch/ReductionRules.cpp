@@ -87,6 +87,9 @@ static Results importExtreme(Node &node, ModelBuilder &b) {
                       ? b.reduce(kind, x, reduction.dims)
                   : kind == ReduceKind::Max ? anyOf(b, x, reduction.dims)
                                             : allOf(b, x, reduction.dims);
+  // An extreme that comes with its index has the gradient of that one element.
+  if (node.countResults() > 1 && b.hasGradient(x))
+    extreme = firstExtreme(b, kind, x, reduction.dims);
   Results results = reduction.finish(extreme);
   if (node.countResults() > 1)
     results.append(importArgExtreme<kind>(node, b));
@@ -98,7 +101,8 @@ static Results importVariance(Node &node, ModelBuilder &b) {
   Reduction reduction(node, b, b.widen(node.tensor("self")));
   double correction = node.number("correction", node.flag("unbiased", true));
   Value spread = variance(b, reduction.input, reduction.dims, correction);
-  Results results{takesRoot ? b.unary(UnaryKind::Sqrt, spread) : spread};
+  Results results{takesRoot ? b.unary(UnaryKind::Sqrt, detachZeros(b, spread))
+                            : spread};
   if (node.countResults() > 1)
     results.push_back(b.mean(reduction.input, reduction.dims));
   for (Value &result : results)
@@ -109,8 +113,9 @@ static Results importVariance(Node &node, ModelBuilder &b) {
 static Value vectorNorm(ModelBuilder &b, Value x, ArrayRef<int64_t> dims,
                         double order) {
   if (order == 2)
-    return b.unary(UnaryKind::Sqrt,
-                   b.reduce(ReduceKind::Sum, b.mul(x, x), dims));
+    return b.unary(
+        UnaryKind::Sqrt,
+        detachZeros(b, b.reduce(ReduceKind::Sum, b.mul(x, x), dims)));
   if (order == 0)
     return b.reduce(ReduceKind::Sum,
                     b.cast(b.cast(x, b.getI1Type()), elementTypeOf(x)), dims);
@@ -119,9 +124,9 @@ static Value vectorNorm(ModelBuilder &b, Value x, ArrayRef<int64_t> dims,
     return b.reduce(order > 0 ? ReduceKind::Max : ReduceKind::Min, magnitude,
                     dims);
   auto power = [&](Value base, double exponent) {
-    return exponent == 1
-               ? base
-               : b.binary(BinaryKind::Pow, base, b.splatLike(base, exponent));
+    return exponent == 1 ? base
+                         : b.binary(BinaryKind::Pow, detachZeros(b, base),
+                                    b.splatLike(base, exponent));
   };
   return power(b.reduce(ReduceKind::Sum, power(magnitude, order), dims),
                1 / order);

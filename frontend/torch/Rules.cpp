@@ -12,7 +12,8 @@ static llvm::StringMap<Rule> indexRules() {
   for (ArrayRef<Rule> family :
        {activationRules(), creationRules(), elementwiseRules(), indexingRules(),
         lossRules(), movementRules(), normalizationRules(), productRules(),
-        reductionRules(), sizeRules(), viewRules(), windowRules()})
+        randomRules(), reductionRules(), sizeRules(), viewRules(),
+        windowRules()})
     for (const Rule &rule : family)
       for (StringRef name : llvm::split(rule.names, ' '))
         byName.try_emplace(name, rule);
@@ -46,7 +47,8 @@ std::optional<Rule> findRule(StringRef target) {
   // The in-place form of a view, such as `squeeze_`, changes no element.
   if (rule && isCopy)
     rule->aliasing = Aliasing::None;
-  else if (rule && rule->aliasing == Aliasing::None)
+  else if (rule && (rule->aliasing == Aliasing::None ||
+                    rule->aliasing == Aliasing::ViewIfSame))
     rule->aliasing = Aliasing::InPlace;
   return rule;
 }

@@ -20,6 +20,8 @@ enum class Aliasing : uint8_t {
   View,
   /// A view where the strides allow it, and otherwise a copy.
   ViewIfPossible,
+  /// The argument itself if the rule returns that, and otherwise a new tensor.
+  ViewIfSame,
   /// The result overwrites the argument, and is that argument.
   InPlace,
 };
@@ -45,6 +47,7 @@ ArrayRef<Rule> lossRules();
 ArrayRef<Rule> movementRules();
 ArrayRef<Rule> normalizationRules();
 ArrayRef<Rule> productRules();
+ArrayRef<Rule> randomRules();
 ArrayRef<Rule> reductionRules();
 ArrayRef<Rule> sizeRules();
 ArrayRef<Rule> viewRules();

@@ -2,6 +2,7 @@
 
 #include "frontend/torch/Tensor.h"
 
+#include "dialects/graph/TrainingOps.h"
 #include "frontend/common/Indexing.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -24,7 +25,7 @@ SmallVector<Operation *> Tensor::chain() const {
   SmallVector<Operation *> steps;
   for (Value step = value; step != base; step = steps.back()->getOperand(0)) {
     Operation *op = step.getDefiningOp();
-    if (!op || !(op->hasTrait<View>() || isa<GatherOp>(op)))
+    if (!op || !(op->hasTrait<View>() || isa<GatherOp, DetachOp>(op)))
       throw Unsupported(
           "it uses a view that cannot follow a write to its base");
     steps.push_back(op);
@@ -49,6 +50,9 @@ Value Tensor::read(ModelBuilder &b) {
 /// The input of the view `step`, after its result is replaced by `update`.
 static Value writeBack(ModelBuilder &b, Operation *step, Value update) {
   Value input = step->getOperand(0);
+  if (isa<DetachOp>(step))
+    throw Unsupported("it writes, unseen by autograd, to a tensor that has a "
+                      "gradient; use x + (new - x).detach()");
   if (isa<ReshapeOp>(step))
     return b.reshape(update, shapeOf(input));
   if (auto transpose = dyn_cast<TransposeOp>(step))
@@ -67,7 +71,7 @@ static Value writeBack(ModelBuilder &b, Operation *step, Value update) {
 
 void Tensor::write(ModelBuilder &b, Value update) {
   if (!storage->stateName.empty())
-    throw Unsupported(describeStateUpdate(storage->stateName));
+    throw Unsupported(describeStateUpdate(b, storage->stateName));
   read(b);
   for (Operation *step : chain())
     update = writeBack(b, step, update);
@@ -97,7 +101,13 @@ bool haveSameLayout(const TensorRecord &lhs, const TensorRecord &rhs) {
          runsOf(lhs) == runsOf(rhs);
 }
 
-std::string describeStateUpdate(const Twine &stateName) {
+std::string describeStateUpdate(const ModelBuilder &b, const Twine &stateName) {
+  if (b.isTraining())
+    return ("it writes to " + stateName +
+            ", and a step may change only persistent buffers; write to a "
+            "clone, "
+            "or use register_buffer")
+        .str();
   return ("it writes to " + stateName +
           ", and a plan keeps no state between runs; write to a clone and "
           "return that")

@@ -42,7 +42,7 @@ private:
 bool haveSameLayout(const TensorRecord &lhs, const TensorRecord &rhs);
 
 /// Why a model that updates its state is refused.
-std::string describeStateUpdate(const Twine &stateName);
+std::string describeStateUpdate(const ModelBuilder &b, const Twine &stateName);
 
 } // namespace raddle::frontend::pt2
 

@@ -82,11 +82,11 @@ Value importWeight(ModelBuilder &b, const Archive &archive,
         " bytes that the archive holds for it; export the model again");
 
   // Passes can use the values of scalars and of index tables. Parameters stay
-  // weights, whatever their size.
+  // weights, whatever their size, and in training so does all the state.
   bool isTiny = storage.sizeBytes <= kMaxInlinedBytes &&
                 count <= kMaxInlinedBytes &&
                 (count == 1 || isa<IntegerType>(elementType));
-  if (isTiny && port.role != "parameter")
+  if (isTiny && port.role != "parameter" && !(b.isTraining() && port.isState))
     return inlineTensor(b, archive.read(entry).substr(offset * elementBytes),
                         shape, strides, type);
   return b.weight(port.name, archive.getPath(),

@@ -75,17 +75,19 @@ static Results importAdaptiveAveragePool(Node &node, ModelBuilder &b) {
 static Results importAdaptiveMaxPool(Node &node, ModelBuilder &b) {
   Value x = node.tensor("self");
   Shape extents = node.sizes("output_size");
-  int64_t dim = -std::ssize(extents);
-  for (Size extent : extents) {
-    int64_t pooled = b.normalizeDim(dim++, typeOf(x).getRank());
+  int64_t dim = 0;
+  // From the last dimension, so that the first of equal maxima is PyTorch's.
+  for (Size extent : llvm::reverse(extents)) {
+    int64_t pooled = b.normalizeDim(--dim, typeOf(x).getRank());
     std::optional<Size> width = exactDiv(shapeOf(x)[pooled], extent);
     if (!width)
       throw Unsupported("its output size does not divide its input's");
     Shape shape(shapeOf(x));
     shape[pooled] = *width;
     shape.insert(shape.begin() + pooled, extent);
-    x = b.squeeze(b.reduce(ReduceKind::Max, b.reshape(x, shape), {pooled + 1}),
-                  pooled + 1);
+    x = b.squeeze(
+        firstExtreme(b, ReduceKind::Max, b.reshape(x, shape), {pooled + 1}),
+        pooled + 1);
   }
   return x;
 }

@@ -20,6 +20,7 @@ raddle_compiler_library(RaddleRaise
     simplify/Algebra.cpp
     simplify/Broadcasts.cpp
     simplify/Constants.cpp
+    simplify/FlattenedRows.cpp
     simplify/Matmuls.cpp
     simplify/Number.cpp
     simplify/Positions.cpp

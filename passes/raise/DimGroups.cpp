@@ -49,6 +49,13 @@ SmallVector<DimGroup> groupDims(ArrayRef<Size> from, ArrayRef<Size> to) {
   return groups;
 }
 
+ArrayRef<Size> flattenedDims(ArrayRef<Size> source, Size extent) {
+  for (size_t count = 2; count <= source.size(); ++count)
+    if (graph::product(extent.getContext(), source.take_front(count)) == extent)
+      return source.take_front(count);
+  return {};
+}
+
 bool keepsOrder(ArrayRef<Size> shape, ArrayRef<int64_t> permutation) {
   return llvm::is_sorted(llvm::filter_to_vector(
       permutation, [&](int64_t dim) { return !shape[dim].is(1); }));

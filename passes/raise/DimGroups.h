@@ -20,6 +20,10 @@ SmallVector<DimGroup> groupDims(ArrayRef<Size> from, ArrayRef<Size> to);
 /// The dimensions whose extent is not 1.
 SmallVector<int64_t> nonUnitDims(ArrayRef<Size> shape);
 
+/// The leading dimensions of `source` whose product is `extent`, if there are
+/// at least two.
+ArrayRef<Size> flattenedDims(ArrayRef<Size> source, Size extent);
+
 /// Whether transposing a tensor of this shape leaves its elements in order.
 bool keepsOrder(ArrayRef<Size> shape, ArrayRef<int64_t> permutation);
 

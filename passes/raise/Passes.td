@@ -9,6 +9,7 @@ def SimplifyPass : Pass<"raddle-simplify", "::mlir::func::FuncOp"> {
     operations. Broadcasts move after the work that they would repeat.
     Transposes and reshapes move after the operations that follow a matmul,
     where they mostly cancel, and leave those operations in the matmul's shape.
+    In training, a loss is summed over the dimensions that were flattened for it.
     Weights are never folded, and sharded operations are left alone.
   }];
   let options = [
@@ -22,7 +23,9 @@ def RecognizePass : Pass<"raddle-recognize", "::mlir::func::FuncOp"> {
   let description = [{
     Requires: the normal form of `raddle-simplify` with `keep-layouts`.
     Finds norms, softmax, GELU, SiLU, SwiGLU, rotary embedding and attention.
-    The result is the same function, up to rounding.
+    The result is the same function, up to rounding. In training it has the same
+    gradient too, attention takes in its dropout, and a softmax that is guarded
+    against wholly masked rows gets a gradient of zero there.
   }];
 }
 
@@ -47,6 +50,7 @@ def SetPrecisionPass : Pass<"raddle-set-precision", "::mlir::func::FuncOp"> {
     powers and exponentials keep the model's type, as does anything made from
     positions or inputs alone, such as a rotary table. So do the function's
     arguments and results, and `f64`. With `f32`, everything is widened.
+    In training, the loss and the random numbers keep the model's type too.
   }];
   let options = [Option<"typeName", "type", "std::string", "", "f32, bf16 or f16">];
 }

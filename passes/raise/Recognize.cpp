@@ -1,5 +1,6 @@
 // Replaces spelled-out composites by their operations.
 
+#include "dialects/graph/Training.h"
 #include "passes/raise/Passes.h"
 #include "passes/raise/recognize/Families.h"
 #include "passes/raise/simplify/Families.h"
@@ -20,6 +21,11 @@ struct Recognize : impl::RecognizePassBase<Recognize> {
     raising::addAttentionRules(rules);
     raising::addAttentionOperandRules(rules);
     std::move(rules).applyTo(getOperation());
+    if (!graph::isTraining(getOperation()))
+      return;
+    raising::RuleSet guards(&getContext());
+    raising::addSoftmaxGuardRules(guards);
+    std::move(guards).applyTo(getOperation());
   }
 };
 } // namespace

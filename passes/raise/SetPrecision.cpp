@@ -1,6 +1,8 @@
 // Changes the float type in which a model's activations and weights are kept.
 
 #include "dialects/graph/Builder.h"
+#include "dialects/graph/Training.h"
+#include "dialects/graph/TrainingOps.h"
 #include "passes/raise/Passes.h"
 
 #include "mlir/AsmParser/AsmParser.h"
@@ -49,10 +51,27 @@ static bool needsRange(Operation *op) {
   return isa<CumsumOp>(op);
 }
 
+/// In training, the operations that keep the model's type: those that read
+/// random numbers, and those that lie between the last products and the
+/// results.
+static DenseSet<Operation *> findExactOps(func::FuncOp function) {
+  DenseSet<Operation *> exact;
+  if (!isTraining(function))
+    return exact;
+  auto isExact = [&](Operation *op) { return exact.contains(op); };
+  for (Operation &op : llvm::reverse(function.front()))
+    if (!startsActivation(&op) && llvm::all_of(op.getUsers(), isExact))
+      exact.insert(&op);
+  for (RandomOp random : function.getOps<RandomOp>())
+    exact.insert_range(random->getUsers());
+  return exact;
+}
+
 namespace {
 class Converter {
 public:
-  explicit Converter(Type precision) : precision(precision) {}
+  Converter(Type precision, func::FuncOp function)
+      : precision(precision), exact(findExactOps(function)) {}
 
   void convert(Operation *op) {
     bool readsActivation = llvm::any_of(
@@ -60,7 +79,8 @@ public:
     bool isFactored = isa<FactoredOpInterface>(op) && op->getNumOperands() != 0;
     bool widensAll = precision.isF32() && isFactored;
     bool converts = widensAll || startsActivation(op) ||
-                    (isFactored && readsActivation && !needsRange(op));
+                    (isFactored && readsActivation && !needsRange(op) &&
+                     !exact.contains(op));
     if (!isa<CastOp>(op))
       for (OpOperand &operand : op->getOpOperands())
         operand.set(converts ? toPrecision(operand.get())
@@ -130,6 +150,7 @@ private:
   }
 
   Type precision;
+  DenseSet<Operation *> exact;
   /// The activations, which now have the new type, and the type they had.
   DenseMap<Value, Type> modelTypes;
   DenseMap<Value, Value> copies;
@@ -144,7 +165,7 @@ struct SetPrecision : impl::SetPrecisionPassBase<SetPrecision> {
       getOperation().emitError("the precision must be f32, bf16 or f16");
       return signalPassFailure();
     }
-    Converter converter(precision);
+    Converter converter(precision, getOperation());
     for (Operation *op :
          llvm::to_vector(llvm::make_pointer_range(getOperation().getOps())))
       converter.convert(op);

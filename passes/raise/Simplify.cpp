@@ -14,6 +14,7 @@ void raising::addLayoutKeepingRules(RuleSet &rules) {
   addPositionRules(rules);
   addBroadcastRules(rules);
   addMatmulRules(rules);
+  addFlattenedRowRules(rules);
 }
 
 namespace {

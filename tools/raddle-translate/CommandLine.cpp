@@ -76,9 +76,21 @@ parseCommandLine(int argc, char **argv,
                  "default, the model's")
       ->type_name("TYPE")
       ->check(CLI::IsMember({"f32", "bf16", "f16"}).description(""));
-  app.add_option("--mode", line.mode, "What the plan does: infer")
+  app.add_option("--mode", line.mode, "What the plan does: infer or train")
       ->type_name("MODE")
       ->check(CLI::IsMember({"infer", "generate", "train"}).description(""));
+  CLI::Option *loss =
+      app.add_option("--loss", line.loss,
+                     "For a model that returns logits: cross-entropy, against "
+                     "a new input 'labels'")
+          ->type_name("KIND")
+          ->check(CLI::IsMember({"cross-entropy"}).description(""));
+  CLI::Option *freeze =
+      app.add_option("--freeze", line.frozen,
+                     "Leaves the tensors with a name such as 'encoder.*' "
+                     "untrained; may be repeated")
+          ->type_name("PATTERN")
+          ->allow_extra_args(false);
   app.add_option("--devices", line.devices,
                  "How many devices to split the model over")
       ->type_name("N");
@@ -115,6 +127,9 @@ parseCommandLine(int argc, char **argv,
     if (!line.cpu.empty() && line.target != "cpu")
       throw CLI::ValidationError("--cpu does not apply to --target " +
                                  line.target);
+    for (const CLI::Option *option : {loss, freeze})
+      if (!option->empty() && line.mode != "train")
+        throw CLI::ValidationError(option->get_name() + " needs --mode train");
     for (const std::string &shape : shapes)
       addShape(shape, line);
   } catch (const CLI::ParseError &error) {

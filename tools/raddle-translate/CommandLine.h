@@ -23,6 +23,8 @@ struct CommandLine {
   std::string cpu;
   std::string precision;
   std::string mode = "infer";
+  std::string loss;
+  std::vector<std::string> frozen;
   std::optional<int64_t> devices;
   std::string parallel;
   /// Empty unless the plan trains.

@@ -38,9 +38,15 @@ static OwningOpRef<ModuleOp> readGraph(const CommandLine &line,
   };
   if (!line.shapes.empty())
     return reject("--shape does not apply to IR; change the types of @main");
+  if (!line.loss.empty() || !line.frozen.empty())
+    return reject("--loss and --freeze do not apply to IR; give them with "
+                  "--emit import");
   auto module = parseSourceFile<ModuleOp>(line.model, &context);
   if (!module)
     return nullptr;
+  if (graph::isTraining(*module) != (line.mode == "train"))
+    return reject("this IR is not for --mode " + line.mode +
+                  "; use the mode that it was imported in");
   auto main = module->lookupSymbol<func::FuncOp>("main");
   if (!main || !main.getBody().hasOneBlock() ||
       !llvm::hasSingleElement(module->getOps()) ||
@@ -57,7 +63,10 @@ static OwningOpRef<ModuleOp> readModel(const CommandLine &line,
   if (line.model.ends_with(".mlir"))
     return readGraph(line, context);
   return frontend::importModel(line.model, &context,
-                               {.fixedShapes = line.shapes});
+                               {.fixedShapes = line.shapes,
+                                .trains = line.mode == "train",
+                                .addsCrossEntropy = !line.loss.empty(),
+                                .frozen = line.frozen});
 }
 
 static bool overwritesModel(const CommandLine &line, ModuleOp module) {
@@ -119,8 +128,9 @@ static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
       parseParallelOptions(line.devices, line.parallel);
   if (!parallel)
     return refuseOptions(parallel.takeError());
-  if (line.mode != "infer")
-    return refuse("--mode " + line.mode + " is not supported; use 'infer'");
+  if (line.mode == "generate")
+    return refuse("--mode " + line.mode +
+                  " is not supported; use 'infer' or 'train'");
   const std::string &targetName = line.target == "cpu" ? line.cpu : line.target;
   llvm::Expected<Target> target = line.target == "cpu"
                                       ? Target::forCpu(targetName)

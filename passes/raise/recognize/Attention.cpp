@@ -1,5 +1,6 @@
 // Recognises attention: a matmul, a softmax with its guard, and another matmul.
 
+#include "dialects/graph/Training.h"
 #include "passes/raise/recognize/Families.h"
 #include "passes/raise/recognize/Matchers.h"
 #include "passes/raise/recognize/Scores.h"
@@ -17,6 +18,8 @@ using OpSet = llvm::SmallPtrSet<Operation *, 16>;
 struct Probabilities {
   SoftmaxOp softmax;
   bool zeroesMaskedRows = false;
+  /// What dropout multiplies them by, or null.
+  Value keep;
   /// The operations on the way, and those of the guard that read them.
   OpSet ops;
 };
@@ -85,13 +88,37 @@ static bool matchGuard(SelectOp select, Probabilities &found) {
   return true;
 }
 
+/// Whether `factor` is a choice among constants, which has no gradient.
+static bool isChoiceOfConstants(Value factor) {
+  Operation *op = factor.getDefiningOp();
+  if (auto select = dyn_cast_if_present<SelectOp>(op))
+    return isChoiceOfConstants(select.getOnTrue()) &&
+           isChoiceOfConstants(select.getOnFalse());
+  if (op && (op->hasTrait<View>() || isa<CastOp>(op)))
+    return isChoiceOfConstants(op->getOperand(0));
+  return isa_and_present<SplatOp>(op);
+}
+
+/// The input of a dropout whose factor becomes `found.keep`, or null.
+static Value skipDropout(Value tensor, Probabilities &found) {
+  BinaryOp product = definedBy(tensor, BinaryKind::Mul);
+  if (!product || found.keep || !isTraining(product))
+    return {};
+  for (auto [input, factor] : bothOrders(product))
+    if (isChoiceOfConstants(factor)) {
+      found.keep = factor;
+      return input;
+    }
+  return {};
+}
+
 static std::optional<Probabilities> matchProbabilities(Value tensor) {
   Probabilities found;
   Type type = elementTypeOf(tensor);
-  while (Value input = skipRegrouping(tensor, type)) {
+  for (Value input; (input = skipRegrouping(tensor, type)) ||
+                    (input = skipDropout(tensor, found));
+       tensor = input)
     found.ops.insert(tensor.getDefiningOp());
-    tensor = input;
-  }
   auto select = tensor.getDefiningOp<SelectOp>();
   if (select ? !matchGuard(select, found)
              : !(found.softmax = tensor.getDefiningOp<SoftmaxOp>()))
@@ -125,6 +152,14 @@ static Shape findScoreShape(MatmulOp root, const Scores &scores) {
   return {product(context, batch.take_front(split)),
           product(context, batch.drop_front(split)), finest.end()[-2],
           finest.back()};
+}
+
+/// A row that is wholly filled has equal weights, and they have no gradient. A
+/// bias would pass one on, so the row's query becomes zeros.
+static Value zeroFilledRows(Value query, Value bias, RuleBuilder &b) {
+  Value highest = b.swapDims(b.reduce(ReduceKind::Max, bias, {3}), 1, 2);
+  Value isFilled = b.compare(Predicate::Lt, highest, b.splatLike(highest, 0));
+  return b.select(isFilled, b.splatLike(query, 0), query);
 }
 
 static Value formAttention(MatmulOp op, RuleBuilder &b) {
@@ -164,12 +199,38 @@ static Value formAttention(MatmulOp op, RuleBuilder &b) {
   Value key = arrange(first.getRhs(), first, {0, 3, 1, 2});
   Value value = arrange(op.getRhs(), op, kPositionFirst);
   Value bias = scores->buildBias(scoreShape, b);
+  if (isTraining(op) && scores->hasFiniteFill()) {
+    if (!scores->hasOnlyFills())
+      return b.decline("a filled score may count, and it has no gradient");
+    query = zeroFilledRows(query, bias, b);
+  }
+  Value keep = probabilities->keep;
+  if (keep)
+    keep = b.cast(b.reshape(keep, scoreShape), type);
   Value attention = b.attention(query, key, value, bias, scores->getScale(),
                                 probabilities->zeroesMaskedRows);
+  if (keep)
+    attention.getDefiningOp<AttentionOp>().getKeepMutable().assign(keep);
   return b.reshape(b.transpose(b.cast(attention, resultType), kPositionFirst),
                    shapeOf(op));
 }
 
+/// A guard hides the NaNs of a wholly masked row from the result, but not from
+/// the gradient. So such rows become zeros before the softmax as well.
+static Value guardGradient(SelectOp op, RuleBuilder &b) {
+  Probabilities found;
+  if (!isTraining(op) || !matchGuard(op, found))
+    return {};
+  Value scores = found.softmax.getInput(), zero = b.splatLike(scores, 0);
+  Value highest = b.reduce(ReduceKind::Max, scores, {-1});
+  Value isMasked =
+      b.compare(Predicate::Eq, highest,
+                b.splatLike(highest, -std::numeric_limits<double>::infinity()));
+  return b.select(isMasked, zero,
+                  b.softmax(b.select(isMasked, zero, scores), -1));
+}
+
 void addAttentionRules(RuleSet &rules) { rules.add(formAttention); }
+void addSoftmaxGuardRules(RuleSet &rules) { rules.add(guardGradient); }
 
 } // namespace raddle::raising

@@ -25,9 +25,10 @@ static Value absorbScale(AttentionOp op, RuleBuilder &b) {
     return {};
   Scaled q = query.value_or(Scaled{op.getQuery(), 1});
   Scaled k = key.value_or(Scaled{op.getKey(), 1});
-  return b.attention(q.tensor, k.tensor, op.getValue(), op.getBias(),
-                     op.getScale().convertToDouble() * q.factor * k.factor,
-                     op.getZeroesMaskedRows());
+  double scale = op.getScale().convertToDouble() * q.factor * k.factor;
+  return AttentionOp::create(b, q.tensor, k.tensor, op.getValue(), op.getBias(),
+                             op.getKeep(), APFloat(scale),
+                             op.getZeroesMaskedRows());
 }
 
 /// If views repeat each slice of `tensor` along `dim` several times in a row,
@@ -78,7 +79,9 @@ static Value absorbRepeatedHeads(AttentionOp op, RuleBuilder &b) {
     return {};
   if (shapeOf(key)[kHeadDim] != shapeOf(value)[kHeadDim])
     return b.decline("keys and values are grouped differently");
-  return b.rebuild(op, {op.getQuery(), key, value, op.getBias()}, shapeOf(op));
+  return AttentionOp::create(b, op.getQuery(), key, value, op.getBias(),
+                             op.getKeep(), op.getScale(),
+                             op.getZeroesMaskedRows());
 }
 
 void addAttentionOperandRules(RuleSet &rules) {

@@ -12,6 +12,8 @@ void addAttentionRules(RuleSet &rules);
 void addAttentionOperandRules(RuleSet &rules);
 void addNormalizationRules(RuleSet &rules);
 void addRotaryRules(RuleSet &rules);
+/// For the softmaxes that did not become attention.
+void addSoftmaxGuardRules(RuleSet &rules);
 
 } // namespace raddle::raising
 

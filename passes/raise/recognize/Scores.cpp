@@ -107,6 +107,18 @@ std::optional<Scores> Scores::match(Value tensor, Type elementType) {
   return scores;
 }
 
+bool Scores::hasFiniteFill() const {
+  return llvm::any_of(steps, [](const Step &step) {
+    return step.kind != Step::Add && std::isfinite(step.constant);
+  });
+}
+
+bool Scores::hasOnlyFills() const {
+  return llvm::none_of(steps, [](const Step &step) {
+    return step.kind == Step::Add || step.kind == Step::Clamp;
+  });
+}
+
 Type Scores::getElementType() const {
   Type type = elementTypeOf(chain.back());
   // Narrowing a bias could take a finite mask to minus infinity.

@@ -22,6 +22,10 @@ public:
   double getScale() const { return scale; }
   /// Every value from the matched tensor back to the product.
   ArrayRef<Value> getChain() const { return chain; }
+  /// Whether a finite number replaces some scores.
+  bool hasFiniteFill() const;
+  /// Whether the bias is zero wherever no score is replaced.
+  bool hasOnlyFills() const;
   /// A type that holds the product's operands and the bias.
   Type getElementType() const;
   /// `shape` may regroup the rows.

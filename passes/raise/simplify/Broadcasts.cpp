@@ -69,6 +69,19 @@ static Value broadcastAfterPointwise(Operation *op, RuleBuilder &b) {
                      shapeOf(op->getResult(0)));
 }
 
+static Value broadcastAfterExtreme(ReduceOp op, RuleBuilder &b) {
+  auto broadcast = op.getInput().getDefiningOp<BroadcastOp>();
+  if (!broadcast ||
+      !llvm::is_contained({ReduceKind::Min, ReduceKind::Max}, op.getKind()))
+    return {};
+  Value small = broadcast.getInput();
+  if (llvm::any_of(op.getDims(), [&](int64_t dim) {
+        return shapeOf(small)[dim] != shapeOf(broadcast)[dim];
+      }))
+    return b.decline("a dimension that it reduces may become empty");
+  return b.broadcast(b.reduce(op.getKind(), small, op.getDims()), shapeOf(op));
+}
+
 static Value broadcastAfterGather(GatherOp op, RuleBuilder &b) {
   SmallVector<Value> indices = shrinkTogether(op.getIndices(), b);
   if (indices.empty())
@@ -80,7 +93,7 @@ static Value broadcastAfterGather(GatherOp op, RuleBuilder &b) {
 
 void addBroadcastRules(RuleSet &rules) {
   rules.add(composeBroadcasts, broadcastAfterView, broadcastAfterPointwise,
-            broadcastAfterGather);
+            broadcastAfterExtreme, broadcastAfterGather);
 }
 
 } // namespace raddle::raising

@@ -15,6 +15,7 @@ namespace raddle::raising {
 void addAlgebraRules(RuleSet &rules);
 void addBroadcastRules(RuleSet &rules);
 void addConstantRules(RuleSet &rules);
+void addFlattenedRowRules(RuleSet &rules);
 void addMatmulRules(RuleSet &rules);
 void addPositionRules(RuleSet &rules);
 void addViewRules(RuleSet &rules);

@@ -1,5 +1,6 @@
 // Undoes what exporters do to fit a product to `mm` and `bmm`.
 
+#include "passes/raise/DimGroups.h"
 #include "passes/raise/simplify/Families.h"
 
 namespace raddle::raising {
@@ -24,15 +25,6 @@ static Value shareRhsAcrossBatch(MatmulOp op, RuleBuilder &b) {
   return MatmulOp::create(b, op.getLhs(), rhs);
 }
 
-/// The leading dimensions of `source` whose product is `extent`, if there are
-/// at least two.
-static ArrayRef<Size> flattenedDims(ArrayRef<Size> source, Size extent) {
-  for (size_t count = 2; count < source.size(); ++count)
-    if (product(extent.getContext(), source.take_front(count)) == extent)
-      return source.take_front(count);
-  return {};
-}
-
 /// Restores the dimensions that were flattened into the rows of `mm` or the
 /// batch of `bmm`, since only a major dimension can be sharded. The reshape
 /// that this leaves on the result sinks until it meets its inverse.
@@ -41,9 +33,9 @@ static Value unflatten(MatmulOp op, RuleBuilder &b) {
   int64_t rank = op.getType().getRank();
   if (!reshape || rank > 3 || typeOf(op.getRhs()).getRank() != rank)
     return {};
-  ArrayRef<Size> leading =
-      flattenedDims(shapeOf(reshape.getInput()), shapeOf(op).front());
-  if (leading.empty())
+  ArrayRef<Size> source = shapeOf(reshape.getInput());
+  ArrayRef<Size> leading = flattenedDims(source, shapeOf(op).front());
+  if (leading.empty() || leading.size() == source.size())
     return {};
   auto restore = [&](Value operand) {
     Shape shape(leading);
