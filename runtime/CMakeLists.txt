@@ -6,14 +6,21 @@ find_package(Threads REQUIRED)
 find_package(ucx CONFIG REQUIRED GLOBAL)
 
 add_library(RaddleRuntime STATIC
+  comm/CollectiveCall.cpp
   comm/Communicator.cpp
+  comm/Exchange.cpp
+  comm/Group.cpp
+  comm/ProgressThread.cpp
   comm/Reduction.cpp
   device/CpuDevice.cpp
   device/HostCpu.cpp
   device/SharedLibrary.cpp
   device/ThreadPool.cpp
+  exec/ArenaLayout.cpp
   exec/Binding.cpp
   exec/Executor.cpp
+  exec/Footprint.cpp
+  exec/StepRunner.cpp
   job/Backend.cpp
   job/Channel.cpp
   job/Mailbox.cpp
@@ -22,10 +29,11 @@ add_library(RaddleRuntime STATIC
   job/WorkerGroup.cpp
 )
 target_compile_definitions(RaddleRuntime PUBLIC RADDLE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(RaddleRuntime PUBLIC RaddleCheckpoint RaddleFormat Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(RaddleRuntime PUBLIC RaddleCheckpoint RaddleCluster RaddleFormat Threads::Threads ${CMAKE_DL_LIBS})
 
 if(RADDLE_HAS_CUDA)
   target_sources(RaddleRuntime PRIVATE
+    comm/NcclChannels.cpp
     comm/NcclCommunicator.cpp
     comm/NcclGroups.cpp
     device/cuda/CudaDevice.cpp

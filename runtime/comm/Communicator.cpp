@@ -1,202 +1,199 @@
-// Collectives as direct exchanges between all the members of a group.
+// Queues collectives and sends, and decides which thread moves them.
 
 #include "runtime/comm/Communicator.h"
 
-#include "runtime/comm/Reduction.h"
+#include "runtime/comm/Exchange.h"
+#include "runtime/comm/ProgressThread.h"
 #include "runtime/format/Mapping.h"
 #include "runtime/format/Tensor.h"
 
 #include <algorithm>
+#include <list>
 
 namespace raddle::runtime {
 
 using format::Collective;
 
-Status checkSizes(const CollectiveCall &call) {
-  std::optional<int64_t> sizeBytes = format::denseSizeBytes(
-      call.type, std::array{call.rows, call.columns, int64_t{call.group.size}});
-  if (!sizeBytes)
-    return Error(Code::OutOfMemory, "a collective of ", call.rows, " x ",
-                 call.columns, " elements is too large");
-  if (call.kind != Collective::ALL_REDUCE && *sizeBytes != 0 &&
-      call.partColumns < (call.columns + call.group.size - 1) / call.group.size)
-    return Error(Code::Corrupt, call.group.size, " parts of ", call.partColumns,
-                 " columns do not cover the ", call.columns,
-                 " columns of a collective; translate the model again");
-  return {};
+static std::string describe(std::span<const CollectiveCall> bucket) {
+  constexpr const char *kNames[] = {"all-reduce", "all-gather",
+                                    "reduce-scatter", "all-to-all"};
+  size_t totalBytes = 0;
+  for (const CollectiveCall &call : bucket)
+    totalBytes += std::max(call.inputBytes(), call.outputBytes());
+  return joinText(kNames[bucket.front().kind], " of ",
+                  format::printBytes(totalBytes), " among ",
+                  bucket.front().group.size);
 }
 
 namespace {
-/// How a matrix is cut by columns into one part for each member. In packed form
-/// the parts are dense and follow each other, which one row already is.
-class Parts {
-public:
-  Parts(format::ElementType type, int64_t rows, int64_t columns,
-        int64_t partColumns, int members)
-      : rows(rows), rowBytes(columns * widthBytes(type)),
-        partRowBytes(std::min(partColumns, columns) * widthBytes(type)),
-        members(members) {}
-
-  bool isPacked() const { return rows == 1 || members == 1; }
-  size_t wholeBytes() const { return rows * rowBytes; }
-  size_t offsetBytes(int member) const { return rows * leftBytes(member); }
-  size_t sizeBytes(int member) const {
-    return offsetBytes(member + 1) - offsetBytes(member);
-  }
-  template <typename Byte> std::span<Byte> of(Byte *packed, int member) const {
-    return {packed + offsetBytes(member), sizeBytes(member)};
-  }
-
-  /// Calls `copy(offset in the matrix, offset in the packed form, size)`, in
-  /// bytes, for each row of each part.
-  template <typename Copy> void forEachPiece(Copy copy) const {
-    for (int member = 0; member < members; ++member) {
-      size_t pieceBytes = leftBytes(member + 1) - leftBytes(member);
-      for (size_t row = 0; row < rows; ++row)
-        copy(row * rowBytes + leftBytes(member),
-             offsetBytes(member) + row * pieceBytes, pieceBytes);
-    }
-  }
-
-private:
-  size_t leftBytes(int member) const {
-    return std::min(member * partRowBytes, rowBytes);
-  }
-
-  size_t rows;
-  size_t rowBytes;
-  size_t partRowBytes;
-  int members;
-};
-
-/// Nothing makes progress in the background, so a collective runs when it is
-/// waited for.
+/// Buckets run one at a time, in order. Every call that waits moves all that is
+/// under way, so ranks cannot hold each other up by what they wait for.
 class DirectCommunicator final : public Communicator {
 public:
   explicit DirectCommunicator(std::unique_ptr<Transport> transport)
-      : transport(std::move(transport)) {}
+      : exchange(transport.get()), transport(std::move(transport)) {}
 
   Status start(const CollectiveCall &call) override {
     RADDLE_TRY(checkSizes(call));
-    pending.push_back(call);
+    takeOver();
+    queue.push_back(call);
+    advanceBuckets();
     return {};
   }
 
   Status wait() override {
-    CollectiveCall call = pending.front();
-    pending.erase(pending.begin());
-    if (call.rows == 0 || call.columns == 0)
-      return {};
-    if (call.kind == Collective::ALL_REDUCE)
-      return allReduce(call);
-    Parts parts(call.type, call.rows, call.columns, call.partColumns,
-                call.group.size);
-    return call.kind == Collective::ALL_GATHER ? allGather(call, parts)
-                                               : reduceScatter(call, parts);
+    takeOver();
+    RADDLE_TRY(await([this] { return completed != 0; }));
+    --completed;
+    return {};
   }
 
-  void abandon() override { pending.clear(); }
+  Status send(const TransferCall &call) override {
+    takeOver();
+    RADDLE_ASSIGN(Parcel * parcel, findParcel(call.bytes.size()));
+    std::ranges::copy(call.bytes, parcel->memory.data());
+    transport->send(routeOf(call), {parcel->memory.data(), call.bytes.size()},
+                    parcel->pending);
+    hasSent = true;
+    return {};
+  }
+
+  Status receive(const TransferCall &call) override {
+    takeOver();
+    Transport::Pending pending;
+    transport->receive(routeOf(call), call.bytes, pending);
+    return await([&] { return pending.count == 0; });
+  }
+
+  Status flush() override {
+    takeOver();
+    hasSent = false;
+    return await([this] { return !isSending(); });
+  }
+
+  void carryOn() override {
+    if (!std::exchange(hasTurn, false) || !transport)
+      return;
+    // A small collective has sent its terms already, and is over in less time
+    // than it takes to wake a thread.
+    constexpr size_t kSmallBytes = 32 << 10;
+    size_t queuedBytes = 0;
+    for (const CollectiveCall &call : queue)
+      queuedBytes += call.matrixBytes();
+    if (std::exchange(hasSent, false) || isSending() ||
+        queuedBytes > kSmallBytes)
+      helper.handOver();
+  }
+
+  void abandon() override {
+    takeOver();
+    if (transport && (running != 0 || isSending()))
+      transport->close();
+    queue.clear();
+    running = completed = 0;
+  }
+
+  void recordTo(Recorder *target) override {
+    takeOver();
+    recorder = target;
+  }
 
 private:
-  Status allReduce(const CollectiveCall &call) {
-    // Sending everything to everyone takes one round instead of two, and
-    // between two members it is no more traffic.
-    constexpr size_t kLatencyBoundBytes = 16 << 10;
-    int64_t count = call.rows * call.columns;
-    int members = call.group.size;
-    Parts parts(call.type, 1, count, (count + members - 1) / members, members);
-    if (members <= 2 || parts.wholeBytes() <= kLatencyBoundBytes)
-      return reduce(
-          call, [&](int) { return std::span(call.input, parts.wholeBytes()); },
-          call.output);
+  /// The copy of a send's bytes.
+  struct Parcel {
+    format::Mapping memory;
+    Transport::Pending pending;
 
-    RADDLE_TRY(reduce(
-        call, [&](int member) { return parts.of(call.input, member); },
-        parts.of(call.output, call.group.self).data()));
-    return gather(call.group, parts, call.output);
+    bool isFree() const { return pending.count == 0; }
+  };
+
+  static Transport::Route routeOf(const TransferCall &call) {
+    return {call.peer, Exchange::kLanes + call.channel};
   }
 
-  Status reduceScatter(const CollectiveCall &call, const Parts &parts) {
-    const std::byte *packed = call.input;
-    if (!parts.isPacked()) {
-      RADDLE_TRY(packing.growTo(parts.wholeBytes()));
-      parts.forEachPiece(
-          [&](size_t inMatrix, size_t inPacked, size_t sizeBytes) {
-            std::copy_n(call.input + inMatrix, sizeBytes,
-                        packing.data() + inPacked);
-          });
-      packed = packing.data();
-    }
-    return reduce(
-        call, [&](int member) { return parts.of(packed, member); },
-        call.output);
+  void takeOver() {
+    helper.takeOver();
+    hasTurn = true;
   }
 
-  Status allGather(const CollectiveCall &call, const Parts &parts) {
-    std::byte *packed = call.output;
-    if (!parts.isPacked()) {
-      RADDLE_TRY(packing.growTo(parts.wholeBytes()));
-      packed = packing.data();
-    }
-    std::span<std::byte> own = parts.of(packed, call.group.self);
-    std::copy_n(call.input, own.size(), own.data());
-    RADDLE_TRY(gather(call.group, parts, packed));
-    if (!parts.isPacked())
-      parts.forEachPiece(
-          [&](size_t inMatrix, size_t inPacked, size_t sizeBytes) {
-            std::copy_n(packed + inPacked, sizeBytes, call.output + inMatrix);
-          });
-    return {};
+  bool isSending() const {
+    return !std::ranges::all_of(parcels, &Parcel::isFree);
   }
 
-  /// Sends `termFor(member)` to each member, and reduces the terms for this
-  /// one.
-  template <typename TermFor>
-  Status reduce(const CollectiveCall &call, TermFor termFor,
-                std::byte *result) {
-    const Group &group = call.group;
-    std::span<const std::byte> own = termFor(group.self);
-    RADDLE_TRY(arrivals.growTo((group.size - 1) * own.size()));
-    auto arrivalFrom = [&](int member) {
-      return arrivals.bytes().subspan(
-          (member - (member > group.self)) * own.size(), own.size());
-    };
-    RADDLE_TRY(exchange(group, termFor, arrivalFrom));
-
-    terms.clear();
-    for (int member = 0; member < group.size; ++member)
-      terms.push_back(member == group.self ? own.data()
-                                           : arrivalFrom(member).data());
-    reduceInOrder(call.reduction, call.type, terms, {result, own.size()});
-    return {};
+  Result<Parcel *> findParcel(size_t sizeBytes) {
+    transport->advance();
+    auto found = std::ranges::find_if(parcels, [&](const Parcel &parcel) {
+      return parcel.isFree() && parcel.memory.sizeBytes() >= sizeBytes;
+    });
+    if (found == parcels.end())
+      found = std::ranges::find_if(parcels, &Parcel::isFree);
+    Parcel &parcel = found == parcels.end() ? parcels.emplace_back() : *found;
+    RADDLE_TRY(parcel.memory.growTo(sizeBytes));
+    return &parcel;
   }
 
-  /// Completes `packed`, which holds this member's part.
-  Status gather(const Group &group, const Parts &parts, std::byte *packed) {
-    return exchange(
-        group, [&](int) { return parts.of(packed, group.self); },
-        [&](int member) { return parts.of(packed, member); });
-  }
-
-  template <typename Outgoing, typename Incoming>
-  Status exchange(const Group &group, Outgoing outgoing, Incoming incoming) {
-    if (group.size == 1)
+  template <typename IsDone> Status await(IsDone isDone) {
+    // Without peers, a bucket is over as soon as it begins.
+    if (!transport)
       return {};
-    // Each member starts with its neighbour, so that none is everyone's first.
-    for (int distance = 1; distance < group.size; ++distance) {
-      int from = (group.self + group.size - distance) % group.size;
-      int to = (group.self + distance) % group.size;
-      transport->receive(group.rankOf(from), incoming(from));
-      transport->send(group.rankOf(to), outgoing(to));
-    }
-    return transport->finish();
+    return transport->await([this, &isDone] {
+      advanceBuckets();
+      return isDone();
+    });
   }
 
-  std::vector<CollectiveCall> pending;
-  std::vector<const std::byte *> terms;
-  format::Mapping packing;
-  format::Mapping arrivals;
+  void advanceBuckets() {
+    while (running != 0 || beginBucket()) {
+      if (!exchange.advance())
+        return;
+      if (recorder)
+        recorder->end({.name = describe(std::span(queue).first(running)),
+                       .category = "collective",
+                       .row = cluster::Trace::Row::Communication,
+                       .startSeconds = beganSeconds});
+      queue.erase(queue.begin(), queue.begin() + running);
+      completed += std::exchange(running, 0);
+    }
+  }
+
+  bool beginBucket() {
+    auto last = std::ranges::find_if(queue, [](const CollectiveCall &call) {
+      return !call.joinsNext || call.kind == Collective::ALL_TO_ALL;
+    });
+    if (last == queue.end())
+      return false;
+    if (recorder)
+      beganSeconds = Recorder::nowSeconds();
+    running = last + 1 - queue.begin();
+    exchange.begin({queue.begin(), last + 1});
+    return true;
+  }
+
+  ProgressThread::Progress advanceInBackground() {
+    using enum ProgressThread::Progress;
+    bool hasMoved = transport->advance();
+    advanceBuckets();
+    return hasMoved ? Moved : running != 0 || isSending() ? Blocked : Idle;
+  }
+
+  /// The calls that are not complete. The first `running` are in the exchange.
+  std::vector<CollectiveCall> queue;
+  ptrdiff_t running = 0;
+  /// The calls that are complete, but have not been waited for.
+  ptrdiff_t completed = 0;
+  Exchange exchange;
+  std::list<Parcel> parcels;
+  Recorder *recorder = nullptr;
+  double beganSeconds = 0;
+
+  /// Whether the caller has been here since it last went to compute.
+  bool hasTurn = false;
+  /// In that time. Even a complete send may need the transport to be drained.
+  bool hasSent = false;
+
+  // These use what is above, so they are destroyed first.
   std::unique_ptr<Transport> transport;
+  ProgressThread helper{[this] { return advanceInBackground(); }};
 };
 } // namespace
 

@@ -1,31 +1,22 @@
-// Collectives among the ranks of a plan.
+// Collectives and transfers among the ranks of a plan.
 
 #ifndef RADDLE_RUNTIME_COMM_COMMUNICATOR_H
 #define RADDLE_RUNTIME_COMM_COMMUNICATOR_H
 
-#include "runtime/comm/Group.h"
+#include "runtime/comm/CollectiveCall.h"
 #include "runtime/comm/Transport.h"
+#include "runtime/device/Recorder.h"
 
 #include <memory>
 
 namespace raddle::runtime {
 
-/// A `format::Collective` with its sizes and buffers known. Only an all-reduce
-/// may have the same buffer as its input and its output.
-struct CollectiveCall {
-  format::Collective::Kind kind = format::Collective::ALL_REDUCE;
-  format::Collective::Reduction reduction = format::Collective::SUM;
-  format::ElementType type = format::F32;
-  Group group;
-  int64_t rows = 0;
-  int64_t columns = 0;
-  int64_t partColumns = 0;
-  const std::byte *input = nullptr;
-  std::byte *output = nullptr;
+/// A `format::Transfer` with its peer and its buffer known.
+struct TransferCall {
+  int peer = 0;
+  uint32_t channel = 0;
+  std::span<std::byte> bytes;
 };
-
-/// Fails if the whole is absurdly large, or if the parts do not cover it.
-Status checkSizes(const CollectiveCall &call);
 
 /// All ranks start their collectives in the same order. A reduction combines
 /// the members in a fixed order, so each gets the same bits, run after run.
@@ -41,12 +32,25 @@ public:
   /// Completes the oldest call before any later step runs. A peer that is lost
   /// or stays silent fails this, or else the device's run.
   virtual Status wait() = 0;
-  /// Gives up the calls that have not been waited for.
+
+  /// Takes a copy of the bytes, and never waits for the peer.
+  virtual Status send(const TransferCall &call) = 0;
+  /// Completes, as `wait` does, with the peer's next send on the channel.
+  virtual Status receive(const TransferCall &call) = 0;
+  /// Completes the sends. Every stretch of steps ends with it.
+  virtual Status flush() = 0;
+
+  /// The caller is about to compute. What is under way goes on without it.
+  virtual void carryOn() {}
+  /// Gives up all that is under way.
   virtual void abandon() = 0;
+  /// Notes when each collective runs, if that can be known. Null stops it.
+  virtual void recordTo(Recorder *recorder) {}
 };
 
 /// Collectives made of the sends and receives of `transport`, which may be null
-/// if no group has a second member. They combine the members first to last.
+/// if there is one rank. They combine the members first to last. Once it has
+/// been flushed, it leaves the transport alone until it is called again.
 std::unique_ptr<Communicator>
 createCommunicator(std::unique_ptr<Transport> transport);
 

@@ -3,7 +3,7 @@
 #ifndef RADDLE_RUNTIME_COMM_GROUP_H
 #define RADDLE_RUNTIME_COMM_GROUP_H
 
-#include "runtime/format/Plan.pb.h"
+#include "runtime/format/Manifest.h"
 
 namespace raddle::runtime {
 
@@ -32,6 +32,28 @@ inline Group groupAlong(const format::Manifest &manifest, uint32_t axis,
   group.firstRank = rank - group.self * group.rankStride;
   return group;
 }
+
+/// One end of a channel between stages.
+struct Link {
+  int peer = 0;
+  uint32_t channel = 0;
+  bool isOutgoing = false;
+
+  bool operator==(const Link &) const = default;
+};
+
+/// The ranks that one rank talks to.
+struct Neighbours {
+  Neighbours() = default;
+  Neighbours(const format::Manifest &manifest, int rank);
+
+  /// One for each axis of the mesh.
+  std::vector<Group> groups;
+  /// In an order that all the ranks agree on.
+  std::vector<Link> links;
+  /// For each link, its place among its sender's outgoing links.
+  std::vector<size_t> placesAtSender;
+};
 
 } // namespace raddle::runtime
 

@@ -2,6 +2,7 @@
 
 #include "runtime/comm/NcclCommunicator.h"
 
+#include "runtime/comm/NcclChannels.h"
 #include "runtime/format/Tensor.h"
 
 #include <algorithm>
@@ -34,63 +35,81 @@ static ncclDataType_t reducedTypeOf(ElementType type) {
 }
 
 namespace {
-/// Rows of bytes on the GPU, each `pitchBytes` after the last.
-struct Rows {
-  const std::byte *first;
-  size_t pitchBytes;
-};
-
 /// How a collective's matrix lies in the staging memory: in one slot for each
 /// member, which holds its part densely and then padding.
 class Slots {
 public:
-  explicit Slots(const CollectiveCall &call)
-      : rows(call.rows), rowBytes(call.columns * widthBytes(call.type)),
-        fullRowBytes(std::min(call.partColumns, call.columns) *
-                     widthBytes(call.type)),
-        members(call.group.size) {}
+  explicit Slots(const CollectiveCall &call) : call(call) {}
 
   /// Whether the matrix is in that form as it is.
   bool matchMatrix() const {
-    return rows == 1 && members * fullRowBytes == rowBytes;
+    return call.rows == 1 && totalBytes() == call.matrixBytes();
   }
-  size_t slotBytes() const { return rows * fullRowBytes; }
-  size_t totalBytes() const { return members * slotBytes(); }
+  size_t slotBytes() const { return partBytes(0); }
+  size_t totalBytes() const { return call.group.size * slotBytes(); }
   size_t partRowBytes(int member) const {
-    return leftBytes(member + 1) - leftBytes(member);
+    return call.partOfWhole(member).rowBytes;
   }
-  size_t partBytes(int member) const { return rows * partRowBytes(member); }
-  Rows inMatrix(const std::byte *matrix, int member) const {
-    return {matrix + leftBytes(member), rowBytes};
+  size_t partBytes(int member) const {
+    return call.partOfWhole(member).sizeBytes();
   }
-  Rows inSlot(const std::byte *slots, int member) const {
+  GpuRows inMatrix(const std::byte *matrix, int member) const {
+    Strip part = call.partOfWhole(member);
+    return {matrix + part.offsetBytes, part.pitchBytes};
+  }
+  GpuRows inSlot(const std::byte *slots, int member) const {
     return {slots + member * slotBytes(), partRowBytes(member)};
   }
 
 private:
-  size_t leftBytes(int member) const {
-    return std::min(member * fullRowBytes, rowBytes);
-  }
-
-  size_t rows;
-  size_t rowBytes;
-  size_t fullRowBytes;
-  int members;
+  const CollectiveCall &call;
 };
+} // namespace
 
+static bool isWidened(const CollectiveCall &call) {
+  return call.type == I16 && (call.kind == Collective::ALL_REDUCE ||
+                              call.kind == Collective::REDUCE_SCATTER);
+}
+
+/// Whether NCCL can take the call's own buffers.
+static bool isDirect(const CollectiveCall &call) {
+  return call.group.size > 1 && !isWidened(call) &&
+         (!call.hasParts() || Slots(call).matchMatrix());
+}
+
+/// NCCL's form of `call`, on buffers in which the parts are equal.
+static NcclGroups::Call translate(const CollectiveCall &call,
+                                  const std::byte *input, std::byte *output) {
+  size_t sizeBytes =
+      call.hasParts() ? Slots(call).slotBytes() : call.matrixBytes();
+  if (call.kind == Collective::ALL_GATHER ||
+      call.kind == Collective::ALL_TO_ALL)
+    return {call.kind, call.group, input, output, sizeBytes, ncclUint8};
+  // The sum of bools is their "or", which is their maximum.
+  bool isSum = call.reduction == Collective::SUM && call.type != BOOL;
+  return {call.kind,
+          call.group,
+          input,
+          output,
+          sizeBytes / widthBytes(call.type),
+          reducedTypeOf(call.type),
+          isSum ? ncclSum : ncclMax};
+}
+
+namespace {
 class NcclCommunicator final : public Communicator {
 public:
   NcclCommunicator(GraphQueue &queue, std::chrono::milliseconds timeout)
       : queue(queue), driver(queue.gpu.driver), groups(queue, timeout) {}
   ~NcclCommunicator() override { lastScope.emplace(queue.gpu); }
 
-  Status open(const ops::FunctionFinder &find, std::span<const Group> axes,
+  Status open(const ops::FunctionFinder &find, const Neighbours &neighbours,
               const AddressExchange &exchange) {
     Gpu::Scope scope(queue.gpu);
     RADDLE_TRY(scope.status());
     RADDLE_ASSIGN(stream, queue.gpu.createStream());
     RADDLE_ASSIGN(inputReady, queue.gpu.createEvent());
-    return groups.connect(find, axes, exchange);
+    return groups.connect(find, neighbours, exchange);
   }
 
   Status start(const CollectiveCall &call) override {
@@ -100,12 +119,11 @@ public:
       RADDLE_ASSIGN(Owned<CUevent> event, queue.gpu.createEvent());
       doneEvents.push_back(std::move(event));
     }
-    queue.record([this, call, done = *doneEvents[pending++]]() -> Status {
-      RADDLE_TRY(driver.cuEventRecord(*inputReady, queue.stream()));
-      RADDLE_TRY(driver.cuStreamWaitEvent(*stream, *inputReady, /*Flags=*/0));
-      RADDLE_TRY(enqueue(call));
-      return driver.cuEventRecord(done, *stream);
-    });
+    bucket.push_back({call, *doneEvents[pending++]});
+    if (!call.joinsNext)
+      queue.record([this, members = std::exchange(bucket, {})] {
+        return enqueue(members);
+      });
     return {};
   }
 
@@ -118,49 +136,70 @@ public:
     return {};
   }
 
-  void abandon() override { pending = 0; }
+  Status send(const TransferCall &call) override { return channels.send(call); }
+  Status receive(const TransferCall &call) override {
+    return channels.receive(call);
+  }
+  Status flush() override { return channels.flush(); }
+
+  void abandon() override {
+    pending = 0;
+    bucket.clear();
+    channels.abandon();
+  }
 
 private:
+  struct Member {
+    CollectiveCall call;
+    CUevent done;
+  };
+
   /// Collectives follow each other on one stream, so they share this memory.
   Status reserveStaging(const CollectiveCall &call) {
     if (call.group.size == 1)
       return {};
-    size_t sentBytes = call.rows * call.columns * widthBytes(call.type);
-    if (Slots slots(call);
-        call.kind != Collective::ALL_REDUCE && !slots.matchMatrix()) {
+    size_t sentBytes = call.matrixBytes();
+    if (Slots slots(call); call.hasParts() && !slots.matchMatrix()) {
       sentBytes = slots.totalBytes();
       RADDLE_TRY(queue.reserve(staging, sentBytes, "a collective"));
     }
-    if (call.type == I16 && call.kind != Collective::ALL_GATHER)
+    if (isWidened(call))
       RADDLE_TRY(queue.reserve(widened, 2 * sentBytes, "a collective"));
     return {};
   }
 
-  Status enqueue(const CollectiveCall &call) {
-    size_t count = call.rows * call.columns;
-    if (count == 0)
-      return {};
+  Status enqueue(std::span<const Member> members) {
+    RADDLE_TRY(queue.gpu.order(queue.stream(), *inputReady, *stream));
+    std::vector<NcclGroups::Call> direct;
+    for (const auto &[call, done] : members) {
+      if (call.matrixBytes() == 0)
+        continue;
+      if (isDirect(call))
+        direct.push_back(translate(call, call.input, call.output));
+      else
+        RADDLE_TRY(enqueueAlone(call));
+    }
+    if (!direct.empty())
+      RADDLE_TRY(groups.enqueue(direct, *stream));
+    for (const Member &member : members)
+      RADDLE_TRY(driver.cuEventRecord(member.done, *stream));
+    return {};
+  }
+
+  Status enqueueAlone(const CollectiveCall &call) {
     if (call.group.size == 1)
-      return copy(call.output, call.input, count * widthBytes(call.type));
-    if (call.kind == Collective::ALL_REDUCE)
-      return reduce(call, call.input, call.output, count);
-    return call.kind == Collective::ALL_GATHER
-               ? allGather(call, Slots(call))
-               : reduceScatter(call, Slots(call));
+      return copy(call.output, call.input, call.matrixBytes());
+    if (call.kind == Collective::ALL_GATHER)
+      return allGather(call, Slots(call));
+    if (call.kind == Collective::REDUCE_SCATTER && !Slots(call).matchMatrix())
+      return reduceScatter(call, Slots(call));
+    return perform(call, call.input, call.output);
   }
 
   Status allGather(const CollectiveCall &call, const Slots &slots) {
-    auto gather = [&](const std::byte *part, std::byte *whole) {
-      return groups.enqueue(
-          {call.kind, call.group, part, whole, slots.slotBytes(), ncclUint8},
-          *stream);
-    };
-    if (slots.matchMatrix())
-      return gather(call.input, call.output);
-
     std::byte *own = staging.data() + call.group.self * slots.slotBytes();
     RADDLE_TRY(copy(own, call.input, slots.partBytes(call.group.self)));
-    RADDLE_TRY(gather(own, staging.data()));
+    RADDLE_TRY(perform(call, own, staging.data()));
     for (int member = 0; member < call.group.size; ++member)
       RADDLE_TRY(copyRows(slots.inMatrix(call.output, member),
                           slots.inSlot(staging.data(), member),
@@ -169,71 +208,46 @@ private:
   }
 
   Status reduceScatter(const CollectiveCall &call, const Slots &slots) {
-    size_t count = slots.slotBytes() / widthBytes(call.type);
-    if (slots.matchMatrix())
-      return reduce(call, call.input, call.output, count);
-
     // The padding is reduced too, whatever it holds, and never read.
     for (int member = 0; member < call.group.size; ++member)
       RADDLE_TRY(copyRows(slots.inSlot(staging.data(), member),
                           slots.inMatrix(call.input, member),
                           slots.partRowBytes(member), call.rows));
     std::byte *own = staging.data() + call.group.self * slots.slotBytes();
-    RADDLE_TRY(reduce(call, staging.data(), own, count));
+    RADDLE_TRY(perform(call, staging.data(), own));
     return copy(call.output, own, slots.partBytes(call.group.self));
   }
 
-  /// An all-reduce or an even reduce-scatter that gives `count` elements.
-  Status reduce(const CollectiveCall &call, const std::byte *input,
-                std::byte *output, size_t count) {
-    // The sum of bools is their "or", which is their maximum.
-    bool isSum = call.reduction == Collective::SUM && call.type != BOOL;
-    auto perform = [&](const std::byte *terms, std::byte *result) {
-      return groups.enqueue({call.kind, call.group, terms, result, count,
-                             reducedTypeOf(call.type),
-                             isSum ? ncclSum : ncclMax},
-                            *stream);
-    };
-    if (call.type != I16)
-      return perform(input, output);
+  /// Enqueues `call` on buffers in which the parts are equal.
+  Status perform(const CollectiveCall &call, const std::byte *input,
+                 std::byte *output) {
+    NcclGroups::Call theirs = translate(call, input, output);
+    if (!isWidened(call))
+      return groups.enqueue({&theirs, 1}, *stream);
 
     // As the high half of an i32, an i16 keeps its order and wraps as it
     // should.
     bool isScattered = call.kind == Collective::REDUCE_SCATTER;
+    size_t count = theirs.count;
     size_t inputCount = isScattered ? call.group.size * count : count;
     std::byte *wide = widened.data();
     std::byte *own = wide + (isScattered ? call.group.self * count * 4 : 0);
     RADDLE_TRY(
         driver.cuMemsetD8Async(toDevice(wide), 0, inputCount * 4, *stream));
     RADDLE_TRY(copyRows({wide + 2, 4}, {input, 2}, 2, inputCount));
-    RADDLE_TRY(perform(wide, own));
+    theirs = translate(call, wide, own);
+    RADDLE_TRY(groups.enqueue({&theirs, 1}, *stream));
     return copyRows({output, 2}, {own + 2, 4}, 2, count);
   }
 
   Status copy(const std::byte *target, const std::byte *source,
               size_t sizeBytes) {
-    if (sizeBytes == 0 || target == source)
-      return {};
-    return driver.cuMemcpyDtoDAsync(toDevice(target), toDevice(source),
-                                    sizeBytes, *stream);
+    return queue.gpu.copy(target, source, sizeBytes, *stream);
   }
 
-  Status copyRows(Rows target, Rows source, size_t rowBytes, size_t rows) {
-    if (rows == 1 || rowBytes == 0)
-      return copy(target.first, source.first, rowBytes);
-    // The 2-D copy may refuse a pitch that cuMemAllocPitch did not choose.
-    CUDA_MEMCPY3D box = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
-                         .srcDevice = toDevice(source.first),
-                         .srcPitch = source.pitchBytes,
-                         .srcHeight = rows,
-                         .dstMemoryType = CU_MEMORYTYPE_DEVICE,
-                         .dstDevice = toDevice(target.first),
-                         .dstPitch = target.pitchBytes,
-                         .dstHeight = rows,
-                         .WidthInBytes = rowBytes,
-                         .Height = rows,
-                         .Depth = 1};
-    return driver.cuMemcpy3DAsync(&box, *stream);
+  Status copyRows(GpuRows target, GpuRows source, size_t rowBytes,
+                  size_t rows) {
+    return queue.gpu.copyRows(target, source, rowBytes, rows, *stream);
   }
 
   GraphQueue &queue;
@@ -245,8 +259,11 @@ private:
   /// The first `pending` belong to collectives, oldest first.
   std::vector<Owned<CUevent>> doneEvents;
   size_t pending = 0;
+  /// The calls so far of a bucket that is still open.
+  std::vector<Member> bucket;
   GpuMemory staging;
   GpuMemory widened;
+  NcclChannels channels{queue, groups};
   /// Last, because freeing memory waits for a stuck collective until it aborts.
   NcclGroups groups;
 };
@@ -254,11 +271,11 @@ private:
 
 Result<std::unique_ptr<Communicator>>
 createNcclCommunicator(GraphQueue &queue, const ops::FunctionFinder &find,
-                       std::span<const Group> groups,
+                       const Neighbours &neighbours,
                        const AddressExchange &exchange,
                        std::chrono::milliseconds timeout) {
   auto communicator = std::make_unique<NcclCommunicator>(queue, timeout);
-  RADDLE_TRY(communicator->open(find, groups, exchange));
+  RADDLE_TRY(communicator->open(find, neighbours, exchange));
   return communicator;
 }
 

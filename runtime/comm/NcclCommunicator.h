@@ -10,10 +10,9 @@ namespace raddle::runtime {
 
 /// Records its collectives in `queue`, which must outlive it. They run on a
 /// stream of their own, beside the kernels between their start and their wait.
-/// `groups` has this rank's group on each axis of the mesh.
 Result<std::unique_ptr<Communicator>>
 createNcclCommunicator(GraphQueue &queue, const ops::FunctionFinder &find,
-                       std::span<const Group> groups,
+                       const Neighbours &neighbours,
                        const AddressExchange &exchange,
                        std::chrono::milliseconds timeout);
 

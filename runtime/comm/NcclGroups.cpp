@@ -35,10 +35,8 @@ Status NcclGroups::check(ncclResult_t result, const char *function) const {
                "; set NCCL_DEBUG=WARN to see NCCL's log");
 }
 
-template <typename IsDone>
-Status NcclGroups::poll(std::chrono::milliseconds patience,
-                        IsDone isDone) const {
-  auto deadline = std::chrono::steady_clock::now() + patience;
+template <typename IsDone> Status NcclGroups::poll(IsDone isDone) const {
+  auto deadline = std::chrono::steady_clock::now() + timeout;
   for (Backoff backoff;; backoff.pause()) {
     // Read first, so that a thread that lost its core still looks once more.
     bool isLate = std::chrono::steady_clock::now() > deadline;
@@ -55,16 +53,27 @@ Status NcclGroups::poll(std::chrono::milliseconds patience,
       return {};
     if (isLate)
       return Error(Code::PeerLost, "no answer from the other GPUs within ",
-                   std::chrono::duration<double>(patience).count(),
+                   std::chrono::duration<double>(timeout).count(),
                    " s; if the run is only slow, raise the hang timeout");
   }
 }
 
 static Result<bool> always() { return true; }
 
+static Result<ncclUniqueId> idIn(const std::string &address, size_t place) {
+  ncclUniqueId id = {};
+  if (address.size() < (place + 1) * sizeof(id))
+    return Error(Code::Unsupported,
+                 "a stage has too many channels to tell its peers about; "
+                 "translate the model with a lower interleave");
+  address.copy(id.internal, sizeof(id), place * sizeof(id));
+  return id;
+}
+
 Status NcclGroups::connect(const ops::FunctionFinder &find,
-                           std::span<const Group> groups,
+                           const Neighbours &neighbours,
                            const AddressExchange &exchange) {
+  const auto &[groups, links, placesAtSender] = neighbours;
   if (std::ranges::all_of(groups, [](Group group) { return group.size == 1; }))
     return {};
 #define RADDLE_LOOK_UP(name)                                                   \
@@ -74,69 +83,124 @@ Status NcclGroups::connect(const ops::FunctionFinder &find,
   }
   RADDLE_NCCL_FUNCTIONS(RADDLE_LOOK_UP)
 #undef RADDLE_LOOK_UP
+  std::chrono::milliseconds hangTimeout =
+      std::exchange(timeout, std::max(timeout, kMinConnectTimeout));
   RADDLE_ASSIGN(vote, queue.gpu.allocate(1, "a collective"));
   RADDLE_ASSIGN(hostVote, queue.gpu.allocatePinned(1));
 
-  // A rank's address is an id for each axis, and a group takes its first
-  // rank's.
+  // A rank's address is an id for each axis and each outgoing link. A group
+  // takes its first rank's, and a link its sender's.
   std::string own;
-  for (const Group &group : groups) {
+  auto addId = [&](bool isNeeded) -> Status {
     ncclUniqueId id = {};
-    if (group.size > 1 && group.self == 0)
+    if (isNeeded)
       RADDLE_TRY(check(nccl.ncclGetUniqueId(&id), "ncclGetUniqueId"));
     own.append(id.internal, sizeof(id));
-  }
+    return {};
+  };
+  for (const Group &group : groups)
+    RADDLE_TRY(addId(group.size > 1 && group.self == 0));
+  for (const Link &link : links)
+    if (link.isOutgoing)
+      RADDLE_TRY(addId(true));
   RADDLE_ASSIGN(std::vector<std::string> addresses, exchange(own));
 
   for (size_t axis = 0; axis < groups.size(); ++axis) {
     const Group &group = groups[axis];
     if (group.size == 1)
       continue;
-    ncclUniqueId id = {};
-    addresses.at(group.firstRank)
-        .copy(id.internal, sizeof(id), axis * sizeof(id));
-    ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
-    config.blocking = 0;
-    memberships.push_back({group});
-    RADDLE_TRY(
-        check(nccl.ncclCommInitRankConfig(&memberships.back().communicator,
-                                          group.size, id, group.self, &config),
-              "ncclCommInitRankConfig"));
-    RADDLE_TRY(poll(std::max(timeout, kMinConnectTimeout), always));
+    RADDLE_ASSIGN(ncclUniqueId id, idIn(addresses.at(group.firstRank), axis));
+    RADDLE_TRY(join({group}, id, group.size, group.self));
   }
+  for (size_t index = 0; index < links.size(); ++index) {
+    const Link &link = links[index];
+    RADDLE_ASSIGN(ncclUniqueId id,
+                  idIn(link.isOutgoing ? own : addresses.at(link.peer),
+                       groups.size() + placesAtSender[index]));
+    RADDLE_TRY(join({link}, id, /*size=*/2, link.isOutgoing ? 0 : 1));
+    // The first transfer connects, for which each host waits for the other.
+    // Later, the two would reach their first transfers in different orders.
+    RADDLE_TRY(enqueue(link, {vote.data(), 1}, queue.stream()));
+    RADDLE_TRY(await(queue.stream()));
+  }
+  timeout = hangTimeout;
   queue.setPeers(this);
   return {};
 }
 
-Status NcclGroups::enqueue(const Call &call, CUstream stream) {
-  auto found = std::ranges::find_if(memberships, [&](const Membership &known) {
-    return known.group == call.group;
-  });
-  if (found == memberships.end())
-    return Error(Code::Internal, "a collective names an unknown group");
-  ncclComm_t communicator = found->communicator;
+Status NcclGroups::join(const Membership &membership, const ncclUniqueId &id,
+                        int size, int self) {
+  ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+  config.blocking = 0;
+  memberships.push_back(membership);
+  RADDLE_TRY(check(nccl.ncclCommInitRankConfig(&memberships.back().communicator,
+                                               size, id, self, &config),
+                   "ncclCommInitRankConfig"));
+  return poll(always);
+}
 
-  if (call.kind == Collective::ALL_GATHER)
-    RADDLE_TRY(check(nccl.ncclAllGather(call.input, call.output, call.count,
-                                        call.type, communicator, stream),
-                     "ncclAllGather"));
-  else if (call.kind == Collective::ALL_REDUCE)
-    RADDLE_TRY(
-        check(nccl.ncclAllReduce(call.input, call.output, call.count, call.type,
-                                 call.reduction, communicator, stream),
-              "ncclAllReduce"));
-  else
-    RADDLE_TRY(check(nccl.ncclReduceScatter(call.input, call.output, call.count,
-                                            call.type, call.reduction,
-                                            communicator, stream),
-                     "ncclReduceScatter"));
+Result<ncclComm_t>
+NcclGroups::communicatorOf(const std::variant<Group, Link> &among) const {
+  auto found = std::ranges::find(memberships, among, &Membership::among);
+  if (found == memberships.end())
+    return Error(Code::Internal, "a step names an unknown group or channel");
+  return found->communicator;
+}
+
+Status NcclGroups::issue(const Call &call, CUstream stream) const {
+  RADDLE_ASSIGN(ncclComm_t communicator, communicatorOf(call.group));
+  switch (call.kind) {
+  case Collective::ALL_REDUCE:
+    return check(nccl.ncclAllReduce(call.input, call.output, call.count,
+                                    call.type, call.reduction, communicator,
+                                    stream),
+                 "ncclAllReduce");
+  case Collective::ALL_GATHER:
+    return check(nccl.ncclAllGather(call.input, call.output, call.count,
+                                    call.type, communicator, stream),
+                 "ncclAllGather");
+  case Collective::REDUCE_SCATTER:
+    return check(nccl.ncclReduceScatter(call.input, call.output, call.count,
+                                        call.type, call.reduction, communicator,
+                                        stream),
+                 "ncclReduceScatter");
+  default:
+    return check(nccl.ncclAlltoAll(call.input, call.output, call.count,
+                                   call.type, communicator, stream),
+                 "ncclAlltoAll");
+  }
+}
+
+Status NcclGroups::enqueue(std::span<const Call> calls, CUstream stream) {
+  RADDLE_TRY(check(nccl.ncclGroupStart(), "ncclGroupStart"));
+  Status issued;
+  for (const Call &call : calls)
+    if (issued = issue(call, stream); !issued.ok())
+      break;
+  // An open group would swallow every later call of this thread.
+  Status ended = check(nccl.ncclGroupEnd(), "ncclGroupEnd");
+  RADDLE_TRY(issued);
+  RADDLE_TRY(ended);
   // Until then, one of NCCL's threads may still be using the stream.
-  return poll(timeout, always);
+  return poll(always);
+}
+
+Status NcclGroups::enqueue(const Link &link, std::span<std::byte> bytes,
+                           CUstream stream) {
+  RADDLE_ASSIGN(ncclComm_t communicator, communicatorOf(link));
+  RADDLE_TRY(link.isOutgoing
+                 ? check(nccl.ncclSend(bytes.data(), bytes.size(), ncclUint8,
+                                       /*peer=*/1, communicator, stream),
+                         "ncclSend")
+                 : check(nccl.ncclRecv(bytes.data(), bytes.size(), ncclUint8,
+                                       /*peer=*/0, communicator, stream),
+                         "ncclRecv"));
+  return poll(always);
 }
 
 Status NcclGroups::await(CUstream stream) {
   const Driver &driver = queue.gpu.driver;
-  return poll(timeout, [&]() -> Result<bool> {
+  return poll([&]() -> Result<bool> {
     CUresult result = driver.cuStreamQuery.raw(stream);
     if (result == CUDA_ERROR_NOT_READY)
       return false;
@@ -150,9 +214,16 @@ Result<bool> NcclGroups::holdsAnywhere(bool holds) {
   CUstream stream = queue.stream();
   RADDLE_TRY(driver.cuMemsetD8Async(*vote.address, holds, 1, stream));
   for (const Membership &membership : memberships)
-    RADDLE_TRY(enqueue({Collective::ALL_REDUCE, membership.group, vote.data(),
-                        vote.data(), 1, ncclUint8, ncclMax},
-                       stream));
+    if (const Group *group = std::get_if<Group>(&membership.among)) {
+      Call call = {Collective::ALL_REDUCE,
+                   *group,
+                   vote.data(),
+                   vote.data(),
+                   1,
+                   ncclUint8,
+                   ncclMax};
+      RADDLE_TRY(enqueue({&call, 1}, stream));
+    }
   RADDLE_TRY(
       driver.cuMemcpyDtoHAsync(hostVote.data(), *vote.address, 1, stream));
   RADDLE_TRY(await(stream));

@@ -1,4 +1,4 @@
-// One NCCL communicator for each group that a rank belongs to.
+// One NCCL communicator for each of a rank's groups and links.
 
 #ifndef RADDLE_RUNTIME_COMM_NCCLGROUPS_H
 #define RADDLE_RUNTIME_COMM_NCCLGROUPS_H
@@ -20,12 +20,13 @@ public:
   NcclGroups(const NcclGroups &) = delete;
   ~NcclGroups() override;
 
-  /// Joins each group that has a second member. With none, NCCL stays closed.
-  Status connect(const ops::FunctionFinder &find, std::span<const Group> groups,
+  /// Joins each link, and each group that has a second member. With none, NCCL
+  /// stays closed.
+  Status connect(const ops::FunctionFinder &find, const Neighbours &neighbours,
                  const AddressExchange &exchange);
 
   /// One of NCCL's collectives. `count` is in elements: of the whole for an
-  /// all-reduce, and otherwise of each member's part.
+  /// all-reduce, and otherwise of each member's part or matrix.
   struct Call {
     format::Collective::Kind kind;
     Group group;
@@ -35,22 +36,27 @@ public:
     ncclDataType_t type;
     ncclRedOp_t reduction;
   };
-  /// Returns when the collective is on `stream`.
-  Status enqueue(const Call &call, CUstream stream);
+  /// These return when the work is on `stream`. Calls share one launch.
+  Status enqueue(std::span<const Call> calls, CUstream stream);
+  Status enqueue(const Link &link, std::span<std::byte> bytes, CUstream stream);
 
   Status await(CUstream stream) override;
   Result<bool> holdsAnywhere(bool holds) override;
 
 private:
   struct Membership {
-    Group group;
+    std::variant<Group, Link> among;
     ncclComm_t communicator = nullptr;
   };
 
+  Status join(const Membership &membership, const ncclUniqueId &id, int size,
+              int self);
+  Result<ncclComm_t>
+  communicatorOf(const std::variant<Group, Link> &among) const;
+  Status issue(const Call &call, CUstream stream) const;
   Status check(ncclResult_t result, const char *function) const;
   /// Waits until `isDone` holds and no communicator has a call in progress.
-  template <typename IsDone>
-  Status poll(std::chrono::milliseconds patience, IsDone isDone) const;
+  template <typename IsDone> Status poll(IsDone isDone) const;
 
   struct {
 #define RADDLE_DECLARE(name) decltype(&::name) name = nullptr;

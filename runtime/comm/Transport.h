@@ -16,20 +16,39 @@ namespace raddle::runtime {
 using AddressExchange =
     std::function<Result<std::vector<std::string>>(const std::string &)>;
 
-/// The n-th send to a peer meets that peer's n-th receive from this rank, which
-/// must have the same size.
+/// The n-th send on a lane to a peer meets that peer's n-th receive on that
+/// lane from this rank. One thread uses a transport at a time.
+///
+/// A transport that has failed stays failed, completes nothing more, and
+/// touches no transfer's buffer once `await` has returned.
 class Transport {
 public:
+  struct Route {
+    int peer = 0;
+    /// Below 2^20.
+    uint32_t lane = 0;
+  };
+
+  /// Counts the transfers that are not complete. It must outlive them.
+  struct Pending {
+    int count = 0;
+  };
+
   virtual ~Transport() = default;
 
-  /// These only begin a transfer; `finish` reports how it went.
-  virtual void send(int peer, std::span<const std::byte> bytes) = 0;
-  virtual void receive(int peer, std::span<std::byte> bytes) = 0;
+  /// These only begin a transfer. A message of another size is a failure.
+  virtual void send(Route route, std::span<const std::byte> bytes,
+                    Pending &pending) = 0;
+  virtual void receive(Route route, std::span<std::byte> bytes,
+                       Pending &pending, bool mayBeShorter = false) = 0;
 
-  /// Completes the transfers, or fails when a peer is lost or the transport's
-  /// timeout passes. Either way their buffers are free afterwards. A transport
-  /// that has failed stays failed.
-  virtual Status finish() = 0;
+  /// Moves the transfers on without blocking, and says whether any moved.
+  virtual bool advance() = 0;
+  /// Advances until `isDone`, which may begin more transfers. Fails when a peer
+  /// is lost, or when nothing moves for the transport's timeout.
+  virtual Status await(const std::function<bool()> &isDone) = 0;
+  /// Fails the transport, and frees the transfers' buffers.
+  virtual void close() = 0;
 
   /// A finished send may have left its last bytes in the transport's own
   /// buffers. So while a peer may be waiting, an idle rank calls this now and

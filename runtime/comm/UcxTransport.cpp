@@ -5,10 +5,12 @@
 #include "runtime/device/Backoff.h"
 
 #include <algorithm>
+#include <map>
 #include <ucp/api/ucp.h>
 
 namespace raddle::runtime {
 
+using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 static Status check(ucs_status_t status, const char *action) {
@@ -19,11 +21,11 @@ static Status check(ucs_status_t status, const char *action) {
                "do without shared memory");
 }
 
-/// Numbering the messages of each pair makes matching independent of the order
-/// in which they arrive.
-static ucp_tag_t makeTag(int sender, uint64_t sequence) {
-  constexpr int kSenderBits = 24;
-  return sequence << kSenderBits | sender;
+/// Numbering the messages of each route makes matching independent of the order
+/// in which they arrive. The number wraps.
+static ucp_tag_t makeTag(int sender, uint32_t lane, uint64_t sequence) {
+  constexpr int kFieldBits = 20;
+  return (sequence << kFieldBits | lane) << kFieldBits | sender;
 }
 
 namespace {
@@ -62,48 +64,79 @@ public:
     return {};
   }
 
-  void send(int peer, std::span<const std::byte> bytes) override {
-    if (!connect(peer))
+  void send(Route route, std::span<const std::byte> bytes,
+            Pending &pending) override {
+    ++pending.count;
+    if (!connect(route.peer))
       return;
+    Peer &peer = peers[route.peer];
     ucp_request_param_t params = {};
-    track({ucp_tag_send_nbx(peers[peer].endpoint, bytes.data(), bytes.size(),
-                            makeTag(rank, peers[peer].sent++), &params),
-           peer});
+    track({ucp_tag_send_nbx(peer.endpoint, bytes.data(), bytes.size(),
+                            makeTag(rank, route.lane, peer.sent[route.lane]++),
+                            &params),
+           route.peer, &pending});
   }
 
-  void receive(int peer, std::span<std::byte> bytes) override {
+  void receive(Route route, std::span<std::byte> bytes, Pending &pending,
+               bool mayBeShorter) override {
+    ++pending.count;
     // Only an endpoint notices that its peer is gone.
-    if (!connect(peer))
+    if (!connect(route.peer))
       return;
     // Only a request tells how many bytes came.
     ucp_request_param_t params = {.op_attr_mask = UCP_OP_ATTR_FLAG_NO_IMM_CMPL};
     constexpr ucp_tag_t kWholeTag = ~ucp_tag_t{0};
+    uint64_t sequence = peers[route.peer].received[route.lane]++;
     track({ucp_tag_recv_nbx(worker, bytes.data(), bytes.size(),
-                            makeTag(peer, peers[peer].received++), kWholeTag,
-                            &params),
-           peer, bytes.size()});
+                            makeTag(route.peer, route.lane, sequence),
+                            kWholeTag, &params),
+           route.peer, &pending, mayBeShorter ? 0 : bytes.size()});
   }
 
-  Status finish() override {
-    Clock::time_point deadline = Clock::now() + timeout;
-    for (Backoff backoff; state.ok() && !transfers.empty();) {
-      if (ucp_worker_progress(worker) != 0) {
+  bool advance() override {
+    if (!state.ok())
+      return false;
+    bool hasMoved = ucp_worker_progress(worker) != 0;
+    return std::erase_if(transfers,
+                         [&](const Transfer &transfer) {
+                           return retire(transfer);
+                         }) != 0 ||
+           hasMoved;
+  }
+
+  Status await(const std::function<bool()> &isDone) override {
+    std::optional<Clock::time_point> stillSince;
+    for (Backoff backoff; state.ok() && !isDone();) {
+      if (advance()) {
         backoff = {};
+        stillSince.reset();
         continue;
       }
-      std::erase_if(transfers,
-                    [&](const Transfer &transfer) { return retire(transfer); });
-      if (transfers.empty())
-        break;
-      if (backoff.isYielding() && Clock::now() > deadline)
-        lose(transfers.front().peer,
+      backoff.pause();
+      if (!backoff.isYielding())
+        continue;
+      if (!stillSince)
+        stillSince = Clock::now();
+      Clock::duration still = Clock::now() - *stillSince;
+      // The scheduler counts a rank that yields as busy, and so may leave two
+      // that compute on one core. Short naps add little to a long wait.
+      if (still > 1ms)
+        std::this_thread::sleep_for(std::min<Clock::duration>(still / 64, 1ms));
+      if (still > timeout && !advance())
+        lose(awaitedPeer(),
              joinText("no answer in ",
                       std::chrono::duration<double>(timeout).count(), " s"));
-      backoff.pause();
     }
     if (!state.ok())
       disconnect();
     return state;
+  }
+
+  void close() override {
+    if (state.ok())
+      state = Error(Code::Interrupted, "rank ", rank,
+                    " has given up its transfers");
+    disconnect();
   }
 
   void drain() override {
@@ -116,16 +149,26 @@ private:
     std::string address;
     ucp_ep_h endpoint = nullptr;
     ucs_status_t health = UCS_OK;
-    uint64_t sent = 0;
-    uint64_t received = 0;
+    /// How many messages, by lane.
+    std::map<uint32_t, uint64_t> sent;
+    std::map<uint32_t, uint64_t> received;
   };
 
   struct Transfer {
     ucs_status_ptr_t request;
     int peer;
-    /// Set for a receive.
+    Pending *pending;
+    /// Set for a receive: the least that may come.
     std::optional<size_t> expectedBytes;
   };
+
+  /// A send may be waiting only because its receiver is busy.
+  int awaitedPeer() const {
+    for (const Transfer &transfer : transfers)
+      if (transfer.expectedBytes)
+        return transfer.peer;
+    return transfers.empty() ? rank : transfers.front().peer;
+  }
 
   void lose(int peer, const std::string &reason) {
     if (state.ok())
@@ -163,6 +206,8 @@ private:
       lose(transfer.peer, ucs_status_string(UCS_PTR_STATUS(transfer.request)));
     else if (transfer.request)
       transfers.push_back(transfer);
+    else
+      --transfer.pending->count;
   }
 
   /// Frees the request if it is over, and notes any failure.
@@ -179,10 +224,12 @@ private:
     }
     if (status != UCS_OK)
       lose(transfer.peer, ucs_status_string(status));
-    else if (transfer.expectedBytes && arrived.length != transfer.expectedBytes)
+    else if (transfer.expectedBytes && arrived.length < *transfer.expectedBytes)
       lose(transfer.peer,
            joinText("it sent ", arrived.length, " bytes instead of ",
                     *transfer.expectedBytes));
+    else
+      --transfer.pending->count;
     ucp_request_free(transfer.request);
     return true;
   }

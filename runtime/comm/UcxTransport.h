@@ -34,7 +34,7 @@ constexpr std::pair<const char *, const char *> kUcxDefaults[] = {
     {"UCX_DEBUG_SIGNO", "0"},
 };
 
-/// `timeout` bounds each `finish`.
+/// `timeout` bounds how long an `await` may see nothing move.
 Result<std::unique_ptr<Transport>>
 createUcxTransport(int rank, const AddressExchange &exchange,
                    std::chrono::milliseconds timeout);

@@ -8,6 +8,8 @@
 #include "runtime/device/ThreadPool.h"
 #include "runtime/format/Tensor.h"
 
+#include <algorithm>
+
 namespace raddle::runtime {
 
 namespace {
@@ -52,12 +54,28 @@ public:
     return addresses;
   }
 
+  Result<std::byte *> placeVariables(uint64_t sizeBytes) override {
+    RADDLE_TRY(variables.growTo(sizeBytes));
+    return variables.data();
+  }
+
+  Status write(std::byte *target, const format::Recipe &values) override {
+    return values.stream([&](HostBytes piece) {
+      target = std::ranges::copy(piece, target).out;
+      return Status();
+    });
+  }
+
+  Status read(const std::byte *source, std::span<std::byte> target) override {
+    std::copy_n(source, target.size(), target.data());
+    return {};
+  }
+
   Result<std::byte *> run(const Run &run, const Steps &steps) override {
     RADDLE_TRY(
         arena.growTo(run.arenaBytes + (run.outputBlock ? 0 : run.outputBytes)));
     std::byte *outputs =
         run.outputBlock ? run.outputBlock : arena.data() + run.arenaBytes;
-    symbols = run.symbols;
     inputs.clear();
     for (HostBytes input : run.inputs)
       inputs.push_back(input.data());
@@ -73,7 +91,7 @@ public:
 
     CpuKernel kernel = kernels[call.launch.kernel()];
     pool.run(call.tasks, [&](int thread, int64_t first, int64_t end) {
-      kernel(call.buffers.data(), symbols.data(), first, end,
+      kernel(call.buffers.data(), call.symbols.data(), first, end,
              scratch.data() + thread * strideBytes, &faults[thread].fault);
     });
 
@@ -82,6 +100,13 @@ public:
       if (thread.fault.site != 0)
         found = std::exchange(thread.fault, {});
     return checkFault(call.launch, found);
+  }
+
+  Status copyRows(const RowCopy &copy) override {
+    for (size_t row = 0; row < copy.rows && copy.rowBytes != 0; ++row)
+      std::copy_n(copy.source + row * copy.rowBytes, copy.rowBytes,
+                  copy.target + row * copy.targetPitchBytes);
+    return {};
   }
 
 private:
@@ -94,11 +119,9 @@ private:
   std::unique_ptr<SharedLibrary> library;
   std::vector<CpuKernel> kernels;
   std::vector<std::shared_ptr<const void>> weightOwners;
+  format::Mapping variables;
   format::Mapping arena;
   format::Mapping scratch;
-
-  // The run in progress.
-  std::span<const int64_t> symbols;
   std::vector<const std::byte *> inputs;
 };
 } // namespace

@@ -20,13 +20,33 @@ struct KernelCall {
   /// For each thread.
   int64_t scratchBytes = 0;
   std::span<void *const> buffers;
-};
-
-/// What one run takes and gives.
-struct Run {
-  /// They determine every size, and so every step of the run.
+  /// The value of each symbol and each size, in this microbatch.
   std::span<const int64_t> symbols;
   std::span<const int64_t> sizes;
+};
+
+/// Spreads dense rows, within the device.
+struct RowCopy {
+  std::byte *target = nullptr;
+  size_t targetPitchBytes = 0;
+  const std::byte *source = nullptr;
+  size_t rowBytes = 0;
+  size_t rows = 0;
+};
+
+/// What one stretch of steps, with no hook in it, takes and gives.
+struct Run {
+  enum class Stretch : uint8_t {
+    /// Inference, or a training step up to its commit.
+    First,
+    /// The rest of that step. It finds memory as the first stretch left it.
+    Update,
+    Evaluation,
+  };
+
+  /// With `stretch`, they determine every size, and so every step.
+  std::span<const int64_t> symbols;
+  Stretch stretch = Stretch::First;
   std::span<const HostBytes> inputs;
   uint64_t arenaBytes = 0;
   uint64_t outputBytes = 0;
@@ -66,6 +86,13 @@ public:
   virtual Result<std::vector<const std::byte *>>
   placeWeights(std::span<const format::Recipe> weights) = 0;
 
+  /// Zeroed memory that lasts as long as the device. Call it at most once.
+  virtual Result<std::byte *> placeVariables(uint64_t sizeBytes) = 0;
+  static constexpr uint64_t kVariableAlignmentBytes = 256;
+  /// These move variables between runs, and are complete when they return.
+  virtual Status write(std::byte *target, const format::Recipe &values) = 0;
+  virtual Status read(const std::byte *source, std::span<std::byte> target) = 0;
+
   /// Finishes the run, and returns the outputs in host memory that is valid
   /// until the next one. Fails with the fault of the earliest launch that had
   /// one. A device that remembers the steps for these symbols skips `steps`.
@@ -74,6 +101,11 @@ public:
   /// Only for `Steps`. Every task runs once, now or later, after the launches
   /// before it.
   virtual Status launch(const KernelCall &call) = 0;
+
+  /// Only for `Steps`, and in order with the launches.
+  virtual Status copyRows(const RowCopy &copy) = 0;
+  /// Whether `Steps` only records work, which runs afterwards.
+  virtual bool defersSteps() const { return false; }
 
   virtual DeviceReport report() const { return {}; }
 };

@@ -2,7 +2,6 @@
 
 #include "runtime/exec/Binding.h"
 
-#include "runtime/comm/Group.h"
 #include "runtime/format/Sizes.h"
 
 #include <algorithm>
@@ -36,49 +35,56 @@ static PortBlock makeBlock(const Ports &ports) {
 }
 
 Binding::Binding(const Manifest &manifest, int rank)
-    : manifest(manifest), ordered(manifest.inputs_size()),
+    : manifest(&manifest), ordered(manifest.inputs_size()),
+      symbolValues(symbolsOnRank(manifest, rank)),
       sizeValues(manifest.sizes_size()),
       inputBlock(makeBlock(manifest.inputs())),
-      outputBlock(makeBlock(manifest.outputs())) {
-  for (const Symbol &symbol : manifest.symbols())
-    symbolValues.push_back(
-        symbol.has_mesh_axis()
-            ? groupAlong(manifest, symbol.mesh_axis(), rank).self
-            : 0);
-}
+      outputBlock(makeBlock(manifest.outputs())) {}
 
 Status Binding::bindInputs(std::span<const TensorView> tensors) {
   RADDLE_TRY(orderByName(tensors));
   RADDLE_TRY(checkElements());
   RADDLE_TRY(solveSymbols());
-  RADDLE_TRY(evaluateSizes(manifest, symbolValues, sizeValues));
+  RADDLE_TRY(evaluateAt(0));
   RADDLE_TRY(checkExtents());
   RADDLE_TRY(checkGuards());
   return layOutPorts();
 }
 
 Status Binding::bindSymbols(std::span<const int64_t> values) {
-  for (int index = 0; index < manifest.symbols_size(); ++index)
-    if (manifest.symbols(index).has_from_input())
+  for (int index = 0; index < manifest->symbols_size(); ++index)
+    if (manifest->symbols(index).has_from_input())
       symbolValues[index] = values[index];
-  RADDLE_TRY(evaluateSizes(manifest, symbolValues, sizeValues));
+  RADDLE_TRY(evaluateAt(0));
   RADDLE_TRY(checkGuards());
   return layOutPorts();
+}
+
+Status Binding::selectMicrobatch(uint32_t index) {
+  return index == selected ? Status() : evaluateAt(index);
+}
+
+Status Binding::evaluateAt(uint32_t microbatch) {
+  selected = microbatch;
+  for (int index = 0; index < manifest->symbols_size(); ++index)
+    if (manifest->symbols(index).has_is_microbatch())
+      symbolValues[index] = microbatch;
+  return evaluateSizes(*manifest, symbolValues, sizeValues);
 }
 
 Result<int64_t> Binding::count(uint32_t index) const {
   int64_t value = size(index);
   if (value < 0 || value > kMaxBufferBytes)
     return refuse("the inputs are too ", value < 0 ? "small" : "large",
-                  " for this model: the size ", printSize(manifest, index),
+                  " for this model: the size ", printSize(*manifest, index),
                   " comes to ", value, explain(index));
   return value;
 }
 
 Status Binding::orderByName(std::span<const TensorView> tensors) {
   std::string problems;
-  for (int index = 0; index < manifest.inputs_size(); ++index) {
-    std::string_view name = manifest.inputs(index).name();
+  for (int index = 0; index < manifest->inputs_size(); ++index) {
+    std::string_view name = manifest->inputs(index).name();
     auto count = std::ranges::count(tensors, name, &TensorView::name);
     if (count == 1)
       ordered[index] = *std::ranges::find(tensors, name, &TensorView::name);
@@ -88,7 +94,7 @@ Status Binding::orderByName(std::span<const TensorView> tensors) {
                                                : "' is given more than once"));
   }
   for (const TensorView &tensor : tensors)
-    if (std::ranges::none_of(manifest.inputs(), [&](const Port &port) {
+    if (std::ranges::none_of(manifest->inputs(), [&](const Port &port) {
           return port.name() == tensor.name;
         }))
       appendItem(problems,
@@ -97,25 +103,25 @@ Status Binding::orderByName(std::span<const TensorView> tensors) {
     return {};
 
   std::string expected;
-  for (const Port &port : manifest.inputs())
+  for (const Port &port : manifest->inputs())
     appendItem(expected, joinText("'", port.name(), "' as ",
-                                  printPortType(manifest, port)));
+                                  printPortType(*manifest, port)));
   return refuse(problems, "; the plan takes ",
                 expected.empty() ? "no inputs" : expected);
 }
 
 Status Binding::checkElements() const {
-  for (int index = 0; index < manifest.inputs_size(); ++index) {
-    const Port &port = manifest.inputs(index);
+  for (int index = 0; index < manifest->inputs_size(); ++index) {
+    const Port &port = manifest->inputs(index);
     const TensorView &tensor = ordered[index];
     if (tensor.type != port.type())
       return refuse("input '", port.name(), "' has type ", nameOf(tensor.type),
-                    ", but the plan takes ", printPortType(manifest, port),
+                    ", but the plan takes ", printPortType(*manifest, port),
                     "; convert it to ", nameOf(port.type()));
     if (std::ssize(tensor.shape) != port.shape_size())
       return refuse("input '", port.name(), "' has shape ",
                     printShape(tensor.shape), ", but the plan takes ",
-                    printPortType(manifest, port), "; give it ",
+                    printPortType(*manifest, port), "; give it ",
                     port.shape_size(), " dimension(s)");
     if (denseSizeBytes(tensor.type, tensor.shape) != std::ssize(tensor.bytes))
       return refuse("input '", port.name(), "' has ", tensor.bytes.size(),
@@ -131,8 +137,8 @@ Status Binding::checkElements() const {
 }
 
 Status Binding::solveSymbols() {
-  for (int index = 0; index < manifest.symbols_size(); ++index) {
-    const Symbol &symbol = manifest.symbols(index);
+  for (int index = 0; index < manifest->symbols_size(); ++index) {
+    const Symbol &symbol = manifest->symbols(index);
     if (!symbol.has_from_input())
       continue;
     const Symbol::FromInput &source = symbol.from_input();
@@ -142,8 +148,8 @@ Status Binding::solveSymbols() {
     if (multiple % source.scale() != 0 || value < 0 || value > INT64_MAX)
       return refuse("input '", tensor.name, "' has shape ",
                     printShape(tensor.shape), ", but the plan takes ",
-                    printPortType(manifest, manifest.inputs(static_cast<int>(
-                                                source.input()))),
+                    printPortType(*manifest, manifest->inputs(static_cast<int>(
+                                                 source.input()))),
                     ", and no whole number ", symbol.name(),
                     " gives dimension ", source.dim(), " that extent");
     symbolValues[index] = static_cast<int64_t>(value);
@@ -152,13 +158,13 @@ Status Binding::solveSymbols() {
 }
 
 Status Binding::checkExtents() const {
-  for (int index = 0; index < manifest.inputs_size(); ++index) {
-    const Port &port = manifest.inputs(index);
+  for (int index = 0; index < manifest->inputs_size(); ++index) {
+    const Port &port = manifest->inputs(index);
     std::span<const int64_t> shape = ordered[index].shape;
     for (int dim = 0; dim < port.shape_size(); ++dim)
       if (shape[dim] != size(port.shape(dim)))
         return refuse("input '", port.name(), "' has shape ", printShape(shape),
-                      ", but the plan takes ", printPortType(manifest, port),
+                      ", but the plan takes ", printPortType(*manifest, port),
                       ", so dimension ", dim, " must be ",
                       size(port.shape(dim)), explain(port.shape(dim)));
   }
@@ -166,7 +172,7 @@ Status Binding::checkExtents() const {
 }
 
 Status Binding::checkGuards() const {
-  for (const Guard &guard : manifest.guards())
+  for (const Guard &guard : manifest->guards())
     if (size(guard.non_negative()) < 0)
       return refuse(
           "the inputs break a condition of the model: ", guard.message(),
@@ -195,14 +201,14 @@ Status Binding::layOutPorts() {
     }
     return {};
   };
-  RADDLE_TRY(layOut(manifest.inputs(), inputBlock));
-  return layOut(manifest.outputs(), outputBlock);
+  RADDLE_TRY(layOut(manifest->inputs(), inputBlock));
+  return layOut(manifest->outputs(), outputBlock);
 }
 
 std::string Binding::explain(uint32_t size) const {
   std::string origins;
-  for (uint32_t index : symbolsOf(manifest, size)) {
-    const Symbol &symbol = manifest.symbols(static_cast<int>(index));
+  for (uint32_t index : symbolsOf(*manifest, size)) {
+    const Symbol &symbol = manifest->symbols(static_cast<int>(index));
     appendItem(origins, joinText(symbol.name(), " = ", symbolValues[index]),
                "; ");
     // A rank that was given only the symbols has no tensors to quote.

@@ -23,7 +23,7 @@ struct PortBlock {
   uint64_t sizeBytes = 0;
 };
 
-/// Binding again allocates nothing.
+/// Binding again allocates nothing, and neither does assigning.
 class Binding {
 public:
   /// `manifest` must be valid, and outlive the binding.
@@ -34,6 +34,13 @@ public:
   Status bindInputs(std::span<const format::TensorView> tensors);
   /// Adopts the `symbols()` of another rank, but keeps this rank's coordinates.
   Status bindSymbols(std::span<const int64_t> values);
+
+  /// Gives meaning only to the sizes that do not depend on the inputs.
+  Status bindCoordinates() { return evaluateAt(0); }
+  /// Gives the sizes their values in that microbatch. Binding selects the
+  /// first.
+  Status selectMicrobatch(uint32_t index);
+  uint32_t microbatch() const { return selected; }
 
   /// The tensors of the last `bindInputs`, in the plan's order.
   std::span<const format::TensorView> tensors() const { return ordered; }
@@ -50,13 +57,15 @@ private:
   Status orderByName(std::span<const format::TensorView> tensors);
   Status checkElements() const;
   Status solveSymbols();
+  Status evaluateAt(uint32_t microbatch);
   Status checkExtents() const;
   Status checkGuards() const;
   Status layOutPorts();
   /// Says which inputs gave the symbols of `size` their values.
   std::string explain(uint32_t size) const;
 
-  const format::Manifest &manifest;
+  const format::Manifest *manifest;
+  uint32_t selected = 0;
   std::vector<format::TensorView> ordered;
   std::vector<int64_t> symbolValues;
   std::vector<int64_t> sizeValues;

@@ -1,149 +1,192 @@
-// Walks the tree of steps.
+// Places what lasts, and cuts a run into stretches at its hooks.
 
 #include "runtime/exec/Executor.h"
 
 #include "runtime/format/Manifest.h"
 
+#include <algorithm>
+
 namespace raddle::runtime {
 
 using namespace format;
+
+Executor::Executor(const Manifest &manifest, int rank,
+                   std::unique_ptr<Device> device,
+                   std::unique_ptr<Communicator> communicator)
+    : manifest(manifest), rank(rank), device(std::move(device)),
+      communicator(std::move(communicator)),
+      runner(manifest, rank, *this->device, *this->communicator, residents) {}
 
 Result<std::unique_ptr<Executor>>
 Executor::create(const PlanFile &plan, int rank, std::unique_ptr<Device> device,
                  std::unique_ptr<Communicator> communicator,
                  const std::string &weightsPath) {
-  std::unique_ptr<Executor> executor(new Executor(plan.manifest(), rank));
-  executor->device = std::move(device);
-  executor->communicator = std::move(communicator);
+  std::unique_ptr<Executor> executor(new Executor(
+      plan.manifest(), rank, std::move(device), std::move(communicator)));
   RADDLE_ASSIGN(RankWeights weights, plan.weights(rank, weightsPath));
-  RADDLE_ASSIGN(auto placed, executor->device->placeWeights(weights.recipes));
-  for (size_t index : weights.indices)
-    executor->weights.push_back(placed[index]);
+  RADDLE_TRY(executor->placeWeights(weights));
+  if (Status placed = executor->placeVariables(); !placed.ok())
+    return placed.error().within(plan.path());
   return executor;
 }
 
-Result<std::byte *> Executor::run(const Binding &runBinding,
+const Program &Executor::program() const { return programOf(manifest, rank); }
+
+Status Executor::placeWeights(const RankWeights &weights) {
+  std::vector<uint32_t> used = weightsUsedBy(program());
+  std::vector<Recipe> recipes;
+  std::map<size_t, size_t> places;
+  for (uint32_t weight : used)
+    if (places.emplace(weights.indices[weight], recipes.size()).second)
+      recipes.push_back(weights.recipes[weights.indices[weight]]);
+  RADDLE_ASSIGN(auto addresses, device->placeWeights(recipes));
+
+  residents.weights.resize(manifest.weights_size());
+  for (uint32_t weight : used) {
+    size_t place = places[weights.indices[weight]];
+    // Validation has shown that no step writes it.
+    residents.weights[weight] = {const_cast<std::byte *>(addresses[place]),
+                                 recipes[place].sizeBytes()};
+  }
+  return {};
+}
+
+Status Executor::placeVariables() {
+  RADDLE_ASSIGN(variableBoxes, boxesOf(manifest, rank));
+  if (variableBoxes.empty())
+    return {};
+  auto roomFor = [](const VariableBox &box) {
+    return alignUp(box.sizeBytes, Device::kVariableAlignmentBytes);
+  };
+  uint64_t totalBytes = 0;
+  for (const VariableBox &box : variableBoxes)
+    totalBytes += roomFor(box);
+  Result<std::byte *> block = device->placeVariables(totalBytes);
+  if (!block.ok() && block.error().code() == Code::OutOfMemory)
+    return Error(Code::OutOfMemory, block.error().message(),
+                 "; translate the model for more devices, or with "
+                 "--parallel zero=3");
+  RADDLE_ASSIGN(std::byte * next, std::move(block));
+  for (const VariableBox &box : variableBoxes)
+    residents.variables.emplace_back(std::exchange(next, next + roomFor(box)),
+                                     box.sizeBytes);
+  return {};
+}
+
+Status Executor::writeVariable(size_t index, const Recipe &values) {
+  RADDLE_TRY(values.check());
+  const VariableBox &box = variableBoxes[index];
+  if (values.shape() != box.shape)
+    return Error(Code::InvalidArgument, "a variable of shape ",
+                 printShape(box.shape), " cannot take values of shape ",
+                 printShape(values.shape()));
+  if (box.sizeBytes == 0)
+    return {};
+  return device->write(
+      residents.variables[index].data(),
+      values.cast(program().variables(static_cast<int>(index)).type()));
+}
+
+Status Executor::readVariable(size_t index, std::span<std::byte> target) {
+  DeviceBytes source = residents.variables[index];
+  if (target.size() != source.size())
+    return Error(Code::InvalidArgument, "a variable of ", source.size(),
+                 " bytes cannot be read into ", target.size());
+  return source.empty() ? Status() : device->read(source.data(), target);
+}
+
+void Executor::recordTo(Recorder *target) {
+  recorder = target;
+  // The time that it takes to record a step says nothing of the time to run it.
+  Recorder *ofSteps = device->defersSteps() ? nullptr : target;
+  runner.recordTo(ofSteps);
+  communicator->recordTo(ofSteps);
+}
+
+Result<std::byte *> Executor::run(const Binding &binding,
                                   std::span<const std::byte *const> inputs,
                                   std::byte *outputBlock) {
-  binding = &runBinding;
+  if (manifest.has_training())
+    return Error(Code::InvalidArgument,
+                 "the plan is for training; use `raddle train`, or translate "
+                 "the model without --mode train");
+  RADDLE_ASSIGN(Run run, describeRun(binding, inputs));
+  run.outputBlock = outputBlock;
+  run.needsOutputs = rank == outputRankOf(manifest);
+  return runStretch("run", run, rangeOf(program().steps()));
+}
+
+Status Executor::train(const Binding &binding,
+                       std::span<const std::byte *const> inputs,
+                       const StepHooks &hooks) {
+  RADDLE_TRY(checkTrains());
+  // Validation has shown that the steps are: some, COMMIT, some, CHECKPOINT.
+  StepRange steps = rangeOf(program().steps());
+  auto commit = std::ranges::find_if(steps, &Step::has_hook);
+
+  RADDLE_ASSIGN(Run run, describeRun(binding, inputs));
+  RADDLE_ASSIGN(std::byte * outputs,
+                runStretch("gradients", run, {steps.begin(), commit}));
+  if (hooks.commit)
+    RADDLE_TRY(timed(
+        recorder, "hook", [] { return "commit"; },
+        [&] { return hooks.commit(outputs); }));
+
+  run.stretch = Run::Stretch::Update;
+  run.needsOutputs = false;
+  RADDLE_TRY(runStretch("update", run, {commit + 1, steps.end() - 1}));
+  if (!hooks.checkpoint)
+    return {};
+  return timed(
+      recorder, "hook", [] { return "checkpoint"; },
+      std::cref(hooks.checkpoint));
+}
+
+Result<std::byte *>
+Executor::evaluate(const Binding &binding,
+                   std::span<const std::byte *const> inputs) {
+  RADDLE_TRY(checkTrains());
+  RADDLE_ASSIGN(Run run, describeRun(binding, inputs));
+  run.stretch = Run::Stretch::Evaluation;
+  return runStretch("evaluation", run, rangeOf(program().evaluation()));
+}
+
+Status Executor::checkTrains() const {
+  if (manifest.has_training())
+    return {};
+  return Error(Code::InvalidArgument, "the plan is not for training; translate "
+                                      "the model with --mode train");
+}
+
+Result<Run> Executor::describeRun(const Binding &binding,
+                                  std::span<const std::byte *const> inputs) {
   hostInputs.clear();
   for (size_t index = 0; index < inputs.size(); ++index)
     hostInputs.emplace_back(inputs[index],
-                            binding->inputs().entries[index].sizeBytes);
-  RADDLE_ASSIGN(uint64_t arenaBytes, layOutArena());
-  Run run = {.symbols = binding->symbols(),
-             .sizes = binding->sizes(),
+                            binding.inputs().entries[index].sizeBytes);
+  RADDLE_ASSIGN(uint64_t arenaBytes, runner.bind(binding));
+  return Run{.symbols = binding.symbols(),
              .inputs = hostInputs,
              .arenaBytes = arenaBytes,
-             .outputBytes = binding->outputs().sizeBytes,
-             .outputBlock = outputBlock,
-             .needsOutputs = rank == 0};
-  Result<std::byte *> outputs =
-      device->run(run, [this](const RunMemory &placed) {
-        memory = placed;
-        return runSteps(manifest.programs(0).steps(), nullptr);
-      });
+             .outputBytes = binding.outputs().sizeBytes};
+}
+
+Result<std::byte *> Executor::runStretch(const char *name, const Run &run,
+                                         StepRange steps) {
+  Device::Steps take = [this, &steps](const RunMemory &memory) {
+    return runner.run(steps, memory);
+  };
+  Result<std::byte *> outputs = timed(
+      recorder, "step", [&] { return name; },
+      [&] { return device->run(run, take); });
   if (outputs.ok())
     return outputs;
   communicator->abandon();
   if (outputs.error().code() == Code::OutOfMemory)
     return Error(Code::OutOfMemory, outputs.error().message(),
-                 "; use smaller inputs");
+                 "; use smaller inputs",
+                 manifest.has_training() ? ", or more microbatches" : "");
   return outputs;
-}
-
-Result<uint64_t> Executor::layOutArena() {
-  uint64_t arenaBytes = 0;
-  allocations.clear();
-  for (const Allocation &allocation : manifest.programs(0).allocations()) {
-    RADDLE_ASSIGN(int64_t sizeBytes, binding->count(allocation.size_bytes()));
-    Range range;
-    for (uint32_t below : allocation.rests_on())
-      range.beginBytes =
-          std::max(range.beginBytes, allocations[below].endBytes);
-    range.endBytes =
-        alignUp(range.beginBytes + sizeBytes, kBufferAlignmentBytes);
-    if (range.endBytes > kMaxBufferBytes)
-      return Error(Code::OutOfMemory, "the run needs more than ",
-                   range.endBytes, " bytes; use smaller inputs");
-    arenaBytes = std::max(arenaBytes, range.endBytes);
-    allocations.push_back(range);
-  }
-  return arenaBytes;
-}
-
-std::byte *Executor::addressOf(const Buffer &buffer, const Scope *scope) const {
-  uint32_t index = buffer.index();
-  // Validation has shown that no step writes an input or a weight.
-  switch (buffer.space()) {
-  case Buffer::INPUT:
-    return const_cast<std::byte *>(memory.inputs[index]);
-  case Buffer::WEIGHT:
-    return const_cast<std::byte *>(weights[index]);
-  case Buffer::OUTPUT:
-    return memory.outputs + binding->outputs().entries[index].offsetBytes;
-  case Buffer::ITERATION:
-    return addressOf(scope->iteration.buffers(static_cast<int>(index)),
-                     scope->outer);
-  default:
-    return memory.arena + allocations[index].beginBytes;
-  }
-}
-
-Status Executor::runSteps(const Steps &steps, const Scope *scope) {
-  for (const Step &step : steps) {
-    switch (step.action_case()) {
-    case Step::kLaunch:
-      RADDLE_TRY(launch(step, scope));
-      break;
-    case Step::kCollective:
-      RADDLE_TRY(startCollective(step, scope));
-      break;
-    case Step::kWait:
-      RADDLE_TRY(communicator->wait());
-      break;
-    case Step::kRepeat:
-      for (const Repeat::Iteration &iteration : step.repeat().iterations()) {
-        Scope inner = {iteration, scope};
-        RADDLE_TRY(runSteps(step.repeat().body(), &inner));
-      }
-      break;
-    case Step::ACTION_NOT_SET:
-      break;
-    }
-  }
-  return {};
-}
-
-Status Executor::launch(const Step &step, const Scope *scope) {
-  arguments.clear();
-  for (const auto *buffers : {&step.reads(), &step.writes()})
-    for (const Buffer &buffer : *buffers)
-      arguments.push_back(addressOf(buffer, scope));
-
-  KernelCall call = {.launch = step.launch(), .buffers = arguments};
-  const Kernel &kernel =
-      manifest.kernels(static_cast<int>(call.launch.kernel()));
-  RADDLE_ASSIGN(call.tasks, binding->count(kernel.tasks()));
-  RADDLE_ASSIGN(call.scratchBytes, binding->count(kernel.scratch_bytes()));
-  return device->launch(call);
-}
-
-Status Executor::startCollective(const Step &step, const Scope *scope) {
-  const Collective &collective = step.collective();
-  CollectiveCall call = {.kind = collective.kind(),
-                         .reduction = collective.reduction(),
-                         .type = collective.type(),
-                         .group =
-                             groupAlong(manifest, collective.mesh_axis(), rank),
-                         .input = addressOf(step.reads(0), scope),
-                         .output = addressOf(step.writes(0), scope)};
-  RADDLE_ASSIGN(call.rows, binding->count(collective.rows()));
-  RADDLE_ASSIGN(call.columns, binding->count(collective.columns()));
-  if (call.kind != Collective::ALL_REDUCE) {
-    RADDLE_ASSIGN(call.partColumns, binding->count(collective.part_columns()));
-  }
-  return communicator->start(call);
 }
 
 } // namespace raddle::runtime

@@ -3,9 +3,7 @@
 #ifndef RADDLE_RUNTIME_EXEC_EXECUTOR_H
 #define RADDLE_RUNTIME_EXEC_EXECUTOR_H
 
-#include "runtime/comm/Communicator.h"
-#include "runtime/device/Device.h"
-#include "runtime/exec/Binding.h"
+#include "runtime/exec/StepRunner.h"
 #include "runtime/format/PlanFile.h"
 #include "runtime/format/VariableBox.h"
 
@@ -58,43 +56,32 @@ public:
   Status readVariable(size_t index, std::span<std::byte> target);
 
   DeviceReport report() const { return device->report(); }
+  /// Gives `target` the spans of the runs that follow. Null stops it.
+  void recordTo(Recorder *target);
 
 private:
-  /// The iteration of each enclosing repeat, innermost first.
-  struct Scope {
-    const format::Repeat::Iteration &iteration;
-    const Scope *outer;
-  };
-  using Steps = google::protobuf::RepeatedPtrField<format::Step>;
+  Executor(const format::Manifest &manifest, int rank,
+           std::unique_ptr<Device> device,
+           std::unique_ptr<Communicator> communicator);
 
-  Executor(const format::Manifest &manifest, int rank)
-      : manifest(manifest), rank(rank) {}
-
-  /// Gives each allocation its offset, and returns the arena's size.
-  Result<uint64_t> layOutArena();
-  std::byte *addressOf(const format::Buffer &buffer, const Scope *scope) const;
-  Status runSteps(const Steps &steps, const Scope *scope);
-  Status launch(const format::Step &step, const Scope *scope);
-  Status startCollective(const format::Step &step, const Scope *scope);
+  Status placeWeights(const format::RankWeights &weights);
+  Status placeVariables();
+  Status checkTrains() const;
+  Result<Run> describeRun(const Binding &binding,
+                          std::span<const std::byte *const> inputs);
+  Result<std::byte *> runStretch(const char *name, const Run &run,
+                                 StepRange steps);
 
   const format::Manifest &manifest;
   int rank;
   std::unique_ptr<Device> device;
   /// It may use the device, so it is destroyed first.
   std::unique_ptr<Communicator> communicator;
-  std::vector<const std::byte *> weights;
   std::vector<format::VariableBox> variableBoxes;
-
-  // The run in progress.
-  struct Range {
-    uint64_t beginBytes = 0;
-    uint64_t endBytes = 0;
-  };
-  const Binding *binding = nullptr;
+  StepRunner::Residents residents;
+  StepRunner runner;
+  Recorder *recorder = nullptr;
   std::vector<HostBytes> hostInputs;
-  RunMemory memory;
-  std::vector<Range> allocations;
-  std::vector<void *> arguments;
 };
 
 } // namespace raddle::runtime

@@ -16,16 +16,19 @@ add_library(RaddleFormat STATIC
   ElementType.cpp
   FileDescriptor.cpp
   Manifest.cpp
+  ManifestValidator.cpp
   Mapping.cpp
   OutputFile.cpp
   PlanFile.cpp
   PlanWriter.cpp
+  ProgramValidator.cpp
   Recipe.cpp
   Safetensors.cpp
   Sizes.cpp
   StridedCopy.cpp
   StridedTensor.cpp
   Tensor.cpp
+  VariableBox.cpp
   WeightFiles.cpp
   WeightRecipe.cpp
   ${generated}

@@ -6,13 +6,71 @@
 #include "runtime/format/Plan.pb.h"
 #include "runtime/format/Status.h"
 
+#include <vector>
+
 namespace raddle::format {
+
+template <typename T> using List = google::protobuf::RepeatedPtrField<T>;
+
+/// `Transfer.channel` is below this.
+constexpr uint32_t kMaxChannels = 1 << 19;
 
 /// Checks every index and enumerator, so that readers need not. Blobs must lie
 /// within the first `blobsEndBytes` of the file.
 Status validate(const Manifest &manifest, uint64_t blobsEndBytes);
 
 int deviceCount(const Manifest &manifest);
+
+inline int ranksPerStage(const Manifest &manifest) {
+  return deviceCount(manifest) / manifest.programs_size();
+}
+
+inline int stageOf(const Manifest &manifest, int rank) {
+  return rank / ranksPerStage(manifest);
+}
+
+inline const Program &programOf(const Manifest &manifest, int rank) {
+  return manifest.programs(stageOf(manifest, rank));
+}
+
+/// The rank of `stage` that has the other coordinates of `rank`.
+inline int counterpartOf(const Manifest &manifest, int rank, uint32_t stage) {
+  int ranks = ranksPerStage(manifest);
+  return static_cast<int>(stage) * ranks + rank % ranks;
+}
+
+/// The rank that holds the outputs of inference.
+inline int outputRankOf(const Manifest &manifest) {
+  return deviceCount(manifest) - ranksPerStage(manifest);
+}
+
+inline uint32_t microbatchCount(const Manifest &manifest) {
+  return std::max(manifest.microbatches(), 1U);
+}
+
+/// Whether a checkpoint holds it.
+inline bool isState(const Variable &variable) {
+  return variable.kind() == Variable::TENSOR ||
+         variable.kind() == Variable::FIRST_MOMENT ||
+         variable.kind() == Variable::SECOND_MOMENT;
+}
+
+/// The indices in `Manifest.weights` that its steps mention, in order.
+std::vector<uint32_t> weightsUsedBy(const Program &program);
+
+struct StageChannel {
+  uint32_t fromStage = 0;
+  uint32_t toStage = 0;
+  uint32_t number = 0;
+
+  auto operator<=>(const StageChannel &) const = default;
+};
+
+/// The channels of all the stages, in order.
+std::vector<StageChannel> channelsOf(const Manifest &manifest);
+
+/// The code for each kind of chip. Empty unless the plan is for CUDA.
+std::vector<const CudaCode *> cudaCodesOf(const Manifest &manifest);
 
 /// The indices in `Manifest.blobs` of each form of the kernels.
 std::vector<uint32_t> codeBlobsOf(const Manifest &manifest);

@@ -96,15 +96,20 @@ PlanFile::sources(const std::string &weightsPath) const {
                       : std::vector<Recipe>();
 }
 
+static LeafFinder findLeavesIn(const PlanFile &plan,
+                               std::vector<Recipe> sources) {
+  return [&plan, sources = std::move(sources)](const WeightRecipe &leaf) {
+    return leaf.kind() == WeightRecipe::SOURCE
+               ? sources[leaf.index()]
+               : Recipe::bytes(plan.blob(leaf.index()), leaf.type(),
+                               statedShape(leaf));
+  };
+}
+
 Result<RankWeights> PlanFile::weights(int rank,
                                       const std::string &weightsPath) const {
   RADDLE_ASSIGN(std::vector<Recipe> found, sources(weightsPath));
-  auto findLeaf = [&](const WeightRecipe &leaf) {
-    return leaf.kind() == WeightRecipe::SOURCE
-               ? found[leaf.index()]
-               : Recipe::bytes(blob(leaf.index()), leaf.type(),
-                               statedShape(leaf));
-  };
+  LeafFinder findLeaf = findLeavesIn(*this, std::move(found));
   RankWeights weights;
   std::map<uint32_t, size_t> byBlob;
   for (const Weight &weight : contents.weights()) {
@@ -122,6 +127,29 @@ Result<RankWeights> PlanFile::weights(int rank,
     weights.recipes.push_back(std::move(recipe));
   }
   return weights;
+}
+
+Result<std::vector<Recipe>>
+PlanFile::firstValues(const std::string &weightsPath) const {
+  RADDLE_ASSIGN(std::vector<Recipe> found, sources(weightsPath));
+  LeafFinder findLeaf = findLeavesIn(*this, std::move(found));
+  // Each value maps the file anew, so its pages go when it has been read.
+  std::string openPath = joinText("/proc/self/fd/", file.get());
+  std::vector<Recipe> values;
+  for (const StateTensor &tensor : contents.training().tensors()) {
+    const Weight &weight = contents.weights(static_cast<int>(tensor.weight()));
+    if (weight.blobs().empty()) {
+      RADDLE_ASSIGN(Recipe recipe, assemble(weight.recipes(0), findLeaf));
+      values.push_back(std::move(recipe));
+      continue;
+    }
+    Shape shape = statedShape(tensor);
+    values.push_back(Recipe::file(
+        openPath,
+        contents.blobs(static_cast<int>(weight.blobs(0))).offset_bytes(),
+        tensor.type(), shape, denseStrides(shape)));
+  }
+  return values;
 }
 
 static void addBlobsOf(const WeightRecipe &recipe, std::set<uint32_t> &blobs) {

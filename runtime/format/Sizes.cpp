@@ -48,6 +48,43 @@ Status evaluateSizes(const Manifest &manifest, std::span<const int64_t> symbols,
   return {};
 }
 
+std::vector<Dependence> dependencesOf(const Manifest &manifest) {
+  std::vector<Dependence> found;
+  for (const Size &size : manifest.sizes()) {
+    Dependence dependence;
+    if (size.kind() == Size::SYMBOL) {
+      const Symbol &symbol = manifest.symbols(static_cast<int>(size.value()));
+      dependence = {symbol.has_from_input(), symbol.has_is_microbatch()};
+    } else if (size.kind() != Size::CONSTANT) {
+      Dependence lhs = found[size.lhs()];
+      Dependence rhs = found[size.rhs()];
+      dependence = {lhs.onInputs || rhs.onInputs,
+                    lhs.onMicrobatch || rhs.onMicrobatch};
+    }
+    found.push_back(dependence);
+  }
+  return found;
+}
+
+std::vector<int64_t> symbolsOnRank(const Manifest &manifest, int rank) {
+  std::vector<int64_t> values;
+  for (const Symbol &symbol : manifest.symbols())
+    values.push_back(symbol.has_mesh_axis()
+                         ? coordinateOf(manifest, rank, symbol.mesh_axis())
+                         : 0);
+  return values;
+}
+
+int coordinateOf(const Manifest &manifest, int rank, uint32_t axis) {
+  auto extentOf = [&](int index) {
+    return static_cast<int>(manifest.mesh(index).extent());
+  };
+  for (int inner = manifest.mesh_size() - 1; std::cmp_greater(inner, axis);
+       --inner)
+    rank /= extentOf(inner);
+  return rank % extentOf(static_cast<int>(axis));
+}
+
 namespace {
 /// How tightly the surrounding operator binds.
 enum class Binding { None, Sum, Product, Divisor };

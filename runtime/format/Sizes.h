@@ -16,6 +16,20 @@ namespace raddle::format {
 Status evaluateSizes(const Manifest &manifest, std::span<const int64_t> symbols,
                      std::span<int64_t> values);
 
+/// The kinds of symbol that a size depends on.
+struct Dependence {
+  bool onInputs = false;
+  bool onMicrobatch = false;
+};
+/// One for each size.
+std::vector<Dependence> dependencesOf(const Manifest &manifest);
+
+/// The value of each symbol on `rank`: its coordinates, and 0 for the others.
+std::vector<int64_t> symbolsOnRank(const Manifest &manifest, int rank);
+
+/// The coordinate of `rank` on `axis` of the mesh.
+int coordinateOf(const Manifest &manifest, int rank, uint32_t axis);
+
 /// Such as "2 * (seq - 1)".
 std::string printSize(const Manifest &manifest, uint32_t size);
 

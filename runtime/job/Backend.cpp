@@ -33,12 +33,9 @@ static Result<Backend> openCuda(const format::PlanFile &plan,
   ops::FunctionFinder find = createFunctionFinder(standIn);
   RADDLE_ASSIGN(auto device, CudaDevice::create(plan, options.rank, find));
 
-  std::vector<Group> groups;
-  groups.reserve(manifest.mesh_size());
-  for (int axis = 0; axis < manifest.mesh_size(); ++axis)
-    groups.push_back(groupAlong(manifest, axis, options.rank));
   RADDLE_ASSIGN(auto communicator,
-                createNcclCommunicator(device->queue(), find, groups,
+                createNcclCommunicator(device->queue(), find,
+                                       {manifest, options.rank},
                                        options.exchange, options.hangTimeout));
   return Backend{std::move(device), std::move(communicator)};
 #else

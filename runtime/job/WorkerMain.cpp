@@ -116,8 +116,10 @@ private:
       channel.send({Message::Kind::Done, encodeReport(executor->report())});
       RADDLE_TRY(awaitRun());
       RADDLE_TRY(mailbox.collect(binding, inputs));
-      RADDLE_TRY(executor->run(
-          binding, inputs, rank == 0 ? mailbox.outputBlock(binding) : nullptr));
+      RADDLE_TRY(executor->run(binding, inputs,
+                               rank == outputRankOf(plan->manifest())
+                                   ? mailbox.outputBlock(binding)
+                                   : nullptr));
     }
   }
 

@@ -3,6 +3,7 @@
 #include "tools/raddle/Commands.h"
 
 #include "runtime/exec/Binding.h"
+#include "runtime/exec/Footprint.h"
 #include "runtime/format/Manifest.h"
 #include "runtime/format/OutputFile.h"
 #include "runtime/format/PlanFile.h"
@@ -15,42 +16,32 @@
 #include <iomanip>
 #include <iostream>
 #include <nlohmann/json.hpp>
-#include <set>
 
 namespace raddle::cli {
 
 using namespace format;
 using Json = nlohmann::ordered_json;
-template <typename T> using List = google::protobuf::RepeatedPtrField<T>;
+using runtime::Footprint;
 
-/// How many steps with the given action one run takes.
-static uint64_t countSteps(const List<Step> &steps, Step::ActionCase action) {
-  uint64_t count = 0;
-  for (const Step &step : steps)
-    count += step.has_repeat() ? step.repeat().iterations_size() *
-                                     countSteps(step.repeat().body(), action)
-                               : step.action_case() == action;
-  return count;
+static Json numberOrNull(std::optional<uint64_t> number) {
+  return number ? Json(*number) : Json();
 }
 
-/// The parameters of the device that holds most. A shared blob counts once.
-static uint64_t weightBytesPerDevice(const Manifest &manifest) {
-  uint64_t most = 0;
-  for (int rank = 0; rank < deviceCount(manifest); ++rank) {
-    std::set<uint32_t> blobs;
-    uint64_t bytes = 0;
-    for (const Weight &weight : manifest.weights()) {
-      if (!weight.recipes().empty()) {
-        const WeightRecipe &recipe = partOf(weight.recipes(), rank);
-        bytes += denseSizeBytes(recipe.type(), statedShape(recipe)).value_or(0);
-      } else if (uint32_t blob = partOf(weight.blobs(), rank);
-                 weight.is_parameter() && blobs.insert(blob).second) {
-        bytes += manifest.blobs(static_cast<int>(blob)).size_bytes();
-      }
-    }
-    most = std::max(most, bytes);
-  }
-  return most;
+static const char *optimizerOf(const Manifest &manifest) {
+  return manifest.training().optimizer() == Training::ADAMW ? "adamw" : "sgd";
+}
+
+static Json describeTrainedTensors(const Manifest &manifest) {
+  Json list = Json::array();
+  for (const StateTensor &tensor : manifest.training().tensors())
+    if (tensor.trains())
+      list.push_back(
+          {{"name", tensor.names(0)},
+           {"dtype", nameOf(tensor.type())},
+           {"shape", statedShape(tensor)},
+           {"tied_names", std::vector<std::string>(tensor.names().begin() + 1,
+                                                   tensor.names().end())}});
+  return list;
 }
 
 static Json numberOrText(const std::string &text) {
@@ -64,6 +55,8 @@ static Json numberOrText(const std::string &text) {
 static Json describePorts(const Manifest &manifest, const List<Port> &ports) {
   Json list = Json::array();
   for (const Port &port : ports) {
+    if (port.setting() != Port::DATA)
+      continue;
     Json shape = Json::array();
     for (uint32_t index : port.shape()) {
       const Size &size = manifest.sizes(static_cast<int>(index));
@@ -90,12 +83,16 @@ static Json describeSources(const Manifest &manifest) {
   return list;
 }
 
-/// As `raddle translate --target` takes it.
+/// As `raddle translate --target` takes it. Several chips are joined by "+".
 static std::string targetOf(const Manifest &manifest) {
   if (!manifest.has_cuda_code())
     return "cpu";
-  const CudaCode &code = manifest.cuda_code();
-  return code.has_emulated() ? "cuda-emulated" : "cuda:" + code.chip();
+  if (manifest.cuda_code().has_emulated())
+    return "cuda-emulated";
+  std::string targets;
+  for (const CudaCode *code : cudaCodesOf(manifest))
+    targets += joinText(targets.empty() ? "" : "+", "cuda:", code->chip());
+  return targets;
 }
 
 /// The kernels that a library runs if it can, each with its kind of call.
@@ -111,7 +108,7 @@ libraryCallsOf(const Manifest &manifest) {
   return calls;
 }
 
-static void printJson(const Manifest &manifest) {
+static void printJson(const Manifest &manifest, const Footprint &busiest) {
   Json parallel = Json::object();
   for (const ParallelSetting &setting : manifest.parallel())
     parallel[setting.key()] = numberOrText(setting.value());
@@ -124,41 +121,57 @@ static void printJson(const Manifest &manifest) {
   const CpuCode &code = manifest.has_cuda_code()
                             ? manifest.cuda_code().emulated()
                             : manifest.cpu_code();
-  Json report = {
-      {"format_version", kPlanVersion},
-      {"producer", manifest.producer()},
-      {"inputs", describePorts(manifest, manifest.inputs())},
-      {"outputs", describePorts(manifest, manifest.outputs())},
-      {"guards", guards},
-      {"devices", deviceCount(manifest)},
-      {"parallel", parallel},
-      {"target", targetOf(manifest)},
-      {"triple", code.triple()},
-      {"cpu", code.cpu()},
-      {"features", std::vector<std::string>(code.features().begin(),
-                                            code.features().end())},
-      {"kernels", manifest.kernels_size()},
-      {"library_calls", calls},
-      {"launches", countSteps(manifest.programs(0).steps(), Step::kLaunch)},
-      {"collectives",
-       countSteps(manifest.programs(0).steps(), Step::kCollective)},
-      {"weight_bytes_per_device", weightBytesPerDevice(manifest)},
-      {"weightless", !manifest.sources().empty()},
-      {"needed_weights", describeSources(manifest)}};
+  Json report = {{"format_version", kPlanVersion},
+                 {"producer", manifest.producer()},
+                 {"inputs", describePorts(manifest, manifest.inputs())},
+                 {"outputs", describePorts(manifest, manifest.outputs())},
+                 {"guards", guards},
+                 {"mode", manifest.has_training() ? "train" : "infer"},
+                 {"devices", deviceCount(manifest)},
+                 {"parallel", parallel},
+                 {"target", targetOf(manifest)},
+                 {"triple", code.triple()},
+                 {"cpu", code.cpu()},
+                 {"features", std::vector<std::string>(code.features().begin(),
+                                                       code.features().end())},
+                 {"kernels", manifest.kernels_size()},
+                 {"library_calls", calls},
+                 {"launches", busiest.launches},
+                 {"collectives", busiest.collectives},
+                 {"sends", busiest.sends},
+                 {"weight_bytes_per_device", busiest.weightBytes},
+                 {"arena_bytes_per_device", numberOrNull(busiest.arenaBytes)},
+                 {"weightless", !manifest.sources().empty()},
+                 {"needed_weights", describeSources(manifest)}};
+  if (manifest.has_training())
+    report.update(
+        {{"optimizer", optimizerOf(manifest)},
+         {"optimizer_bytes_per_device", busiest.optimizerBytes},
+         {"gradient_bytes_per_device", busiest.gradientBytes},
+         {"activation_bytes_per_device", numberOrNull(busiest.activationBytes)},
+         {"trained_tensors", describeTrainedTensors(manifest)}});
   std::cout << report.dump(2, ' ', false, Json::error_handler_t::replace)
             << '\n';
 }
 
-static void printText(const Manifest &manifest) {
+static void printText(const Manifest &manifest, const Footprint &busiest) {
   auto line = [](const char *label, const auto &...pieces) {
     std::cout << std::left << std::setw(13) << label << joinText(pieces...)
               << '\n';
   };
   line("producer", manifest.producer());
-  for (const Port &port : manifest.inputs())
-    line("input", port.name(), ": ", runtime::printPortType(manifest, port));
-  for (const Port &port : manifest.outputs())
-    line("output", port.name(), ": ", runtime::printPortType(manifest, port));
+  auto listPorts = [&](const char *label, const List<Port> &ports) {
+    for (const Port &port : ports)
+      if (port.setting() == Port::DATA)
+        line(label, port.name(), ": ", runtime::printPortType(manifest, port));
+  };
+  listPorts("input", manifest.inputs());
+  listPorts("output", manifest.outputs());
+  const List<StateTensor> &state = manifest.training().tensors();
+  if (manifest.has_training())
+    line("trains", std::ranges::count_if(state, &StateTensor::trains), " of ",
+         state.size(), " tensor(s), which --json lists, with ",
+         optimizerOf(manifest));
   for (const Guard &guard : manifest.guards())
     line("requires", guard.message());
   std::string layout;
@@ -174,11 +187,21 @@ static void printText(const Manifest &manifest) {
   line("kernels", manifest.kernels_size());
   for (const auto &[kernel, call] : libraryCallsOf(manifest))
     line("library call", kernel, " (", call, ")");
-  line("launches", countSteps(manifest.programs(0).steps(), Step::kLaunch),
-       " per run");
-  line("collectives",
-       countSteps(manifest.programs(0).steps(), Step::kCollective), " per run");
-  line("weights", printBytes(weightBytesPerDevice(manifest)), " per device");
+  line("launches", busiest.launches, " per run");
+  line("collectives", busiest.collectives, " per run");
+  if (manifest.programs_size() > 1)
+    line("sends", busiest.sends, " per run");
+  auto memory = [&](const char *label, std::optional<uint64_t> bytes) {
+    line(label, bytes ? printBytes(*bytes) + " per device"
+                      : "as the inputs' shapes need");
+  };
+  memory("weights", busiest.weightBytes);
+  if (manifest.has_training()) {
+    memory("optimizer", busiest.optimizerBytes);
+    memory("gradients", busiest.gradientBytes);
+    memory("activations", busiest.activationBytes);
+  }
+  memory("arena", busiest.arenaBytes);
   if (!manifest.sources().empty())
     line("weightless", "--weights must give ", manifest.sources_size(),
          " tensor(s), which --json lists");
@@ -197,8 +220,12 @@ static Status extractCode(const PlanFile &plan,
   const CudaCode &cuda = plan.manifest().cuda_code();
   if (!plan.manifest().has_cuda_code() || cuda.has_emulated())
     return writeFile(folder / "kernels.so", plan.blob(blobs.front()));
-  RADDLE_TRY(writeFile(folder / "kernels.ptx", plan.blob(cuda.ptx())));
-  return writeFile(folder / "kernels.cubin", plan.blob(cuda.cubin()));
+  for (const CudaCode *code : cudaCodesOf(plan.manifest())) {
+    std::string stem = code == &cuda ? "kernels" : "kernels." + code->chip();
+    RADDLE_TRY(writeFile(folder / (stem + ".ptx"), plan.blob(code->ptx())));
+    RADDLE_TRY(writeFile(folder / (stem + ".cubin"), plan.blob(code->cubin())));
+  }
+  return {};
 }
 
 Status inspect(const Options &options) {
@@ -207,7 +234,10 @@ Status inspect(const Options &options) {
     RADDLE_TRY(plan.verifyWeights());
   if (!options.extractFolder.empty())
     RADDLE_TRY(extractCode(plan, options.extractFolder));
-  (options.json ? printJson : printText)(plan.manifest());
+  Result<Footprint> busiest = runtime::busiestFootprint(plan.manifest());
+  if (!busiest.ok())
+    return busiest.error().within(plan.path());
+  (options.json ? printJson : printText)(plan.manifest(), *busiest);
   return {};
 }
 

@@ -62,6 +62,11 @@
   X(ncclCommAbort)                                                             \
   X(ncclAllReduce)                                                             \
   X(ncclAllGather)                                                             \
-  X(ncclReduceScatter)
+  X(ncclReduceScatter)                                                         \
+  X(ncclAlltoAll)                                                              \
+  X(ncclSend)                                                                  \
+  X(ncclRecv)                                                                  \
+  X(ncclGroupStart)                                                            \
+  X(ncclGroupEnd)
 
 #endif // RADDLE_RUNTIME_DEVICE_CUDA_API_H

@@ -57,31 +57,63 @@ CudaDevice::placeWeights(std::span<const format::Recipe> weights) {
   std::byte *start = weightMemory.data();
   for (const format::Recipe &weight : weights) {
     addresses.push_back(start);
-    std::byte *next = std::exchange(start, start + aligned(weight.sizeBytes()));
-    RADDLE_TRY(weight.stream([&](HostBytes piece) {
-      return uploader.upload(std::exchange(next, next + piece.size()), piece);
-    }));
+    RADDLE_TRY(upload(start, weight));
+    start += aligned(weight.sizeBytes());
   }
   RADDLE_TRY(graphs.finish());
   return addresses;
+}
+
+Status CudaDevice::upload(std::byte *target, const format::Recipe &values) {
+  return values.stream([&](HostBytes piece) {
+    return uploader.upload(std::exchange(target, target + piece.size()), piece);
+  });
+}
+
+Result<std::byte *> CudaDevice::placeVariables(uint64_t sizeBytes) {
+  Gpu::Scope scope(gpu);
+  RADDLE_TRY(scope.status());
+  RADDLE_ASSIGN(variableMemory, gpu.allocate(sizeBytes, "the variables"));
+  RADDLE_TRY(gpu.driver.cuMemsetD8Async(
+      *variableMemory.address, 0, variableMemory.sizeBytes, graphs.stream()));
+  RADDLE_TRY(graphs.finish());
+  return variableMemory.data();
+}
+
+Status CudaDevice::write(std::byte *target, const format::Recipe &values) {
+  Gpu::Scope scope(gpu);
+  RADDLE_TRY(scope.status());
+  RADDLE_TRY(upload(target, values));
+  return graphs.finish();
+}
+
+Status CudaDevice::read(const std::byte *source, std::span<std::byte> target) {
+  Gpu::Scope scope(gpu);
+  RADDLE_TRY(scope.status());
+  RADDLE_TRY(gpu.driver.cuMemcpyDtoHAsync(target.data(), toDevice(source),
+                                          target.size(), graphs.stream()));
+  return graphs.finish();
 }
 
 Result<std::byte *> CudaDevice::run(const Run &run, const Steps &steps) {
   Gpu::Scope scope(gpu);
   RADDLE_TRY(scope.status());
   RADDLE_ASSIGN(RunMemory memory, layOut(run));
+  launches = &launchesOf[run.stretch];
   auto record = [&]() -> Status {
-    current = &run;
-    launchCount = 0;
-    RADDLE_TRY(steps(memory));
-    return graphs.reserve(faults, launches.size() * sizeof(KernelFault),
-                          "the kernels' faults");
+    // A recording that fails must not cut short the list of an older graph.
+    std::vector<const format::Launch *> known = std::exchange(*launches, {});
+    if (Status recorded = steps(memory); !recorded.ok()) {
+      *launches = std::move(known);
+      return recorded;
+    }
+    return graphs.reserve(faults, faultBytes(), "the kernels' faults");
   };
-  RADDLE_ASSIGN(CUgraphExec graph, graphs.graphFor(run.symbols, record));
+  RADDLE_ASSIGN(CUgraphExec graph, graphs.graphFor(run, record));
   RADDLE_TRY(replay(graph, run, memory));
 
   const auto *fault = reinterpret_cast<const KernelFault *>(hostFaults.data());
-  for (const format::Launch *launch : launches)
+  for (const format::Launch *launch : *launches)
     RADDLE_TRY(checkFault(*launch, *fault++));
   if (!run.needsOutputs || !run.outputBlock)
     return hostOutputs.data();
@@ -107,16 +139,15 @@ Result<RunMemory> CudaDevice::layOut(const Run &run) {
 }
 
 Status CudaDevice::launch(const KernelCall &call) {
-  size_t faultSlot = launchCount++;
-  if (faultSlot == launches.size())
-    launches.push_back(&call.launch);
+  size_t faultSlot = launches->size();
+  launches->push_back(&call.launch);
   if (call.tasks == 0)
     return {};
 
   const format::Kernel &kernel =
       plan.manifest().kernels(static_cast<int>(call.launch.kernel()));
   if (kernel.call_case() != format::Kernel::CALL_NOT_SET) {
-    RADDLE_ASSIGN(bool isAccepted, recordLibraryCall(kernel, call.buffers));
+    RADDLE_ASSIGN(bool isAccepted, recordLibraryCall(kernel, call));
     if (isAccepted)
       return {};
     fallbacks.insert(call.launch.kernel());
@@ -124,10 +155,20 @@ Status CudaDevice::launch(const KernelCall &call) {
   return recordKernel(kernel, call, faultSlot);
 }
 
+Status CudaDevice::copyRows(const RowCopy &copy) {
+  graphs.record([this, copy] {
+    return gpu.copyRows({copy.target, copy.targetPitchBytes},
+                        {copy.source, copy.rowBytes}, copy.rowBytes, copy.rows,
+                        graphs.stream());
+  });
+  return {};
+}
+
 Result<bool> CudaDevice::recordLibraryCall(const format::Kernel &kernel,
-                                           std::span<void *const> buffers) {
+                                           const KernelCall &call) {
+  std::span<void *const> buffers = call.buffers;
   RADDLE_ASSIGN(auto prepared,
-                libraries->prepare({kernel, current->sizes, buffers}));
+                libraries->prepare({kernel, call.sizes, buffers}));
   if (!prepared)
     return false;
   // Calls follow each other on one stream, so they can share it.
@@ -155,7 +196,7 @@ Status CudaDevice::recordKernel(const format::Kernel &kernel,
     values.push_back(toDevice(buffer));
   size_t faultParameter = values.size();
   values.emplace_back();
-  values.insert(values.end(), current->symbols.begin(), current->symbols.end());
+  values.insert(values.end(), call.symbols.begin(), call.symbols.end());
 
   graphs.record([this, &kernel, values, faultParameter, faultSlot,
                  function = kernels.functions[call.launch.kernel()],
@@ -177,14 +218,14 @@ Status CudaDevice::recordKernel(const format::Kernel &kernel,
 Status CudaDevice::replay(CUgraphExec graph, const Run &run,
                           const RunMemory &memory) {
   // Pinning memory can wait for the GPU, so it comes before any collective.
-  uint64_t faultBytes = launches.size() * sizeof(KernelFault);
   uint64_t outputBytes = run.needsOutputs ? run.outputBytes : 0;
-  RADDLE_TRY(reservePinned(hostFaults, faultBytes));
+  RADDLE_TRY(reservePinned(hostFaults, faultBytes()));
   RADDLE_TRY(reservePinned(hostOutputs, outputBytes));
 
   const Driver &driver = gpu.driver;
   CUstream stream = graphs.stream();
-  for (size_t index = 0; index < run.inputs.size(); ++index)
+  bool continues = run.stretch == Run::Stretch::Update;
+  for (size_t index = 0; !continues && index < run.inputs.size(); ++index)
     RADDLE_TRY(uploader.upload(const_cast<std::byte *>(memory.inputs[index]),
                                run.inputs[index]));
   RADDLE_TRY(
@@ -192,9 +233,9 @@ Status CudaDevice::replay(CUgraphExec graph, const Run &run,
   RADDLE_TRY(driver.cuEventRecord(*started, stream));
   RADDLE_TRY(driver.cuGraphLaunch(graph, stream));
   RADDLE_TRY(driver.cuEventRecord(*ended, stream));
-  if (faultBytes != 0)
+  if (faultBytes() != 0)
     RADDLE_TRY(driver.cuMemcpyDtoHAsync(hostFaults.data(), *faults.address,
-                                        faultBytes, stream));
+                                        faultBytes(), stream));
   if (outputBytes != 0)
     RADDLE_TRY(driver.cuMemcpyDtoHAsync(
         hostOutputs.data(), toDevice(memory.outputs), outputBytes, stream));
@@ -203,7 +244,7 @@ Status CudaDevice::replay(CUgraphExec graph, const Run &run,
 
   float milliseconds = 0;
   RADDLE_TRY(driver.cuEventElapsedTime(&milliseconds, *started, *ended));
-  runSeconds = milliseconds / 1000.0;
+  runSeconds = (continues ? runSeconds.value_or(0) : 0) + milliseconds / 1000.0;
   return {};
 }
 

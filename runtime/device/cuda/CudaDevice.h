@@ -9,11 +9,12 @@
 #include "runtime/device/cuda/KernelModule.h"
 #include "runtime/device/cuda/Uploader.h"
 
+#include <map>
 #include <set>
 
 namespace raddle::runtime {
 
-/// A run is the upload of its inputs, the launch of one CUDA graph, and the
+/// A stretch is the upload of its inputs, the launch of one CUDA graph, and the
 /// download of its faults and outputs.
 class CudaDevice final : public Device {
 public:
@@ -28,22 +29,29 @@ public:
 
   Result<std::vector<const std::byte *>>
   placeWeights(std::span<const format::Recipe> weights) override;
+  Result<std::byte *> placeVariables(uint64_t sizeBytes) override;
+  Status write(std::byte *target, const format::Recipe &values) override;
+  Status read(const std::byte *source, std::span<std::byte> target) override;
   Result<std::byte *> run(const Run &run, const Steps &steps) override;
   Status launch(const KernelCall &call) override;
+  Status copyRows(const RowCopy &copy) override;
+  bool defersSteps() const override { return true; }
   DeviceReport report() const override;
 
 private:
   explicit CudaDevice(const format::PlanFile &plan) : plan(plan) {}
   Status load(int rank, const ops::FunctionFinder &find);
 
+  Status upload(std::byte *target, const format::Recipe &values);
   /// Finds the run's inputs and outputs a place above its arena.
   Result<RunMemory> layOut(const Run &run);
   /// Returns false if the library refuses the call.
   Result<bool> recordLibraryCall(const format::Kernel &kernel,
-                                 std::span<void *const> buffers);
+                                 const KernelCall &call);
   Status recordKernel(const format::Kernel &kernel, const KernelCall &call,
                       size_t faultSlot);
   Status replay(CUgraphExec graph, const Run &run, const RunMemory &memory);
+  uint64_t faultBytes() const { return launches->size() * sizeof(KernelFault); }
   Status reservePinned(PinnedMemory &memory, uint64_t sizeBytes);
 
   const format::PlanFile &plan;
@@ -53,6 +61,7 @@ private:
   KernelModule kernels;
   std::unique_ptr<ops::Libraries> libraries;
   GpuMemory weightMemory;
+  GpuMemory variableMemory;
   GpuMemory runMemory;
   GpuMemory workspace;
   /// One `KernelFault` for each of `launches`.
@@ -65,15 +74,15 @@ private:
   /// Last, so that the graphs go before all that they use.
   GraphQueue graphs{gpu};
 
-  /// Every run has the same launches, though some may be empty.
-  std::vector<const format::Launch *> launches;
+  /// For each stretch, which always has the same launches, though some may be
+  /// empty.
+  std::map<Run::Stretch, std::vector<const format::Launch *>> launchesOf;
   std::set<uint32_t> fallbacks;
   std::optional<double> runSeconds;
 
   // The run in progress.
-  const Run *current = nullptr;
+  std::vector<const format::Launch *> *launches = nullptr;
   std::vector<const std::byte *> inputs;
-  size_t launchCount = 0;
 };
 
 } // namespace raddle::runtime

@@ -85,4 +85,36 @@ Result<Owned<CUevent>> Gpu::createEvent(CUevent_flags flags) const {
   return Owned(event, driver.cuEventDestroy);
 }
 
+Status Gpu::order(CUstream earlier, CUevent event, CUstream later) const {
+  RADDLE_TRY(driver.cuEventRecord(event, earlier));
+  return driver.cuStreamWaitEvent(later, event, /*Flags=*/0);
+}
+
+Status Gpu::copy(const std::byte *target, const std::byte *source,
+                 size_t sizeBytes, CUstream stream) const {
+  if (sizeBytes == 0 || target == source)
+    return {};
+  return driver.cuMemcpyDtoDAsync(toDevice(target), toDevice(source), sizeBytes,
+                                  stream);
+}
+
+Status Gpu::copyRows(GpuRows target, GpuRows source, size_t rowBytes,
+                     size_t rows, CUstream stream) const {
+  if (rows <= 1 || rowBytes == 0)
+    return copy(target.first, source.first, rows * rowBytes, stream);
+  // The 2-D copy may refuse a pitch that cuMemAllocPitch did not choose.
+  CUDA_MEMCPY3D box = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                       .srcDevice = toDevice(source.first),
+                       .srcPitch = source.pitchBytes,
+                       .srcHeight = rows,
+                       .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                       .dstDevice = toDevice(target.first),
+                       .dstPitch = target.pitchBytes,
+                       .dstHeight = rows,
+                       .WidthInBytes = rowBytes,
+                       .Height = rows,
+                       .Depth = 1};
+  return driver.cuMemcpy3DAsync(&box, stream);
+}
+
 } // namespace raddle::runtime

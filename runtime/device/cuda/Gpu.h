@@ -23,6 +23,12 @@ struct PinnedMemory {
   uint64_t sizeBytes = 0;
 };
 
+/// Rows of bytes on the GPU, each `pitchBytes` after the last.
+struct GpuRows {
+  const std::byte *first;
+  size_t pitchBytes;
+};
+
 /// It uses the GPU's primary context, as cuBLASLt, cuDNN and NCCL do. What
 /// makes something needs a `Scope`.
 class Gpu {
@@ -58,6 +64,14 @@ public:
   Result<Owned<CUstream>> createStream() const;
   Result<Owned<CUevent>>
   createEvent(CUevent_flags flags = CU_EVENT_DISABLE_TIMING) const;
+
+  /// Has what follows on `later` wait for what is on `earlier` now.
+  Status order(CUstream earlier, CUevent event, CUstream later) const;
+  // These enqueue a copy within the GPU, which may be empty or in place.
+  Status copy(const std::byte *target, const std::byte *source,
+              size_t sizeBytes, CUstream stream) const;
+  Status copyRows(GpuRows target, GpuRows source, size_t rowBytes, size_t rows,
+                  CUstream stream) const;
 
   Driver driver;
   /// Such as "GPU 0 (NVIDIA H100)".

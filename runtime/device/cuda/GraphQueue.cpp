@@ -32,9 +32,10 @@ Status GraphQueue::finish() {
                : gpu.driver.cuStreamSynchronize(stream());
 }
 
-bool GraphQueue::bringToFront(std::span<const int64_t> symbols) {
+bool GraphQueue::bringToFront(const Run &run) {
   auto found = std::ranges::find_if(graphs, [&](const Graph &graph) {
-    return std::ranges::equal(graph.symbols, symbols);
+    return graph.stretch == run.stretch &&
+           std::ranges::equal(graph.symbols, run.symbols);
   });
   if (found == graphs.end())
     return false;
@@ -42,7 +43,7 @@ bool GraphQueue::bringToFront(std::span<const int64_t> symbols) {
   return true;
 }
 
-Status GraphQueue::addGraph(std::span<const int64_t> symbols) {
+Status GraphQueue::addGraph(const Run &run) {
   // NCCL requires that ranks launch graphs that they captured together. Their
   // memory grows at different times, so what one drops, all must drop.
   if (peers) {
@@ -58,7 +59,8 @@ Status GraphQueue::addGraph(std::span<const int64_t> symbols) {
   CUgraphExec executable = nullptr;
   RADDLE_TRY(
       gpu.driver.cuGraphInstantiateWithFlags(&executable, *graph, /*flags=*/0));
-  graphs.push_front({{symbols.begin(), symbols.end()},
+  graphs.push_front({run.stretch,
+                     {run.symbols.begin(), run.symbols.end()},
                      std::exchange(commands, {}),
                      {executable, gpu.driver.cuGraphExecDestroy}});
   return {};

@@ -3,6 +3,7 @@
 #ifndef RADDLE_RUNTIME_DEVICE_CUDA_GRAPHQUEUE_H
 #define RADDLE_RUNTIME_DEVICE_CUDA_GRAPHQUEUE_H
 
+#include "runtime/device/Device.h"
 #include "runtime/device/cuda/Gpu.h"
 
 #include <list>
@@ -36,14 +37,14 @@ public:
   /// Null if there are none.
   void setPeers(Peers *others) { peers = others; }
 
-  /// The graph for `symbols`, valid until the next call. If there is none, it
-  /// captures the commands that `steps` records.
+  /// The graph for the stretch and the symbols of `run`, valid until the next
+  /// call. If there is none, it captures the commands that `steps` records.
   template <typename Steps>
-  Result<CUgraphExec> graphFor(std::span<const int64_t> symbols, Steps steps) {
-    if (!bringToFront(symbols)) {
+  Result<CUgraphExec> graphFor(const Run &run, Steps steps) {
+    if (!bringToFront(run)) {
       commands.clear();
       RADDLE_TRY(steps());
-      RADDLE_TRY(addGraph(symbols));
+      RADDLE_TRY(addGraph(run));
     }
     return *graphs.front().executable;
   }
@@ -62,13 +63,14 @@ public:
 
 private:
   struct Graph {
+    Run::Stretch stretch;
     std::vector<int64_t> symbols;
     std::vector<Command> commands;
     Owned<CUgraphExec> executable;
   };
 
-  bool bringToFront(std::span<const int64_t> symbols);
-  Status addGraph(std::span<const int64_t> symbols);
+  bool bringToFront(const Run &run);
+  Status addGraph(const Run &run);
   Result<Owned<CUgraph>> capture();
 
   Owned<CUstream> compute;

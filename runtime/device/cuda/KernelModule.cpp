@@ -5,17 +5,30 @@
 #include "runtime/device/HostCpu.h"
 #include "runtime/format/Manifest.h"
 
+#include <algorithm>
+
 namespace raddle::runtime {
 
 static std::string_view textOf(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char *>(bytes.data()), bytes.size()};
 }
 
+/// The code for the newest chip that is no newer than `gpu`, or else for the
+/// oldest.
+static const format::CudaCode &chooseCode(const Gpu &gpu,
+                                          const format::Manifest &manifest) {
+  return *std::ranges::max(
+      format::cudaCodesOf(manifest), {}, [&](const format::CudaCode *code) {
+        int chip = format::computeCapabilityOf(*code).value_or(0);
+        return chip <= gpu.computeCapability ? chip : -chip;
+      });
+}
+
 /// What `cuModuleLoadData` takes. A string ends PTX with the zero that it
 /// needs.
 static Result<std::string> chooseImage(const Gpu &gpu,
                                        const format::PlanFile &plan) {
-  const format::CudaCode &code = plan.manifest().cuda_code();
+  const format::CudaCode &code = chooseCode(gpu, plan.manifest());
   int planned = format::computeCapabilityOf(code).value_or(0);
   if (gpu.computeCapability < planned)
     return Error(Code::Unsupported, "the plan is for ", code.chip(), ", but ",

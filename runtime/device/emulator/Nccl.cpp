@@ -13,6 +13,7 @@
 #include <cstring>
 #include <iostream>
 #include <random>
+#include <set>
 
 namespace raddle::emulator {
 
@@ -24,27 +25,44 @@ struct Communicator {
   /// What the real library's helper thread would be doing. It gets on only when
   /// the state is polled, so a caller that does not poll loses its collective.
   std::function<ncclResult_t()> background;
+  /// A communicator does one thing at a time.
+  Sequence sequence;
+  /// The peers that a transfer has connected it to.
+  std::set<int> connected;
   /// Shared with each graph that has captured a collective.
   std::shared_ptr<void> captureToken = std::make_shared<char>();
 };
 
-enum class Kind : uint64_t { AllReduce, AllGather, ReduceScatter };
+enum class Kind : uint32_t {
+  AllReduce,
+  AllGather,
+  ReduceScatter,
+  AllToAll,
+  Transfer
+};
 
 /// What all the ranks must agree on. It opens each message.
 struct Signature {
   Kind kind;
   ncclDataType_t type;
   ncclRedOp_t reduction;
+  /// For a transfer, the rank that sends.
+  int sender;
   uint64_t count;
 };
 static_assert(std::has_unique_object_representations_v<Signature>);
 
+/// A transfer is a collective of two, so a send ends only when its receive has
+/// begun: the real library buffers no large message.
 struct Collective {
   Signature signature;
   format::ElementType type;
   std::span<const std::byte> input;
   std::span<std::byte> output;
   std::shared_ptr<Communicator> communicator;
+  /// The other rank of a transfer.
+  std::optional<int> peer;
+  CUstream stream;
   std::optional<Exchange> exchange;
 
   Result<bool> operator()();
@@ -54,6 +72,9 @@ struct Collective {
 
 static Handles<ncclComm_t, std::shared_ptr<Communicator>> communicators;
 static std::string lastError;
+/// The calls of the thread's open group.
+static thread_local std::vector<Collective> grouped;
+static thread_local int groupDepth = 0;
 
 static ncclResult_t reject(ncclResult_t code, std::string reason) {
   lastError = std::move(reason);
@@ -86,15 +107,22 @@ static std::optional<format::ElementType> convert(ncclDataType_t type) {
 }
 
 void Collective::combine() {
+  if (peer) {
+    std::copy_n(exchange->messages[*peer].data() + sizeof signature,
+                output.size(), output.data());
+    return;
+  }
+  size_t ranks = exchange->messages.size();
+  bool reduces = signature.kind == Kind::AllReduce ||
+                 signature.kind == Kind::ReduceScatter;
+  size_t partBytes = reduces ? output.size() : output.size() / ranks;
   size_t skippedBytes = sizeof signature;
-  if (signature.kind == Kind::ReduceScatter)
-    skippedBytes += communicator->peers->rank() * output.size();
-  for (size_t rank = 0; rank < exchange->messages.size(); ++rank) {
+  if (signature.kind == Kind::ReduceScatter || signature.kind == Kind::AllToAll)
+    skippedBytes += communicator->peers->rank() * partBytes;
+  for (size_t rank = 0; rank < ranks; ++rank) {
     const std::byte *term = exchange->messages[rank].data() + skippedBytes;
-    if (signature.kind == Kind::AllGather) {
-      std::memcpy(&output[rank * input.size()], term, input.size());
-    } else if (rank == 0) {
-      std::memcpy(output.data(), term, output.size());
+    if (!reduces || rank == 0) {
+      std::memcpy(&output[rank * partBytes], term, partBytes);
     } else {
       // Two at a time, since a ring rounds after each term.
       const std::byte *terms[] = {output.data(), term};
@@ -117,17 +145,19 @@ Result<bool> Collective::operator()() {
     return Error(Code::Internal,
                  "a collective's buffer is not within one device allocation");
   if (!exchange) {
-    std::vector<std::byte> message(sizeof signature + input.size());
+    std::vector<std::byte> message(
+        sizeof signature +
+        (peer ? std::max(input.size(), output.size()) : input.size()));
     std::memcpy(message.data(), &signature, sizeof signature);
     std::ranges::copy(input, message.begin() + sizeof signature);
-    exchange = peers->begin(std::move(message));
+    exchange = peers->begin(message, peer);
   }
   Result<bool> isDone = peers->advance(*exchange);
-  for (int peer = 0; peer < peers->rankCount(); ++peer)
-    if (exchange->receivedBytes[peer] >= sizeof signature &&
-        std::memcmp(exchange->messages[peer].data(), &signature,
+  for (int rank = 0; rank < peers->rankCount(); ++rank)
+    if (exchange->receivedBytes[rank] >= sizeof signature &&
+        std::memcmp(exchange->messages[rank].data(), &signature,
                     sizeof signature) != 0)
-      return Error(Code::Internal, "ranks ", peers->rank(), " and ", peer,
+      return Error(Code::Internal, "ranks ", peers->rank(), " and ", rank,
                    " are in different collectives");
   if (!isDone.ok()) {
     communicator->state = reject(isDone.error());
@@ -146,11 +176,43 @@ static bool overlapsWrongly(const Collective &collective, int rank) {
   size_t offsetBytes = part.size() == whole.size() ? 0 : rank * part.size();
   return part.data() < whole.data() + whole.size() &&
          whole.data() < part.data() + part.size() &&
-         part.data() != whole.data() + offsetBytes;
+         (part.data() != whole.data() + offsetBytes ||
+          collective.signature.kind == Kind::AllToAll);
+}
+
+/// Leaves the calls to the helper thread of their one communicator.
+static ncclResult_t launch(const std::vector<Collective> &calls) {
+  if (calls.empty())
+    return ncclSuccess;
+  Communicator &communicator = *calls.front().communicator;
+  communicator.background = [calls, &communicator] {
+    for (const Collective &call : calls)
+      if (CUresult code = enqueueInSequence(call.stream, communicator.sequence,
+                                            call, communicator.captureToken);
+          code != CUDA_SUCCESS)
+        return rejectForDriver(code);
+    return ncclSuccess;
+  };
+  return communicator.state = ncclInProgress;
+}
+
+static ncclResult_t checkTransfer(Communicator &communicator, int peer,
+                                  CUstream stream) {
+  const Peers &peers = *communicator.peers;
+  if (peer < 0 || peer >= peers.rankCount() || peer == peers.rank())
+    return reject(ncclInvalidArgument, "the peer is not another rank");
+  if (groupDepth != 0)
+    return reject(ncclInvalidUsage, "the emulator lacks grouped transfers");
+  if (isCapturing(stream) && !communicator.connected.contains(peer))
+    return reject(ncclInvalidUsage, "the first transfer with a peer waits for "
+                                    "that peer's host, so it is not captured");
+  communicator.connected.insert(peer);
+  return ncclSuccess;
 }
 
 static ncclResult_t start(Signature signature, const void *input, void *output,
-                          ncclComm_t handle, CUstream stream) {
+                          ncclComm_t handle, CUstream stream,
+                          std::optional<int> peer = {}) {
   std::lock_guard lock(driverMutex());
   std::shared_ptr<Communicator> *found = communicators.find(handle);
   if (!found)
@@ -168,24 +230,39 @@ static ncclResult_t start(Signature signature, const void *input, void *output,
   if (signature.count == 0)
     return ncclSuccess;
 
-  auto bytesOf = [&](Kind isWholeIn) {
-    return signature.count * format::widthBytes(*type) *
-           (signature.kind == isWholeIn ? communicator.peers->rankCount() : 1);
+  int rank = communicator.peers->rank();
+  if (peer) {
+    if (ncclResult_t result = checkTransfer(communicator, *peer, stream);
+        result != ncclSuccess)
+      return result;
+    signature.sender = input ? rank : *peer;
+  }
+  auto bytesOf = [&](const void *buffer, Kind isWholeIn) -> size_t {
+    bool isWhole =
+        signature.kind == isWholeIn || signature.kind == Kind::AllToAll;
+    return peer && !buffer
+               ? 0
+               : signature.count * format::widthBytes(*type) *
+                     (isWhole ? communicator.peers->rankCount() : 1);
   };
   Collective collective{
       signature,
       *type,
-      {static_cast<const std::byte *>(input), bytesOf(Kind::ReduceScatter)},
-      {static_cast<std::byte *>(output), bytesOf(Kind::AllGather)},
-      *found};
-  if (overlapsWrongly(collective, communicator.peers->rank()))
+      {static_cast<const std::byte *>(input),
+       bytesOf(input, Kind::ReduceScatter)},
+      {static_cast<std::byte *>(output), bytesOf(output, Kind::AllGather)},
+      *found,
+      peer,
+      stream};
+  if (overlapsWrongly(collective, rank))
     return reject(ncclInvalidArgument, "the buffers overlap, but not in place");
-  communicator.background = [=] {
-    CUresult code = enqueueAttempt(stream, collective,
-                                   collective.communicator->captureToken);
-    return code == CUDA_SUCCESS ? ncclSuccess : rejectForDriver(code);
-  };
-  return communicator.state = ncclInProgress;
+  if (groupDepth == 0)
+    return launch({collective});
+  if (!grouped.empty() && grouped.front().communicator != *found)
+    return reject(ncclInvalidUsage,
+                  "the emulator lacks groups of several communicators");
+  grouped.push_back(collective);
+  return ncclSuccess;
 }
 
 } // namespace raddle::emulator
@@ -278,14 +355,14 @@ ncclResult_t ncclCommAbort(ncclComm_t handle) {
 ncclResult_t ncclAllReduce(const void *input, void *output, size_t count,
                            ncclDataType_t type, ncclRedOp_t reduction,
                            ncclComm_t handle, cudaStream_t stream) {
-  return start({Kind::AllReduce, type, reduction, count}, input, output, handle,
-               stream);
+  return start({Kind::AllReduce, type, reduction, 0, count}, input, output,
+               handle, stream);
 }
 
 ncclResult_t ncclAllGather(const void *input, void *output, size_t inputCount,
                            ncclDataType_t type, ncclComm_t handle,
                            cudaStream_t stream) {
-  return start({Kind::AllGather, type, ncclSum, inputCount}, input, output,
+  return start({Kind::AllGather, type, ncclSum, 0, inputCount}, input, output,
                handle, stream);
 }
 
@@ -293,6 +370,37 @@ ncclResult_t ncclReduceScatter(const void *input, void *output,
                                size_t outputCount, ncclDataType_t type,
                                ncclRedOp_t reduction, ncclComm_t handle,
                                cudaStream_t stream) {
-  return start({Kind::ReduceScatter, type, reduction, outputCount}, input,
+  return start({Kind::ReduceScatter, type, reduction, 0, outputCount}, input,
                output, handle, stream);
+}
+
+ncclResult_t ncclAlltoAll(const void *input, void *output, size_t count,
+                          ncclDataType_t type, ncclComm_t handle,
+                          cudaStream_t stream) {
+  return start({Kind::AllToAll, type, ncclSum, 0, count}, input, output, handle,
+               stream);
+}
+
+ncclResult_t ncclSend(const void *input, size_t count, ncclDataType_t type,
+                      int peer, ncclComm_t handle, cudaStream_t stream) {
+  return start({Kind::Transfer, type, ncclSum, 0, count}, input, nullptr,
+               handle, stream, peer);
+}
+
+ncclResult_t ncclRecv(void *output, size_t count, ncclDataType_t type, int peer,
+                      ncclComm_t handle, cudaStream_t stream) {
+  return start({Kind::Transfer, type, ncclSum, 0, count}, nullptr, output,
+               handle, stream, peer);
+}
+
+ncclResult_t ncclGroupStart() {
+  ++groupDepth;
+  return ncclSuccess;
+}
+
+ncclResult_t ncclGroupEnd() {
+  std::lock_guard lock(driverMutex());
+  if (groupDepth == 0)
+    return reject(ncclInvalidUsage, "no group is open");
+  return --groupDepth == 0 ? launch(std::exchange(grouped, {})) : ncclSuccess;
 }

@@ -95,9 +95,12 @@ Result<bool> Peers::connect() {
          }) == rankCount() - 1;
 }
 
-Exchange Peers::begin(std::vector<std::byte> message) const {
+Exchange Peers::begin(const std::vector<std::byte> &message,
+                      std::optional<int> only) const {
   std::vector<size_t> progress(rankCount());
-  progress[ownRank] = message.size();
+  for (int rank = 0; rank < rankCount(); ++rank)
+    if (rank == ownRank || rank != only.value_or(rank))
+      progress[rank] = message.size();
   return {std::vector(rankCount(), message), progress, progress};
 }
 

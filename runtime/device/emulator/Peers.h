@@ -25,7 +25,9 @@ public:
                               int device);
 
   Result<bool> connect();
-  Exchange begin(std::vector<std::byte> message) const;
+  /// With `only`, the other ranks take no part.
+  Exchange begin(const std::vector<std::byte> &message,
+                 std::optional<int> only) const;
   Result<bool> advance(Exchange &exchange) const;
 
   int rank() const { return ownRank; }

@@ -48,6 +48,18 @@ inline WorkGraph pendingWork;
 CUresult enqueueAttempt(CUstream handle, Attempt work,
                         std::shared_ptr<void> retained = nullptr);
 
+/// Work that runs in the order of its enqueuing, whatever its streams.
+struct Sequence {
+  NodeId last = NodeId::None;
+  /// The capture that `lastCaptured` is in.
+  std::weak_ptr<Capture> capture;
+  NodeId lastCaptured = NodeId::None;
+};
+
+/// As `enqueueAttempt`, but after the last work of `sequence` too.
+CUresult enqueueInSequence(CUstream handle, Sequence &sequence, Attempt work,
+                           std::shared_ptr<void> retained);
+
 /// For a call that may synchronise: fails, and spoils the capture, if a capture
 /// is under way whose mode forbids such calls.
 CUresult checkNoCapture();

@@ -47,6 +47,22 @@ CUresult enqueueAttempt(CUstream handle, Attempt work,
   return CUDA_SUCCESS;
 }
 
+CUresult enqueueInSequence(CUstream handle, Sequence &sequence, Attempt work,
+                           std::shared_ptr<void> retained) {
+  RADDLE_ENTER_CONTEXT();
+  RADDLE_RESOLVE(stream, streams, handle);
+  std::shared_ptr<Capture> capture = stream->capture;
+  if (capture && capture != sequence.capture.lock())
+    sequence = {.last = sequence.last, .capture = capture};
+  WorkGraph &graph = capture ? capture->graph.work : pendingWork;
+  NodeId &tail = capture ? stream->capturedTail : stream->tail;
+  NodeId &last = capture ? sequence.lastCaptured : sequence.last;
+  tail = graph.add(nullptr, {tail, last});
+  RADDLE_CU_TRY(enqueueAttempt(handle, std::move(work), std::move(retained)));
+  last = tail;
+  return CUDA_SUCCESS;
+}
+
 CUresult enqueue(CUstream stream, Work work) {
   return enqueueAttempt(stream, [work = std::move(work)]() -> Result<bool> {
     RADDLE_TRY(work());

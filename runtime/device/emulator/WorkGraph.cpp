@@ -3,6 +3,7 @@
 #include "runtime/device/emulator/WorkGraph.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 namespace raddle::emulator {
@@ -29,27 +30,39 @@ NodeId WorkGraph::addCopy(const WorkGraph &graph, NodeId after) {
 }
 
 Result<bool> WorkGraph::advanceTo(NodeId goal) {
-  std::vector<NodeId> stack = {goal};
+  struct Visit {
+    NodeId node;
+    /// Whether what it comes after has had its chance.
+    bool isSecond;
+  };
+  ++passes;
+  std::vector<Visit> stack = {{goal, false}};
   while (!stack.empty()) {
-    auto found = nodes.find(stack.back());
-    if (found == nodes.end()) {
-      stack.pop_back();
+    auto [id, isSecond] = stack.back();
+    stack.pop_back();
+    auto found = nodes.find(id);
+    if (found == nodes.end())
       continue;
-    }
     Node &node = found->second;
-    std::erase_if(node.after, [&](NodeId other) { return !contains(other); });
-    if (!node.after.empty()) {
-      stack.insert(stack.end(), node.after.rbegin(), node.after.rend());
+    if (!isSecond) {
+      if (std::exchange(node.pass, passes) == passes)
+        continue;
+      stack.push_back({id, true});
+      for (NodeId earlier : node.after | std::views::reverse)
+        stack.push_back({earlier, false});
       continue;
     }
+    std::erase_if(node.after, [&](NodeId other) { return !contains(other); });
+    if (!node.after.empty())
+      continue;
     if (node.work) {
       RADDLE_ASSIGN(bool isDone, node.work());
       if (!isDone)
-        return false;
+        continue;
     }
     nodes.erase(found);
   }
-  return true;
+  return !contains(goal);
 }
 
 bool WorkGraph::joinsAt(NodeId goal) const {

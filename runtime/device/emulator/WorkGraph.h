@@ -26,7 +26,8 @@ public:
   NodeId addCopy(const WorkGraph &graph, NodeId after);
 
   /// Runs `goal`, and nothing but what it depends on: whatever the program
-  /// forgot to wait for does not happen. False if it has to wait.
+  /// forgot to wait for does not happen. False if it has to wait, which holds
+  /// up only what depends on the work that is waiting.
   Result<bool> advanceTo(NodeId goal);
   /// Whether `goal` depends on all the work.
   bool joinsAt(NodeId goal) const;
@@ -36,7 +37,10 @@ private:
   struct Node {
     Attempt work;
     std::vector<NodeId> after;
+    /// The last `advanceTo` that reached it.
+    uint64_t pass = 0;
   };
+  uint64_t passes = 0;
   /// Each comes after what it depends on.
   std::map<NodeId, Node> nodes;
 };

@@ -70,9 +70,8 @@ public:
     std::vector<CollectiveCall> batch = std::exchange(calls, {});
     std::vector<HostBytes> inputs;
     for (const CollectiveCall &call : batch) {
-      inputs.emplace_back(call.input, bytesIn(call, Collective::ALL_GATHER));
-      inputs.emplace_back(call.output,
-                          bytesIn(call, Collective::REDUCE_SCATTER));
+      inputs.emplace_back(call.input, call.inputBytes());
+      inputs.emplace_back(call.output, call.outputBytes());
     }
     std::vector<CollectiveCall> staged = batch;
     auto steps = [&](const RunMemory &memory) -> Status {
@@ -95,16 +94,14 @@ public:
     return {};
   }
 
+  Status send(const TransferCall &) override { return unsupported(); }
+  Status receive(const TransferCall &) override { return unsupported(); }
+  Status flush() override { return {}; }
   void abandon() override { calls.clear(); }
 
 private:
-  /// The size of a buffer that is only this member's part in `partKind`.
-  static size_t bytesIn(const CollectiveCall &call, Collective::Kind partKind) {
-    int64_t columns = call.columns;
-    if (call.kind == partKind)
-      columns = std::clamp<int64_t>(
-          columns - call.group.self * call.partColumns, 0, call.partColumns);
-    return call.rows * columns * widthBytes(call.type);
+  static Error unsupported() {
+    return Error(Code::Unsupported, "transfers are tested with whole plans");
   }
 
   Backend backend;

@@ -1,0 +1,25 @@
+// Finds a rank's groups and links in a manifest.
+
+#include "runtime/comm/Group.h"
+
+namespace raddle::runtime {
+
+Neighbours::Neighbours(const format::Manifest &manifest, int rank) {
+  for (int axis = 0; axis < manifest.mesh_size(); ++axis)
+    groups.push_back(groupAlong(manifest, axis, rank));
+
+  uint32_t stage = stageOf(manifest, rank);
+  std::vector<size_t> outgoingCounts(manifest.programs_size());
+  for (const format::StageChannel &channel : channelsOf(manifest)) {
+    size_t place = outgoingCounts[channel.fromStage]++;
+    bool isOutgoing = channel.fromStage == stage;
+    if (!isOutgoing && channel.toStage != stage)
+      continue;
+    uint32_t other = isOutgoing ? channel.toStage : channel.fromStage;
+    links.push_back(
+        {counterpartOf(manifest, rank, other), channel.number, isOutgoing});
+    placesAtSender.push_back(place);
+  }
+}
+
+} // namespace raddle::runtime

@@ -1,0 +1,88 @@
+// Hands a program's steps to a device and a communicator.
+
+#ifndef RADDLE_RUNTIME_EXEC_STEPRUNNER_H
+#define RADDLE_RUNTIME_EXEC_STEPRUNNER_H
+
+#include "runtime/comm/Communicator.h"
+#include "runtime/device/Device.h"
+#include "runtime/exec/ArenaLayout.h"
+
+namespace raddle::runtime {
+
+/// Memory on the device.
+using DeviceBytes = std::span<std::byte>;
+
+/// Neighbouring steps of one list.
+using StepRange = std::span<const format::Step *const>;
+
+inline StepRange
+rangeOf(const google::protobuf::RepeatedPtrField<format::Step> &steps) {
+  return {steps.data(), static_cast<size_t>(steps.size())};
+}
+
+class StepRunner {
+public:
+  /// What lasts from run to run.
+  struct Residents {
+    /// One for each of `Manifest.weights`; empty unless a step mentions it.
+    std::vector<DeviceBytes> weights;
+    std::vector<DeviceBytes> variables;
+  };
+
+  /// The arguments must outlive the runner.
+  StepRunner(const format::Manifest &manifest, int rank, Device &device,
+             Communicator &communicator, const Residents &residents);
+
+  /// Takes the sizes of the next run, and returns that of its arena.
+  Result<uint64_t> bind(const Binding &runBinding);
+  /// `steps` hold no hook. Their sends have arrived when the device finishes.
+  Status run(StepRange steps, const RunMemory &placed);
+
+  /// Null stops the recording.
+  void recordTo(Recorder *target) { recorder = target; }
+
+private:
+  /// The iteration of each enclosing repeat, innermost first.
+  struct Scope {
+    const format::Repeat::Iteration &iteration;
+    const Scope *outer;
+  };
+
+  DeviceBytes find(const format::Buffer &buffer, const Scope *scope) const;
+  /// The start of a buffer, if it has `sizeBytes`.
+  Result<std::byte *> find(const format::Buffer &buffer, const Scope *scope,
+                           uint64_t sizeBytes) const;
+
+  Status runSteps(StepRange steps, const Scope *scope);
+  Status call(const format::Call &call);
+  Status launch(const format::Step &step, const Scope *scope);
+  bool isSkipped(const format::Collective &collective) const;
+  /// Starts the first of `steps`.
+  Status startCollective(StepRange steps, const Scope *scope);
+  Result<CollectiveCall> describeCollective(const format::Step &step,
+                                            const Scope *scope) const;
+  Status wait();
+  Status transfer(const format::Step &step, const Scope *scope);
+
+  const format::Manifest &manifest;
+  const format::Program &program;
+  int rank;
+  Device &device;
+  Communicator &communicator;
+  const Residents &residents;
+  Recorder *recorder = nullptr;
+
+  // The run in progress.
+  /// The run's, at the microbatch of the call in progress.
+  Binding binding;
+  ArenaLayout layout;
+  RunMemory memory;
+  /// For each collective under way, oldest first: whether the communicator has
+  /// it.
+  std::vector<bool> awaited;
+  std::vector<void *> arguments;
+};
+
+} // namespace raddle::runtime
+
+#endif // RADDLE_RUNTIME_EXEC_STEPRUNNER_H
