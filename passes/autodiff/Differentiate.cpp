@@ -33,23 +33,30 @@ static bool isForward(func::FuncOp function) {
 static SmallVector<Operation *> withVariablesLate(Block &block) {
   SmallVector<Operation *> order;
   DenseSet<Operation *> fromVariables, waiting;
-  auto place = [&](auto &place, Operation *op) -> void {
-    for (Value operand : op->getOperands())
-      if (waiting.erase(operand.getDefiningOp()))
-        place(place, operand.getDefiningOp());
-    order.push_back(op);
+  // A gain goes before the norm that it follows. The norm's backward kernel
+  // then comes first, and leaves the normalized rows for the gain's gradient.
+  size_t slot = 0;
+  auto placeOperands = [&](auto &self, Operation *op) -> void {
+    for (Value operand : op->getOperands()) {
+      if (Operation *source = operand.getDefiningOp(); waiting.erase(source)) {
+        self(self, source);
+        order.insert(order.begin() + slot++, source);
+      }
+    }
   };
   for (Operation &op : block.without_terminator()) {
-    bool waits = op.getNumResults() != 0 && !isa<plan::ReceiveOp>(op) &&
-                 llvm::all_of(op.getOperands(), [&](Value operand) {
-                   return fromVariables.contains(operand.getDefiningOp());
-                 });
-    if (waits) {
+    if (op.getNumResults() != 0 && !isa<plan::ReceiveOp>(op) &&
+        llvm::all_of(op.getOperands(), [&](Value operand) {
+          return fromVariables.contains(operand.getDefiningOp());
+        })) {
       fromVariables.insert(&op);
       waiting.insert(&op);
-    } else {
-      place(place, &op);
+      continue;
     }
+    if (!op.hasTrait<graph::Pointwise>() && !op.hasTrait<graph::View>())
+      slot = order.size() + isa<plan::LayerOp>(op);
+    placeOperands(placeOperands, &op);
+    order.push_back(&op);
   }
   return order;
 }
