@@ -1,4 +1,5 @@
 add_subdirectory(raise)
+add_subdirectory(simulate)
 add_subdirectory(search)
 add_subdirectory(partition)
 add_subdirectory(autodiff)

@@ -33,12 +33,12 @@ static void cutStages(OpPassManager &passes, Options) {
 }
 
 static void differentiate(OpPassManager &passes, Options options) {
-  if (!options.optimizer.empty())
+  if (!options.search.optimizer.empty())
     passes.addPass(createDifferentiatePass());
 }
 
 static void formStep(OpPassManager &passes, Options options) {
-  passes.addPass(createAddOptimizerPass({options.optimizer}));
+  passes.addPass(createAddOptimizerPass({options.search.optimizer}));
   passes.addPass(createOrderCallsPass());
   passes.addPass(createPlaceHooksPass());
 }
@@ -60,7 +60,7 @@ constexpr Phase kPhases[] = {
     {"raise", raise},
     {"search",
      [](OpPassManager &passes, Options options) {
-       buildSearchPipeline(passes, options.parallel);
+       buildSearchPipeline(passes, options.search);
      }},
     {"shard",
      [](OpPassManager &passes, Options) { buildShardPipeline(passes); }},

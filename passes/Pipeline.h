@@ -3,7 +3,7 @@
 #ifndef RADDLE_PASSES_PIPELINE_H
 #define RADDLE_PASSES_PIPELINE_H
 
-#include "passes/search/ParallelOptions.h"
+#include "passes/search/SearchRequest.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"
@@ -14,11 +14,11 @@ namespace raddle {
 struct PipelineOptions {
   /// As `Target::named` takes it.
   std::string target;
+  /// In a mixed cluster: the newer chips, for which the plan holds code too.
+  std::vector<std::string> otherTargets;
   /// "f32", "bf16", "f16", or empty for the model's own types.
   std::string precision;
-  /// "sgd" or "adamw" for a model in training, or else empty.
-  std::string optimizer;
-  ParallelOptions parallel;
+  SearchRequest search;
 };
 
 struct Phase {

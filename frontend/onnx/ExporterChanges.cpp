@@ -44,7 +44,7 @@ struct Contents {
 static std::vector<Contents> mapTrainedTensors(ModelState &state) {
   std::vector<Contents> all;
   for (const ModelState::Entry &entry : state.entries()) {
-    if (entry.role != ModelState::Role::Trains)
+    if (entry.role != ModelState::Role::Trains || entry.tensor.file.empty())
       continue;
     const StateTensor &tensor = entry.tensor;
     auto bytes = llvm::MemoryBuffer::getFileSlice(

@@ -62,6 +62,8 @@ static bool isTermOfRotation(Operation *product, Value x) {
 }
 
 static bool holdsMask(WeightOp weight) {
+  if (weight.getFile().empty())
+    return false;
   bool isZero = true;
   for (APFloat element : readWeight(weight).getValues<APFloat>()) {
     if (element.convertToDouble() <= -kMaskMagnitude)

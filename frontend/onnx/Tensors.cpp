@@ -132,6 +132,13 @@ static Value externalWeight(ModelBuilder &b, OnnxModelFile &file,
   SmallVector<int64_t> strides(type.getRank(), 1);
   for (int64_t dim = type.getRank() - 1; dim > 0; --dim)
     strides[dim - 1] = strides[dim] * type.getDimSize(dim);
+  // ONNX gives such a location to data that was never written to a file.
+  if (location.starts_with("#"))
+    return b.create<graph::WeightOp>(
+        graph::TensorType::get(
+            graph::constantShape(b.getContext(), type.getShape()),
+            type.getElementType()),
+        name, /*file=*/"", /*offsetBytes=*/0, strides);
   return b.weight(name, file.locate(location), offsetBytes, type.getShape(),
                   strides, type.getElementType());
 }
@@ -164,9 +171,10 @@ Value importTensor(ModelBuilder &b, OnnxModelFile &file,
                   : kind == TensorKind::State       ? 0
                   : kind == TensorKind::Initializer ? 1
                                                     : kMaxConstantFloats;
-  if (type.getNumElements() > limit)
+  auto stored = weight.getDefiningOp<graph::WeightOp>();
+  if (type.getNumElements() > limit || stored.getFile().empty())
     return weight;
-  return b.constant(readWeight(weight.getDefiningOp<graph::WeightOp>()));
+  return b.constant(readWeight(stored));
 }
 
 } // namespace raddle::frontend

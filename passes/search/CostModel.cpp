@@ -2,21 +2,26 @@
 
 #include "passes/search/CostModel.h"
 
+#include "passes/simulate/Kernels.h"
+
 #include "llvm/ADT/MapVector.h"
 
 #include <cmath>
 
 namespace raddle {
 
-double CostModel::evaluate(Size size) {
-  auto [entry, isNew] = exampleSizes.try_emplace(size);
-  if (isNew)
-    entry->second = static_cast<double>(graph::evaluateExample(size, module));
-  return entry->second;
+CostModel::CostModel(ModuleOp module, dist::MeshAttr mesh,
+                     const cluster::NodeType &nodes)
+    : amounts(module), mesh(mesh), device(nodes.device) {
+  int64_t stride = 1;
+  for (StringAttr axis : llvm::reverse(mesh.getAxes())) {
+    groups[axis] = simulate::Group(nodes, mesh.getExtent(axis), stride);
+    stride *= mesh.getExtent(axis);
+  }
 }
 
 double CostModel::shareOf(graph::SplitAttr split) {
-  double units = std::max(evaluate(split.getUnits()), 1.0);
+  double units = std::max(amounts.evaluate(split.getUnits()), 1.0);
   auto ranks = static_cast<double>(mesh.getExtent(split.getAxis()));
   return std::ceil(units / ranks) / units;
 }
@@ -25,14 +30,14 @@ double CostModel::localBytes(Type tensor) {
   auto type = cast<graph::TensorType>(tensor);
   auto bytes = static_cast<double>(type.getElementBytes());
   for (Size extent : type.getShape())
-    bytes *= evaluate(extent);
+    bytes *= amounts.evaluate(extent);
   for (graph::SplitAttr split : type.getSplits())
     bytes *= shareOf(split);
   return bytes;
 }
 
 double CostModel::readSeconds(Type tensor) {
-  return localBytes(tensor) / hardware.memoryBytesPerSecond;
+  return simulate::memorySeconds(device, localBytes(tensor));
 }
 
 double CostModel::opSeconds(Operation *op, const graph::Signature &signature,
@@ -45,7 +50,7 @@ double CostModel::opSeconds(Operation *op, const graph::Signature &signature,
         shares[split.getAxis()] = shareOf(split);
   auto flops = static_cast<double>(signature.flopsPerPoint);
   for (const graph::Factor &factor : signature.factors)
-    flops *= factor.isCounted ? evaluate(factor.extent) : 1;
+    flops *= factor.isCounted ? amounts.evaluate(factor.extent) : 1;
   for (auto [axis, share] : shares)
     flops *= share;
 
@@ -62,7 +67,13 @@ double CostModel::opSeconds(Operation *op, const graph::Signature &signature,
                          ? std::min(readSeconds(type), readSeconds(result))
                          : readSeconds(type);
   }
-  return flops / hardware.flopsPerSecond + memorySeconds;
+  auto elementBytes = double(cast<graph::TensorType>(result).getElementBytes());
+  // Only products have faster instructions for narrow floats.
+  bool isProduct = isa<graph::MatmulOp, graph::ConvOp, graph::AttentionOp>(op);
+  const cluster::MatrixRate &rate =
+      isProduct ? simulate::matrixRate(device, std::max(elementBytes, 2.0))
+                : device.f32;
+  return flops / rate.sustained + memorySeconds;
 }
 
 double CostModel::reshardSeconds(Type from, Type to, StringAttr axis) {
@@ -72,34 +83,12 @@ double CostModel::reshardSeconds(Type from, Type to, StringAttr axis) {
     return 0;
   Type whole = dist::withLayout(from, axis, {});
   double zeroingSeconds = after.isPartial() ? readSeconds(whole) : 0;
-  if (before.isReplicated())
+  std::optional<simulate::Collective> kind = collectiveBetween(before, after);
+  if (!kind)
     return zeroingSeconds;
-
-  // A ring sends all but one rank's part to gather or to scatter, and an
-  // all-reduce does both.
-  bool scatters = before.isPartial() && after.isSplit();
-  double rounds = before.isPartial() && !scatters ? 2 : 1;
-  auto ranks = static_cast<double>(mesh.getExtent(axis));
-  double sentBytes = rounds * localBytes(whole) * (ranks - 1) / ranks;
-  return hardware.linkLatencySeconds * std::ceil(std::log2(ranks)) +
-         sentBytes / hardware.linkBytesPerSecond + readSeconds(from) +
+  bool scatters = kind == simulate::Collective::ReduceScatter;
+  return groups.at(axis).seconds(*kind, localBytes(whole)) + readSeconds(from) +
          readSeconds(scatters ? to : whole) + zeroingSeconds;
-}
-
-Prediction CostModel::predict(func::FuncOp function) {
-  Roles roles(function);
-  Prediction prediction;
-  for (Operation &op : function.getOps()) {
-    if (auto reshard = dyn_cast<dist::ReshardOp>(op))
-      prediction.communicationSeconds +=
-          reshardSeconds(reshard.getInput().getType(), reshard.getType(),
-                         reshard.getAxisAttr());
-    else if (roles.of(&op) == Role::Computed)
-      prediction.computeSeconds +=
-          opSeconds(&op, dist::LayoutRules(&op).getSignature(),
-                    op.getOperandTypes(), op.getResult(0).getType(), roles);
-  }
-  return prediction;
 }
 
 } // namespace raddle

@@ -97,7 +97,9 @@ static llvm::Error countDevices(std::optional<int64_t> devices,
     if (key.isAxis)
       pinned = std::min(pinned * options.pinned(key.name).value_or(1),
                         kMaxCount + 1);
-  bool hasFreeAxis = !options.pinned("dp") || !options.pinned("tp");
+  bool hasFreeAxis = llvm::any_of(kKeys, [&](const Key &key) {
+    return key.isAxis && !options.pinned(key.name);
+  });
   options.devices = devices.value_or(pinned);
   if (options.devices < 1 || options.devices > kMaxCount)
     return wrongUsage("the number of devices must be from 1 to " +
@@ -105,7 +107,7 @@ static llvm::Error countDevices(std::optional<int64_t> devices,
   if (hasFreeAxis ? options.devices % pinned != 0 : options.devices != pinned)
     return wrongUsage("--parallel " + options.pinsAsText() + " needs " +
                       (hasFreeAxis ? "a multiple of " : "") + Twine(pinned) +
-                      " devices, but --devices is " + Twine(options.devices));
+                      " devices, but there are " + Twine(options.devices));
   return llvm::Error::success();
 }
 

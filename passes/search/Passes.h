@@ -3,7 +3,7 @@
 #ifndef RADDLE_PASSES_SEARCH_PASSES_H
 #define RADDLE_PASSES_SEARCH_PASSES_H
 
-#include "passes/search/ParallelOptions.h"
+#include "passes/search/SearchRequest.h"
 
 #include "mlir/Pass/Pass.h"
 
@@ -14,7 +14,7 @@ namespace raddle {
 #include "passes/search/Passes.h.inc"
 
 /// Chooses the mesh and every tensor's sharding, and records `dist.parallel`.
-void buildSearchPipeline(OpPassManager &passes, const ParallelOptions &options);
+void buildSearchPipeline(OpPassManager &passes, const SearchRequest &request);
 
 } // namespace raddle
 

@@ -1,7 +1,13 @@
 // Chooses the mesh, and the layout of every tensor on it.
 
+#include "passes/search/SearchLayout.h"
+
+#include "dialects/graph/Training.h"
+#include "dialects/plan/Routines.h"
 #include "passes/search/ApplyLayout.h"
+#include "passes/search/ModelProfiles.h"
 #include "passes/search/Passes.h"
+#include "passes/simulate/WhatIf.h"
 
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -10,135 +16,243 @@ namespace raddle {
 #define GEN_PASS_DEF_SEARCHLAYOUTPASS
 #include "passes/search/Passes.h.inc"
 
+using simulate::Choice;
+using simulate::formatBytes;
+using simulate::formatSeconds;
+using simulate::Simulation;
+
+std::string describeExampleSizes(ModuleOp module) {
+  SetVector<Size> symbols;
+  for (Value input : module.lookupSymbol<func::FuncOp>("main").getArguments())
+    for (Size extent : graph::shapeOf(input))
+      symbols.insert_range(graph::symbolsOf(extent));
+  SmallVector<std::string> sizes;
+  for (Size symbol : symbols)
+    sizes.push_back(symbol.str() + "=" +
+                    std::to_string(graph::evaluateExample(symbol, module)));
+  return llvm::join(sizes, ", ");
+}
+
+/// The largest first dimension of an input.
+static int64_t countBatchRows(func::FuncOp model) {
+  int64_t rows = 1;
+  for (Value input : model.getArguments())
+    if (ArrayRef<Size> shape = graph::shapeOf(input); !shape.empty())
+      rows = std::max(rows, graph::evaluateExample(shape[0], model));
+  return rows;
+}
+
+static void liftMemoryLimit(cluster::Cluster &cluster) {
+  for (cluster::NodeType &nodes : cluster.nodeTypes)
+    nodes.device.memoryBytes = std::numeric_limits<float>::max();
+}
+
 namespace {
 
-/// A copy of the model, laid out on one mesh.
-struct Candidate {
-  ParallelOptions settings;
-  dist::MeshAttr mesh;
-  OwningOpRef<func::FuncOp> function;
-  Prediction prediction;
+class Planner {
+public:
+  Planner(func::FuncOp model, const SearchRequest &request)
+      : model(model), module(model->getParentOfType<ModuleOp>()),
+        request(request), pins(pinsOf(request.parallel)),
+        profiles(model, request.cluster.nodeTypes.front()),
+        source([this](const simulate::Layout &layout) {
+          return profiles.find(layout);
+        }),
+        job{.cluster = request.cluster,
+            .trains = graph::isTraining(module),
+            .optimizerMoments = request.optimizer == "sgd" ? 1 : 2,
+            .workingBytes = profiles.getWorkingBytes(),
+            .usesFp8 = request.usesFp8,
+            .batch = countBatchRows(model)} {
+    if (request.ignoresMemory)
+      liftMemoryLimit(job.cluster);
+  }
+
+  FailureOr<Choice> run() {
+    while (std::optional<Choice> choice = simulate::search(job, source, pins)) {
+      const Simulation &best = choice->best;
+      if (!best.fits() && !job.cluster.isNominal)
+        return refuseForMemory(best);
+      if (!best.fits()) {
+        emitWarning(module.getLoc())
+            << "every layout needs " << describeNeed(best)
+            << ", so memory is left out of the choice; describe your machines "
+               "with --cluster";
+        liftMemoryLimit(job.cluster);
+      } else if (succeeded(apply(best))) {
+        if (request.tracesScaling)
+          choice->scaling = simulate::traceScaling(job, source, pins);
+        return std::move(*choice);
+      }
+    }
+    return refuseForObstacles();
+  }
+
+private:
+  static std::string describeNeed(const Simulation &nearest) {
+    const simulate::Stage &stage = nearest.fullestStage();
+    return llvm::formatv("{0} of memory on one {1}, {2} more than its {3}",
+                         formatBytes(stage.memory.total()), stage.device,
+                         formatBytes(stage.excessBytes()),
+                         formatBytes(stage.capacityBytes));
+  }
+
+  LogicalResult refuseForMemory(const Simulation &nearest) {
+    InFlightDiagnostic error = emitError(module.getLoc());
+    error << "the model does not fit in the memory of " << job.cluster.str()
+          << ": the nearest layout, " << describe(nearest.layout) << ", needs "
+          << describeNeed(nearest) << "; ";
+    if (!request.parallel.pins.empty())
+      if (auto other = simulate::search(job, source, {});
+          other && other->best.fits())
+        return error << "it would fit with --parallel "
+                     << describe(other->best.layout);
+    if (auto larger = simulate::findClusterThatFits(job, source, {}))
+      return error << "it would fit on " << larger->str();
+    return error << "more devices would not help, so use smaller inputs";
+  }
+
+  LogicalResult refuseForObstacles() {
+    InFlightDiagnostic error = emitError(module.getLoc());
+    int64_t devices = request.parallel.devices;
+    error << "cannot split the model";
+    if (devices > 1)
+      error << " over " << devices << " devices";
+    error << ": ";
+    for (const std::string &obstacle : profiles.getObstacles())
+      error << obstacle << "; ";
+    return error << (request.parallel.pins.empty() ? "use one device"
+                                                   : "change --parallel");
+  }
+
+  /// "tp=2: predicted 85.1 ms a run (3.02 ms communicating) at b=1, s=128"
+  std::string summarize(const Simulation &best) {
+    std::string sizes = describeExampleSizes(module);
+    return llvm::formatv("{0}: predicted {1} a {2} ({3} communicating){4}{5}",
+                         describe(best.layout), formatSeconds(best.stepSeconds),
+                         job.trains ? "step" : "run",
+                         formatSeconds(best.seconds.communication),
+                         sizes.empty() ? "" : " at ", sizes);
+  }
+
+  /// Fails, and rules the layout out, if only the short model could take it.
+  LogicalResult apply(const Simulation &best) {
+    MLIRContext *context = module.getContext();
+    ParallelOptions settings = settingsOf(best.layout);
+    SmallVector<dist::BatchShare> shares;
+    for (simulate::BatchShare share : best.shares)
+      shares.push_back({share.ranks, share.rows});
+    dist::MeshAttr mesh = meshOf(settings, context, shares);
+
+    for (auto mark : model.getOps<plan::LayerOp>())
+      mark.setStartsChunk(false);
+    for (int segment : ArrayRef(best.cuts).drop_front().drop_back())
+      cast<plan::LayerOp>(profiles.markBefore(segment)).setStartsChunk(true);
+
+    if (!mesh.getAxes().empty()) {
+      CostModel costs(module, mesh, job.cluster.nodeTypes.front());
+      auto laidOut = layOut(model, settings, mesh, costs);
+      if (!laidOut) {
+        profiles.refuse(best.layout, toString(laidOut.takeError()));
+        return failure();
+      }
+      model.setFunctionType((*laidOut)->getFunctionType());
+      model.getBody().takeBody((*laidOut)->getBody());
+      module->setAttr(dist::kMeshAttr, mesh);
+      module->setAttr(dist::kSummaryAttr,
+                      StringAttr::get(context, summarize(best)));
+    }
+    module->setAttr(dist::kParallelAttr, settings.asAttribute(context));
+    if (!job.trains && best.layout.pp == 1)
+      for (auto mark : llvm::to_vector(model.getOps<plan::LayerOp>()))
+        mark.erase();
+    return success();
+  }
+
+  func::FuncOp model;
+  ModuleOp module;
+  const SearchRequest &request;
+  simulate::Pins pins;
+  ModelProfiles profiles;
+  simulate::ProfileSource source;
+  simulate::Job job;
 };
 
 } // namespace
 
-/// Every way to pin `dp` and `tp` so that all the devices are used.
-static SmallVector<ParallelOptions> listMeshes(const ParallelOptions &options) {
-  int64_t devices = options.devices / options.pinned("pp").value_or(1) /
-                    options.pinned("cp").value_or(1);
-  SmallVector<ParallelOptions> meshes;
-  for (int64_t dp = devices; dp > 0; --dp) {
-    int64_t tp = devices / dp;
-    if (dp * tp != devices || dp % options.pinned("ep").value_or(1) != 0 ||
-        options.pinned("dp").value_or(dp) != dp ||
-        options.pinned("tp").value_or(tp) != tp)
-      continue;
-    ParallelOptions &pinned = meshes.emplace_back(options);
-    pinned.pins["dp"] = dp;
-    pinned.pins["tp"] = tp;
-  }
-  return meshes;
+static LogicalResult checkRequest(ModuleOp module,
+                                  const SearchRequest &request) {
+  for (StringRef key : {"zero", "recompute"})
+    if (!graph::isTraining(module) &&
+        request.parallel.pinned(key).value_or(0) != 0)
+      return emitError(module.getLoc())
+             << "--parallel: " << key << " applies only to --mode train";
+  for (const cluster::NodeType &nodes : request.cluster.nodeTypes)
+    if (request.usesFp8 && nodes.device.fp8.peak == 0)
+      return emitError(module.getLoc())
+             << nodes.device.name << " has no fp8; use --precision bf16";
+  return success();
 }
 
-/// "tp=2: predicted 85.1 ms a run (3.02 ms communicating) at b=1, s=128"
-static std::string summarize(const Candidate &candidate, ModuleOp module) {
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  llvm::ListSeparator comma(",");
-  for (StringAttr axis : candidate.mesh.getAxes())
-    stream << comma << axis.getValue() << '=' << candidate.mesh.getExtent(axis);
-  stream << llvm::format(": predicted %.3f ms a run (%.3f ms communicating)",
-                         candidate.prediction.totalSeconds() * 1e3,
-                         candidate.prediction.communicationSeconds * 1e3);
-
-  SetVector<Size> symbols;
-  for (Value input : (*candidate.function).getArguments())
-    for (Size extent : graph::shapeOf(input))
-      symbols.insert_range(graph::symbolsOf(extent));
-  for (auto [index, symbol] : llvm::enumerate(symbols))
-    stream << (index == 0 ? " at " : ", ") << symbol.str() << '='
-           << graph::evaluateExample(symbol, module);
-  return text;
-}
-
-static LogicalResult searchLayout(ModuleOp module,
-                                  const ParallelOptions &options) {
-  MLIRContext *context = module.getContext();
+FailureOr<Choice> searchLayout(ModuleOp module, const SearchRequest &request) {
   auto model = module.lookupSymbol<func::FuncOp>("main");
   if (!model || model.isExternal())
     return emitError(module.getLoc(), "there is no function @main to lay out");
-  if (dist::getMesh(module))
+  if (dist::getMesh(module) || !model.getOps<plan::LayerOp>().empty())
     return emitError(module.getLoc(), "the model is laid out already");
-
-  std::optional<Candidate> best;
-  SmallVector<std::string> obstacles;
-  for (const ParallelOptions &settings : listMeshes(options)) {
-    dist::MeshAttr mesh = meshOf(settings, context);
-    CostModel costs(module, mesh);
-    auto function = layOut(model, settings, mesh, costs);
-    if (!function) {
-      std::string obstacle = toString(function.takeError());
-      if (!llvm::is_contained(obstacles, obstacle))
-        obstacles.push_back(obstacle);
-      continue;
-    }
-    Prediction prediction = costs.predict(**function);
-    if (!best || prediction.totalSeconds() < best->prediction.totalSeconds())
-      best = Candidate{settings, mesh, std::move(*function), prediction};
+  if (failed(checkRequest(module, request)))
+    return failure();
+  module.getContext()->loadDialect<dist::DistDialect, plan::PlanDialect>();
+  try {
+    markLayers(model, request.parallel.pinned("pp").value_or(1) *
+                          request.parallel.pinned("interleave").value_or(1));
+    return Planner(model, request).run();
+  } catch (const graph::BuildError &error) {
+    return emitError(module.getLoc(), "cannot lay the model out: ")
+           << error.what();
   }
-  if (!best) {
-    InFlightDiagnostic error = emitError(module.getLoc())
-                               << "cannot split the model over "
-                               << options.devices << " devices: ";
-    for (const std::string &obstacle : obstacles)
-      error << obstacle << "; ";
-    return error << (options.pins.empty() ? "use one device"
-                                          : "change --parallel");
-  }
-
-  module->setAttr(dist::kMeshAttr, best->mesh);
-  module->setAttr(dist::kParallelAttr, best->settings.asAttribute(context));
-  module->setAttr(dist::kSummaryAttr,
-                  StringAttr::get(context, summarize(*best, module)));
-  model.setFunctionType(best->function->getFunctionType());
-  model.getBody().takeBody((*best->function).getBody());
-  return success();
 }
 
 namespace {
 struct SearchLayout : impl::SearchLayoutPassBase<SearchLayout> {
   using Base::Base;
+  explicit SearchLayout(SearchRequest request) : given(std::move(request)) {}
 
   void runOnOperation() override {
     if (failed(run(getOperation())))
       signalPassFailure();
   }
 
+  llvm::Expected<SearchRequest> readOptions() {
+    llvm::Expected<SearchRequest> request = parseSearchRequest(
+        devices == 0 ? std::nullopt : std::optional<int64_t>(devices), parallel,
+        machines, "cpu");
+    if (request)
+      request->optimizer = optimizer;
+    return request;
+  }
+
   LogicalResult run(ModuleOp module) {
-    llvm::Expected<ParallelOptions> options = parseParallelOptions(
-        devices == 0 ? std::nullopt : std::optional<int64_t>(devices),
-        parallel);
-    if (!options)
-      return emitError(module.getLoc(), toString(options.takeError()));
-    if (options->devices == 1 &&
-        options->pinned("microbatches").value_or(1) == 1) {
-      module->setAttr(dist::kParallelAttr, options->asAttribute(&getContext()));
+    llvm::Expected<SearchRequest> request = given ? *given : readOptions();
+    if (!request)
+      return emitError(module.getLoc(), toString(request.takeError()));
+    // With one device to run on and no limit to keep, there is no choice.
+    Attribute settings = request->parallel.asAttribute(&getContext());
+    if (request->parallel.devices == 1 && request->cluster.isNominal &&
+        !graph::isTraining(module) &&
+        settings == ParallelOptions().asAttribute(&getContext())) {
+      module->setAttr(dist::kParallelAttr, settings);
       return success();
     }
-    try {
-      return searchLayout(module, *options);
-    } catch (const graph::BuildError &error) {
-      return emitError(module.getLoc(), "cannot lay the model out: ")
-             << error.what();
-    }
+    return searchLayout(module, *request);
   }
+
+  std::optional<SearchRequest> given;
 };
 } // namespace
 
-void buildSearchPipeline(OpPassManager &passes,
-                         const ParallelOptions &options) {
-  passes.addPass(createSearchLayoutPass(
-      {.devices = options.devices, .parallel = options.pinsAsText()}));
+void buildSearchPipeline(OpPassManager &passes, const SearchRequest &request) {
+  passes.addPass(std::make_unique<SearchLayout>(request));
 }
 
 } // namespace raddle

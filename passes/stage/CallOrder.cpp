@@ -36,8 +36,7 @@ std::vector<ChunkCall> orderForwardCalls(PipelineShape shape, int64_t stage) {
   return listCalls(shape, stage, /*isBackward=*/false);
 }
 
-std::vector<ChunkCall> orderTrainingCalls(PipelineShape shape, int64_t stage) {
-  std::vector<ChunkCall> forward = orderForwardCalls(shape, stage), calls;
+int64_t countCallsInFlight(PipelineShape shape, int64_t stage) {
   int64_t laterStages = shape.stages - 1 - stage;
   // With several chunks, a microbatch has to go round the ring before the first
   // backward call, and there is slack for a transfer in each direction.
@@ -45,7 +44,12 @@ std::vector<ChunkCall> orderTrainingCalls(PipelineShape shape, int64_t stage) {
       shape.interleave == 1
           ? laterStages
           : 2 * laterStages + (shape.interleave - 1) * firstOfRound(shape, 1);
-  auto next = forward.begin() + std::min<int64_t>(lead, std::ssize(forward));
+  return std::min(lead + 1, shape.microbatches * shape.interleave);
+}
+
+std::vector<ChunkCall> orderTrainingCalls(PipelineShape shape, int64_t stage) {
+  std::vector<ChunkCall> forward = orderForwardCalls(shape, stage), calls;
+  auto next = forward.begin() + (countCallsInFlight(shape, stage) - 1);
   calls.assign(forward.begin(), next);
   for (const ChunkCall &backward :
        listCalls(shape, stage, /*isBackward=*/true)) {

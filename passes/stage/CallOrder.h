@@ -25,6 +25,9 @@ struct ChunkCall {
 /// The forward calls of `stage`. Each chunk takes its microbatches in order.
 std::vector<ChunkCall> orderForwardCalls(PipelineShape shape, int64_t stage);
 
+/// The most forward calls of `stage` that await their backward calls at once.
+int64_t countCallsInFlight(PipelineShape shape, int64_t stage);
+
 /// The calls of `stage` in a training step: one forward and one backward in
 /// turn (1F1B), once enough microbatches are under way to keep the later stages
 /// busy. If sends do not block, the stages cannot deadlock.

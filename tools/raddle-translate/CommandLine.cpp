@@ -1,4 +1,4 @@
-// Parses the options of `raddle translate`.
+// Parses the options of `raddle translate` and `raddle plan`.
 
 #include "tools/raddle-translate/CommandLine.h"
 
@@ -39,16 +39,35 @@ static std::string checkTarget(const std::string &target) {
                        "chip) or cuda-emulated";
 }
 
+static void addPlanningOptions(CLI::App &app, CommandLine &line) {
+  app.add_option("--software", line.software,
+                 "Predicts another training stack, such as "
+                 "attention=stored,kernels=eager")
+      ->type_name("KEY=VALUE,...");
+  app.add_flag("--ignore-memory", line.ignoresMemory,
+               "Considers layouts that do not fit too");
+  app.add_flag("--scaling", line.tracesScaling,
+               "Also plans for fewer devices and for more");
+  app.add_flag("--json", line.printsJson, "Prints JSON");
+  app.get_option("--emit")->group("");
+  app.get_option("--locations")->group("");
+}
+
 std::variant<CommandLine, ExitStatus>
 parseCommandLine(int argc, char **argv,
                  const std::vector<std::string> &phases) {
   CommandLine line;
   std::vector<std::string> shapes;
-  CLI::App app("Compiles an exported model into a plan.", "raddle translate");
+  line.onlyPlans = std::string_view(argv[0]) == "raddle plan";
+  CLI::App app(line.onlyPlans
+                   ? "Chooses a model's layout, and predicts its speed and "
+                     "memory. It needs no weights."
+                   : "Compiles an exported model into a plan.",
+               line.onlyPlans ? "raddle plan" : "raddle translate");
   app.set_version_flag("--version", "raddle " RADDLE_VERSION);
-  app.failure_message([](const CLI::App *, const CLI::Error &error) {
-    return "raddle: error: " + std::string(error.what()) +
-           "\nRun 'raddle translate --help' for the options.\n";
+  app.failure_message([](const CLI::App *app, const CLI::Error &error) {
+    return "raddle: error: " + std::string(error.what()) + "\nRun '" +
+           app->get_name() + " --help' for the options.\n";
   });
 
   app.add_option("MODEL", line.model,
@@ -57,7 +76,8 @@ parseCommandLine(int argc, char **argv,
       ->type_name("")
       ->required();
   app.add_option("-o,--output", line.output, "The plan to write")
-      ->type_name("PLAN");
+      ->type_name("PLAN")
+      ->group(line.onlyPlans ? "" : "OPTIONS");
   app.add_option("--weights", line.weights,
                  "For an export on the meta device: a safetensors file, or a "
                  "folder of them; without it, the plan is weightless")
@@ -75,7 +95,7 @@ parseCommandLine(int argc, char **argv,
                  "The type of weights and activations: f32, bf16 or f16; by "
                  "default, the model's")
       ->type_name("TYPE")
-      ->check(CLI::IsMember({"f32", "bf16", "f16"}).description(""));
+      ->check(CLI::IsMember({"f32", "bf16", "f16", "fp8"}).description(""));
   app.add_option("--mode", line.mode, "What the plan does: infer or train")
       ->type_name("MODE")
       ->check(CLI::IsMember({"infer", "generate", "train"}).description(""));
@@ -94,6 +114,10 @@ parseCommandLine(int argc, char **argv,
   app.add_option("--devices", line.devices,
                  "How many devices to split the model over")
       ->type_name("N");
+  app.add_option("--cluster", line.cluster,
+                 "The devices, such as h100:64 or a100-80:32+h100:32")
+      ->type_name("DEVICES")
+      ->excludes("--devices");
   app.add_option("--parallel", line.parallel,
                  "Pins parts of the layout, such as tp=2 or dp=4")
       ->type_name("KEY=VALUE,...");
@@ -115,6 +139,8 @@ parseCommandLine(int argc, char **argv,
       ->needs(emit);
   app.add_flag("--timing", line.printsTiming,
                "Reports the time of each phase and pass");
+  if (line.onlyPlans)
+    addPlanningOptions(app, line);
 
   try {
     app.parse(argc, argv);
@@ -122,8 +148,12 @@ parseCommandLine(int argc, char **argv,
       throw CLI::ValidationError("--optimizer needs --mode train");
     if (line.mode == "train" && line.optimizer.empty())
       line.optimizer = "adamw";
-    if (line.output.empty() && line.emit.empty())
+    if (line.output.empty() && line.emit.empty() && !line.onlyPlans)
       throw CLI::RequiredError("-o PLAN");
+    if (line.precision == "fp8" && !line.onlyPlans)
+      throw CLI::ValidationError("--precision fp8 is only for `raddle plan`");
+    if (line.target.empty() && (line.cluster.empty() || !line.cpu.empty()))
+      line.target = "cpu";
     if (!line.cpu.empty() && line.target != "cpu")
       throw CLI::ValidationError("--cpu does not apply to --target " +
                                  line.target);

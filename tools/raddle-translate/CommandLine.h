@@ -1,4 +1,4 @@
-// The options of `raddle translate`.
+// The options of `raddle translate` and `raddle plan`.
 
 #ifndef RADDLE_TOOLS_RADDLE_TRANSLATE_COMMANDLINE_H
 #define RADDLE_TOOLS_RADDLE_TRANSLATE_COMMANDLINE_H
@@ -19,13 +19,15 @@ struct CommandLine {
   /// Empty for standard output, which only IR may go to.
   std::string output;
   std::string weights;
-  std::string target = "cpu";
+  /// Empty if it is left to the cluster.
+  std::string target;
   std::string cpu;
   std::string precision;
   std::string mode = "infer";
   std::string loss;
   std::vector<std::string> frozen;
   std::optional<int64_t> devices;
+  std::string cluster;
   std::string parallel;
   /// Empty unless the plan trains.
   std::string optimizer;
@@ -34,8 +36,16 @@ struct CommandLine {
   std::string emit;
   bool printsLocations = false;
   bool printsTiming = false;
+
+  /// The command is `raddle plan`, to which the rest belong.
+  bool onlyPlans = false;
+  std::string software;
+  bool ignoresMemory = false;
+  bool tracesScaling = false;
+  bool printsJson = false;
 };
 
+/// The command is `raddle plan` if that is the name in `argv[0]`.
 /// Returns the status to exit with if it has printed help or a usage error.
 std::variant<CommandLine, ExitStatus>
 parseCommandLine(int argc, char **argv, const std::vector<std::string> &phases);

@@ -7,9 +7,12 @@
 #include "passes/Registration.h"
 #include "passes/codegen/CudaToolkit.h"
 #include "passes/emit/PlanFile.h"
+#include "passes/search/SearchLayout.h"
 #include "runtime/format/OutputFile.h"
 #include "runtime/format/WeightFiles.h"
 #include "tools/raddle-translate/Diagnostics.h"
+#include "tools/raddle-translate/PlanReport.h"
+#include "tools/raddle-translate/Settings.h"
 
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/FileSystem.h"
@@ -80,21 +83,35 @@ static bool overwritesModel(const CommandLine &line, ModuleOp module) {
   });
 }
 
-static ExitStatus printIr(ModuleOp module, const CommandLine &line) {
+static ExitStatus print(const std::string &text, const CommandLine &line) {
   hideProgress();
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  module.print(stream, OpPrintingFlags().assumeVerified().enableDebugInfo(
-                           line.printsLocations));
   if (line.output.empty()) {
     if (std::fputs(text.c_str(), stdout) == EOF || std::fflush(stdout) == EOF)
-      return refuse(Error::fromErrno("cannot print the IR").message());
+      return refuse(
+          Error::fromErrno("cannot write to standard output").message());
   } else if (Status status =
                  format::writeFile(line.output, std::as_bytes(std::span(text)));
              !status.ok()) {
     return refuse(status.error().message());
   }
   return ExitStatus::Success;
+}
+
+static ExitStatus printIr(ModuleOp module, const CommandLine &line) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module.print(stream, OpPrintingFlags().assumeVerified().enableDebugInfo(
+                           line.printsLocations));
+  return print(text, line);
+}
+
+static ExitStatus printChoice(ModuleOp module, const SearchRequest &request,
+                              const CommandLine &line) {
+  FailureOr<simulate::Choice> choice = searchLayout(module, request);
+  if (failed(choice))
+    return ExitStatus::Failure;
+  auto report = line.printsJson ? reportAsJson : reportAsText;
+  return print(report(*choice, module, request.cluster), line);
 }
 
 static bool lacksWeights(ModuleOp program) {
@@ -124,21 +141,20 @@ static void printSummary(ModuleOp program, const CommandLine &line) {
 }
 
 static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
-  llvm::Expected<ParallelOptions> parallel =
-      parseParallelOptions(line.devices, line.parallel);
-  if (!parallel)
-    return refuseOptions(parallel.takeError());
+  PipelineOptions options;
+  if (llvm::Error error = readPipelineOptions(line).moveInto(options))
+    return refuseOptions(std::move(error));
   if (line.mode == "generate")
     return refuse("--mode " + line.mode +
                   " is not supported; use 'infer' or 'train'");
-  const std::string &targetName = line.target == "cpu" ? line.cpu : line.target;
   llvm::Expected<Target> target = line.target == "cpu"
-                                      ? Target::forCpu(targetName)
-                                      : Target::named(targetName);
+                                      ? Target::forCpu(options.target)
+                                      : Target::named(options.target);
   if (!target)
     return refuseOptions(target.takeError());
   // Better now than after every weight has been stored.
-  if (target->isCuda && !target->isEmulated && line.emit.empty())
+  if (target->isCuda && !target->isEmulated && line.emit.empty() &&
+      !line.onlyPlans)
     if (llvm::Error missing = CudaToolkit::find().takeError())
       return refuseOptions(std::move(missing));
 
@@ -157,12 +173,12 @@ static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
     return refuse("the output " + line.output +
                   " is a file of the model; choose another name");
 
-  PipelineOptions options = {.target = targetName,
-                             .precision = line.precision,
-                             .optimizer = line.optimizer,
-                             .parallel = *parallel};
   for (const Phase &phase : phases()) {
     showProgress(phase.name);
+    if (line.onlyPlans && phase.name == "search") {
+      TimingScope searching = timing.nest(phase.name);
+      return printChoice(module, options.search, line);
+    }
     if (failed(runPhase(phase, module, options, timing)))
       return ExitStatus::Failure;
     if (phase.name == line.emit)

@@ -21,8 +21,9 @@ static Status translate(char **arguments) {
   Result<std::string> program = runtime::findSiblingProgram("raddle-translate");
   if (!program.ok())
     return program.error().within("this installation has no compiler");
-  arguments[0] = program->data();
-  execv(arguments[0], arguments);
+  std::string name = joinText("raddle ", arguments[0]);
+  arguments[0] = name.data();
+  execv(program->c_str(), arguments);
   return Error::fromErrno("cannot start ", *program);
 }
 
@@ -108,7 +109,8 @@ static int finish(const Status &status) {
 static int dispatch(int argc, char **argv) {
   // A file size limit becomes an error that can be reported.
   std::signal(SIGXFSZ, SIG_IGN);
-  if (argc > 1 && std::string_view(argv[1]) == "translate")
+  if (argc > 1 && (std::string_view(argv[1]) == "translate" ||
+                   std::string_view(argv[1]) == "plan"))
     return report(translate(argv + 1));
 
   cli::Options options;
@@ -118,6 +120,8 @@ static int dispatch(int argc, char **argv) {
   app.set_version_flag("--version", "raddle " RADDLE_VERSION);
   app.require_subcommand(0, 1);
   app.add_subcommand("translate", "Compile a .onnx or .pt2 model into a plan");
+  app.add_subcommand("plan",
+                     "Choose a layout, and predict its speed and memory");
 
   CLI::App *run = addPlanCommand(app, "run", "Run a plan once", options);
   addSessionOptions(*run, options);

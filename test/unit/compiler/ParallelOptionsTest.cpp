@@ -43,9 +43,10 @@ TEST(ParallelOptions, AMalformedRequestIsWrongUsage) {
 
 TEST(ParallelOptions, ThePinsMustFitTheDevices) {
   EXPECT_EQ(outcome(3, "tp=2"), "usage: --parallel tp=2 needs a multiple of 2 "
-                                "devices, but --devices is 3");
-  EXPECT_EQ(outcome(8, "dp=2,tp=2"),
-            "usage: --parallel dp=2,tp=2 needs 4 devices, but --devices is 8");
+                                "devices, but there are 3");
+  EXPECT_EQ(
+      outcome(8, "dp=2,tp=2,pp=1,cp=1"),
+      "usage: --parallel dp=2,tp=2,pp=1,cp=1 needs 4 devices, but there are 8");
 }
 
 TEST(ParallelOptions, ExpertsLieWithinTheDataAxis) {

@@ -2,7 +2,7 @@
 // RUN: not raddle-opt %s --raddle-search-layout=devices=2 2>&1 | FileCheck %s --check-prefix=ANY
 
 // TP:  cannot split the model over 2 devices: tp has nothing to split, {{.+}}; change --parallel
-// ANY: cannot split the model over 2 devices: dp has nothing to split, {{.+}}; tp has {{.+}}; use one device
+// ANY: cannot split the model over 2 devices: pipeline {{.+}} only 1; cp has {{.+}}; tp has {{.+}}; dp has {{.+}}; use one device
 
 func.func @main(%x: !graph.tensor<[8], f32>) -> !graph.tensor<[8], f32> {
   %0 = graph.softmax %x : (!graph.tensor<[8], f32>) -> !graph.tensor<[8], f32>

@@ -1,0 +1,239 @@
+// Prices one microbatch's passes through a block, on one rank.
+
+#include "passes/simulate/BlockCost.h"
+
+#include "passes/simulate/Kernels.h"
+
+#include <algorithm>
+
+namespace raddle::simulate {
+
+using cluster::Software;
+
+namespace {
+
+/// A backward sweep reads a gradient and what was kept, and writes gradients.
+constexpr double kBackwardSweeps = 2;
+/// Fused attention's backward pass has five products to the forward's two.
+constexpr double kAttentionBackward = 2.5;
+/// Unfused attention's trips through memory with the scores, beside those of
+/// its products: masking, softmax and dropout.
+constexpr double kForwardScoreTrips = 4.5, kBackwardScoreTrips = 5.5;
+/// The copies of the scores that it keeps: before and after dropout, and a
+/// mask.
+constexpr double kKeptScores = 2.5;
+/// An interpreter's operations make temporaries that a graph does not show.
+constexpr double kEagerTraffic = 1.5;
+/// What an interpreter takes to launch a kernel.
+constexpr double kDispatchSeconds = 30e-6;
+/// An operand in 8 bits is read for its scale, read again, and written.
+constexpr double kFp8CastBytes = 5;
+/// The share of a collective that a product hides if both are cut into pieces.
+constexpr double kPipelinedShare = 0.6;
+
+/// What a pass launches, one thing after another.
+struct Work {
+  double seconds = 0;
+  double kernels = 0;
+  double tensorSeconds = 0, otherCollectiveSeconds = 0;
+
+  void add(const Work &other, double times = 1) {
+    seconds += other.seconds * times;
+    kernels += other.kernels * times;
+    tensorSeconds += other.tensorSeconds * times;
+    otherCollectiveSeconds += other.otherCollectiveSeconds * times;
+  }
+};
+
+class BlockPricer {
+public:
+  BlockPricer(const Block &block, const Job &job, const Seat &seat)
+      : block(block), job(job), software(job.cluster.software), seat(seat),
+        device(seat.nodes->device), ranks(seat.ranks) {}
+
+  BlockCost price() {
+    for (const Product &product : block.products)
+      addProduct(product);
+    for (const Attention &attention : block.attentions)
+      addAttention(attention);
+    addSweeps();
+    for (const Exchange &exchange : block.exchanges)
+      addExchange(exchange);
+
+    // Even a block of views has to copy its result.
+    forward.kernels = std::max(forward.kernels, 1.0);
+    cost.forward = finish(forward);
+    cost.outputBytes = block.outputBytes.on(ranks);
+    cost.trainedElements = block.trainedElements.on(ranks);
+    cost.sharedTrainedElements = block.sharedTrainedElements.on(ranks);
+    cost.frozenBytes = block.frozenBytes.on(ranks);
+    for (const Amount &footprint : block.footprints)
+      footprintBytes = std::max(footprintBytes, footprint.on(ranks));
+    cost.transientBytes.fill(footprintBytes);
+    if (block.hasBackward)
+      priceBackward();
+    return cost;
+  }
+
+private:
+  Work multiply(const ProductShape &shape) const {
+    return {productSeconds(device, shape), 1};
+  }
+  Work stream(double bytes, double kernels) const {
+    return {memorySeconds(device, bytes), kernels};
+  }
+  void countIdeal(double flops, double elementBytes) {
+    cost.idealSeconds += flops / matrixRate(device, elementBytes).peak;
+  }
+
+  void addProduct(const Product &product) {
+    bool isFp8 = job.usesFp8 && block.isLayer && product.hasWeights;
+    ProductShape shape{product.batch.on(ranks), product.rows.on(ranks),
+                       product.columns.on(ranks), product.depth.on(ranks),
+                       isFp8 ? 1 : product.elementBytes};
+    auto run = [&](const ProductShape &part) {
+      countIdeal(part.flops(), part.elementBytes);
+      Work work = multiply(part);
+      if (isFp8)
+        work.add(stream(kFp8CastBytes * part.batch *
+                            (part.rows + part.columns) * part.depth,
+                        4));
+      return work;
+    };
+    Work work = run(shape);
+    forward.add(work);
+    if (software.selective == Software::Selective::AlternateProducts)
+      selective.add(work, 0.5);
+    if (product.trainsLhs)
+      backward.add(run(shape.lhsGradient()));
+    if (product.trainsRhs)
+      backward.add(run(shape.rhsGradient()));
+  }
+
+  void addAttention(const Attention &attention) {
+    ProductShape scores{attention.heads.on(ranks), attention.queries.on(ranks),
+                        attention.keys.on(ranks), attention.headSize,
+                        attention.elementBytes};
+    double unmasked = attention.isCausal ? 0.5 : 1;
+    countIdeal((block.hasBackward ? 6 : 2) * scores.flops() * unmasked,
+               scores.elementBytes);
+    if (software.attention != Software::Attention::Fused)
+      return addUnfusedAttention(scores);
+
+    // The rank with the last positions sees nearly all the keys.
+    if (attention.isCausal && software.context == Software::Context::Contiguous)
+      unmasked = std::max(1 - 0.5 * scores.rows / std::max(scores.columns, 1.0),
+                          unmasked);
+    Work work{std::max(fusedAttentionSeconds(device, scores, unmasked),
+                       memorySeconds(device, attention.bytes.on(ranks))),
+              1};
+    forward.add(work);
+    backward.add(work, kAttentionBackward);
+  }
+
+  void addUnfusedAttention(const ProductShape &scores) {
+    double scoreBytes =
+        scores.batch * scores.rows * scores.columns * scores.elementBytes;
+    Work work = multiply(scores);
+    work.add(multiply(scores.lhsGradient()));
+    forward.add(work);
+    backward.add(work);
+    backward.add(multiply(scores.rhsGradient()), 2);
+    backward.add(stream(kBackwardScoreTrips * scoreBytes, 3));
+    Work softmax = stream(kForwardScoreTrips * scoreBytes, 3);
+    forward.add(softmax);
+    work.add(softmax);
+
+    footprintBytes = std::max(footprintBytes, kKeptScores * scoreBytes);
+    selective.add(work);
+    if (software.attention == Software::Attention::Recomputed)
+      always.add(work);
+    else
+      keptScoreBytes += kKeptScores * scoreBytes;
+  }
+
+  void addSweeps() {
+    bool isEager = software.kernels == Software::Kernels::Eager;
+    const Sweeps &sweeps = isEager ? block.eager : block.compiled;
+    double bytes = sweeps.bytes.on(ranks) * (isEager ? kEagerTraffic : 1);
+    Work work{sweepSeconds(device, bytes, block.sweepFlops.on(ranks)),
+              sweeps.kernels};
+    forward.add(work);
+    selective.add(work);
+    backward.add(work, kBackwardSweeps);
+  }
+
+  /// The adjoint of a collective moves as many bytes as the collective.
+  void addExchange(const Exchange &exchange) {
+    Work work{.kernels = 1};
+    (exchange.axis == kTensor ? work.tensorSeconds
+                              : work.otherCollectiveSeconds) =
+        seat.groups[exchange.axis].seconds(exchange.kind,
+                                           exchange.bytes.on(ranks));
+    forward.add(work);
+    backward.add(work);
+    if (exchange.kind == Collective::AllGather)
+      selective.add(work);
+  }
+
+  PassSeconds finish(const Work &work) const {
+    PassSeconds pass{work.seconds + work.kernels * device.launchSeconds,
+                     work.tensorSeconds};
+    if (software.overlap == Software::Overlap::All)
+      pass.communication -=
+          kPipelinedShare * std::min(pass.communication, pass.compute);
+    pass.communication += work.otherCollectiveSeconds;
+    // The device waits for an interpreter that cannot keep ahead of it.
+    if (software.kernels == Software::Kernels::Eager)
+      pass.compute = std::max(pass.compute, work.kernels * kDispatchSeconds -
+                                                pass.communication);
+    return pass;
+  }
+
+  void priceBackward() {
+    cost.backward = finish(backward);
+    double inputBytes = block.inputBytes.on(ranks);
+    double keptBytes = block.keptBytes.on(ranks) + keptScoreBytes;
+    cost.keptBytes.fill(keptBytes);
+    cost.recomputation.fill(finish(always));
+    if (!block.isLayer)
+      return;
+
+    double share =
+        software.selective == Software::Selective::EveryProduct ? 1 : 0.5;
+    cost.recomputation[kRecomputeSelective] = finish(selective);
+    cost.keptBytes[kRecomputeSelective] =
+        inputBytes + share * block.selectivelyKeptBytes.on(ranks);
+    cost.recomputation[kRecomputeFull] = cost.forward;
+    cost.keptBytes[kRecomputeFull] = inputBytes;
+    for (Recompute kind : {kRecomputeSelective, kRecomputeFull})
+      cost.transientBytes[kind] +=
+          std::max(keptBytes - cost.keptBytes[kind], 0.0);
+  }
+
+  const Block &block;
+  const Job &job;
+  const Software &software;
+  const Seat &seat;
+  const cluster::Device &device;
+  const Ranks &ranks;
+
+  /// The last two are done again: by selective recomputation, and without any.
+  Work forward, backward, selective, always;
+  double keptScoreBytes = 0, footprintBytes = 0;
+  BlockCost cost;
+};
+
+} // namespace
+
+BlockCost priceBlock(const Block &block, const Job &job, const Seat &seat) {
+  return BlockPricer(block, job, seat).price();
+}
+
+double exposedSeconds(const cluster::Device &device, double communication,
+                      double compute) {
+  return communication -
+         device.overlapEfficiency * std::min(communication, compute);
+}
+
+} // namespace raddle::simulate
