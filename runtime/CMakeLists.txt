@@ -12,6 +12,12 @@ add_library(RaddleRuntime STATIC
   comm/Group.cpp
   comm/ProgressThread.cpp
   comm/Reduction.cpp
+  data/Dataset.cpp
+  data/Integers.cpp
+  data/Npy.cpp
+  data/RowOrder.cpp
+  data/Table.cpp
+  data/TokenTable.cpp
   device/CpuDevice.cpp
   device/HostCpu.cpp
   device/SharedLibrary.cpp
@@ -23,13 +29,23 @@ add_library(RaddleRuntime STATIC
   exec/StepRunner.cpp
   job/Backend.cpp
   job/Channel.cpp
+  job/EventLog.cpp
   job/Mailbox.cpp
   job/Process.cpp
+  job/RankState.cpp
+  job/SaveCoordinator.cpp
   job/Session.cpp
+  job/StepPorts.cpp
+  job/SupervisorLink.cpp
+  job/TrainOptions.cpp
+  job/TrainingJob.cpp
+  job/TrainingProtocol.cpp
+  job/TrainingRank.cpp
   job/WorkerGroup.cpp
 )
 target_compile_definitions(RaddleRuntime PUBLIC RADDLE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(RaddleRuntime PUBLIC RaddleCheckpoint RaddleCluster RaddleFormat Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(RaddleRuntime PRIVATE nlohmann_json::nlohmann_json)
 
 if(RADDLE_HAS_CUDA)
   target_sources(RaddleRuntime PRIVATE
@@ -55,7 +71,7 @@ add_executable(raddle-worker job/WorkerMain.cpp)
 target_link_libraries(raddle-worker PRIVATE RaddleRuntime RaddleUcx)
 
 # libraddle, the C API.
-add_library(RaddleC SHARED api/CApi.cpp)
+add_library(RaddleC SHARED api/CApi.cpp api/LastError.cpp api/Train.cpp)
 target_include_directories(RaddleC PUBLIC include)
 target_link_libraries(RaddleC PRIVATE RaddleRuntime)
 target_link_options(RaddleC PRIVATE

@@ -2,6 +2,7 @@
 
 #include "raddle/raddle.h"
 
+#include "runtime/api/LastError.h"
 #include "runtime/job/Session.h"
 
 using namespace raddle;
@@ -47,49 +48,6 @@ struct raddle_session {
   std::vector<TensorView> arguments;
   std::vector<raddle_tensor> results = outputs.tensors;
 };
-
-/// A fixed buffer can describe running out of memory.
-static thread_local std::array<char, 4096> lastError;
-
-static raddle_status fail(raddle_status status, std::string_view message) {
-  lastError[message.copy(lastError.data(), lastError.size() - 1)] = '\0';
-  return status;
-}
-
-static raddle_status toStatus(Code code) {
-  switch (code) {
-  case Code::InvalidArgument:
-    return RADDLE_INVALID_ARGUMENT;
-  case Code::Corrupt:
-    return RADDLE_CORRUPT;
-  case Code::Unsupported:
-    return RADDLE_UNSUPPORTED;
-  case Code::Io:
-    return RADDLE_IO_ERROR;
-  case Code::OutOfMemory:
-    return RADDLE_OUT_OF_MEMORY;
-  case Code::PeerLost:
-    return RADDLE_WORKER_LOST;
-  case Code::Interrupted:
-  case Code::Internal:
-    break;
-  }
-  return RADDLE_INTERNAL_ERROR;
-}
-
-/// Turns what `body` returns or throws into a C status.
-template <typename Body> static raddle_status guarded(Body body) {
-  try {
-    Status status = body();
-    return status.ok() ? RADDLE_OK
-                       : fail(toStatus(status.error().code()),
-                              status.error().message());
-  } catch (const std::bad_alloc &) {
-    return fail(RADDLE_OUT_OF_MEMORY, "out of memory");
-  } catch (const std::exception &exception) {
-    return fail(RADDLE_INTERNAL_ERROR, exception.what());
-  }
-}
 
 static const raddle_tensor *expose(const std::vector<raddle_tensor> *tensors,
                                    size_t *count) {
@@ -176,7 +134,5 @@ raddle_status raddle_run(raddle_session *session, const raddle_tensor *inputs,
 size_t raddle_type_size(int32_t type) {
   return widthBytes(static_cast<format::ElementType>(type));
 }
-
-const char *raddle_last_error(void) { return lastError.data(); }
 
 const char *raddle_version(void) { return RADDLE_VERSION; }

@@ -4,12 +4,13 @@
 
 #include <algorithm>
 #include <array>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 namespace raddle::runtime {
 namespace {
-constexpr size_t kMaxTextBytes = 16 << 10;
+constexpr size_t kMaxTextBytes = 32 << 10;
 
 struct Packet {
   Message::Kind kind;
@@ -34,6 +35,11 @@ void Channel::send(const Message &message) const {
   size_t textBytes = message.text.copy(packet.text.data(), packet.text.size());
   TEMP_FAILURE_RETRY(
       ::send(socket.get(), &packet, kHeadBytes + textBytes, MSG_NOSIGNAL));
+}
+
+bool Channel::isReadable(std::chrono::milliseconds wait) const {
+  pollfd entry = {socket.get(), POLLIN};
+  return poll(&entry, 1, static_cast<int>(wait.count())) > 0;
 }
 
 std::optional<Message> Channel::receive() const {

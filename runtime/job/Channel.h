@@ -1,9 +1,12 @@
-// The control messages between a session and one of its workers.
+// The control messages between a supervisor and one of its workers.
 
 #ifndef RADDLE_RUNTIME_JOB_CHANNEL_H
 #define RADDLE_RUNTIME_JOB_CHANNEL_H
 
 #include "runtime/format/FileDescriptor.h"
+
+#include <chrono>
+#include <cstring>
 
 namespace raddle::runtime {
 
@@ -17,12 +20,35 @@ struct Message {
     Done,
     /// The worker has stopped work, for the reason in `error()`.
     Failed,
+    /// The worker is making progress.
+    Alive,
+
+    // See TrainingProtocol.h.
+    Train,
+    Stepped,
+    Evaluated,
+    SaveDue,
+    Save,
+    ShardWritten,
+    Stop,
   };
 
   Kind kind = Kind::Done;
   std::string text;
   Code code = Code::Internal;
   std::optional<int> suspect;
+
+  /// Both ends are of one build, so a plain struct travels as its bytes.
+  template <typename Payload>
+  static Message of(Kind kind, const Payload &payload) {
+    static_assert(std::is_trivially_copyable_v<Payload>);
+    return {kind, {reinterpret_cast<const char *>(&payload), sizeof(payload)}};
+  }
+  template <typename Payload> Payload as() const {
+    Payload payload;
+    std::memcpy(&payload, text.data(), std::min(text.size(), sizeof(payload)));
+    return payload;
+  }
 
   static Message failure(const Error &error) {
     return {Kind::Failed, error.message(), error.code(), error.suspect()};
@@ -44,6 +70,8 @@ public:
   void send(const Message &message) const;
   /// Blocks. Nothing means that the other end is closed.
   std::optional<Message> receive() const;
+  /// Whether, within `wait`, `receive` has no need to block.
+  bool isReadable(std::chrono::milliseconds wait) const;
 
 private:
   format::FileDescriptor socket;

@@ -126,11 +126,7 @@ public:
 
 private:
   Status startWorkers() {
-    auto timeout = std::chrono::ceil<std::chrono::milliseconds>(
-        std::chrono::duration<double>(options.hangTimeoutSeconds));
-    RADDLE_ASSIGN(workers,
-                  WorkerGroup::start(plan, options.weightsPath, *mailbox,
-                                     options.threads, timeout));
+    RADDLE_ASSIGN(workers, WorkerGroup::start(plan, options, &*mailbox));
     return {};
   }
 
@@ -151,24 +147,32 @@ private:
 };
 } // namespace
 
+Result<SessionOptions>
+SessionOptions::resolve(const format::Manifest &manifest) const {
+  if (threads < 0 || threads > kMaxThreads)
+    return Error(Code::InvalidArgument, "cannot use ", threads,
+                 " threads; ask for 1 to ", kMaxThreads);
+  if (!(hangTimeoutSeconds > 0 && hangTimeoutSeconds <= kMaxHangTimeoutSeconds))
+    return Error(Code::InvalidArgument, "the hang timeout is ",
+                 hangTimeoutSeconds, " s; it must be above 0 and at most ",
+                 kMaxHangTimeoutSeconds);
+  SessionOptions resolved = *this;
+  if (threads == 0)
+    resolved.threads = std::max(usableCoreCount() / deviceCount(manifest), 1);
+  return resolved;
+}
+
 Result<std::unique_ptr<Session>> Session::open(const std::string &planPath,
                                                SessionOptions options) {
-  if (options.threads < 0 || options.threads > SessionOptions::kMaxThreads)
-    return Error(Code::InvalidArgument, "cannot use ", options.threads,
-                 " threads; ask for 1 to ", SessionOptions::kMaxThreads);
-  if (!(options.hangTimeoutSeconds > 0 &&
-        options.hangTimeoutSeconds <= SessionOptions::kMaxHangTimeoutSeconds))
-    return Error(Code::InvalidArgument, "the hang timeout is ",
-                 options.hangTimeoutSeconds,
-                 " s; it must be above 0 and at most ",
-                 SessionOptions::kMaxHangTimeoutSeconds);
   RADDLE_ASSIGN(PlanFile plan, PlanFile::open(planPath));
-  int devices = deviceCount(plan.manifest());
-  if (options.threads == 0)
-    options.threads = std::max(usableCoreCount() / devices, 1);
+  if (plan.manifest().has_training())
+    return Error(Code::InvalidArgument, planPath,
+                 " is a plan for training; use `raddle train`, or translate "
+                 "the model without --mode train");
+  RADDLE_ASSIGN(options, options.resolve(plan.manifest()));
 
   std::unique_ptr<BoundSession> session;
-  if (devices == 1)
+  if (deviceCount(plan.manifest()) == 1)
     session = std::make_unique<InProcessSession>(std::move(plan), options);
   else
     session = std::make_unique<WorkerSession>(std::move(plan), options);

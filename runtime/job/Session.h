@@ -22,6 +22,9 @@ struct SessionOptions {
   /// For a weightless plan: a safetensors file, or a folder of them. They must
   /// not change while the session is open.
   std::string weightsPath;
+
+  /// Checks the options, and chooses the threads if they are 0.
+  Result<SessionOptions> resolve(const format::Manifest &manifest) const;
 };
 
 /// A plan for one device runs in this process. A plan for several runs in one

@@ -23,20 +23,23 @@ constexpr std::chrono::milliseconds kMinStartTimeout = 60s;
 constexpr std::chrono::milliseconds kCauseTimeout = 1s;
 
 Result<std::unique_ptr<WorkerGroup>>
-WorkerGroup::start(const format::PlanFile &plan, const std::string &weightsPath,
-                   const Mailbox &mailbox, int threads,
-                   std::chrono::milliseconds hangTimeout) {
+WorkerGroup::start(const format::PlanFile &plan, const SessionOptions &options,
+                   const Mailbox *mailbox) {
+  auto hangTimeout = std::chrono::ceil<std::chrono::milliseconds>(
+      std::chrono::duration<double>(options.hangTimeoutSeconds));
   RADDLE_ASSIGN(std::string program, findSiblingProgram(kWorkerProgram));
   std::unique_ptr<WorkerGroup> group(new WorkerGroup(hangTimeout));
   for (int rank = 0; rank < deviceCount(plan.manifest()); ++rank) {
     RADDLE_ASSIGN(auto ends, Channel::createPair());
     Process::Command command = {
         .arguments = {program, RADDLE_VERSION, plan.path(), joinText(rank),
-                      joinText(threads), joinText(hangTimeout.count()),
-                      joinText(getpid()), weightsPath},
+                      joinText(options.threads), joinText(hangTimeout.count()),
+                      joinText(getpid()), options.weightsPath},
         .defaults = {std::begin(kUcxDefaults), std::end(kUcxDefaults)},
-        .descriptors = {ends.second.descriptor().get(), plan.descriptor().get(),
-                        mailbox.descriptor().get()}};
+        .descriptors = {ends.second.descriptor().get(),
+                        plan.descriptor().get()}};
+    if (mailbox)
+      command.descriptors.push_back(mailbox->descriptor().get());
     command.defaults.insert(command.defaults.end(), std::begin(kNcclDefaults),
                             std::end(kNcclDefaults));
     RADDLE_ASSIGN(Process process, Process::spawn(command));
@@ -44,11 +47,14 @@ WorkerGroup::start(const format::PlanFile &plan, const std::string &weightsPath,
   }
 
   std::chrono::milliseconds patience = std::max(hangTimeout, kMinStartTimeout);
-  RADDLE_TRY(group->awaitReplies(Clock::now() + patience, patience));
-  for (const Worker &worker : group->workers)
+  if (group->size() > 1) {
+    RADDLE_TRY(group->awaitReplies(Clock::now() + patience, patience));
     for (const Worker &peer : group->workers)
-      worker.channel.send({Message::Kind::Address, peer.reply});
+      group->broadcast({Message::Kind::Address, peer.reply});
+  }
   RADDLE_TRY(group->awaitReplies(Clock::now() + patience, patience));
+  for (Worker &worker : group->workers)
+    worker.lastHeard = Clock::now();
   return group;
 }
 
@@ -58,9 +64,13 @@ WorkerGroup::~WorkerGroup() {
     worker.process.kill();
 }
 
-Status WorkerGroup::run() {
+void WorkerGroup::broadcast(const Message &message) const {
   for (const Worker &worker : workers)
-    worker.channel.send({Message::Kind::Run});
+    worker.channel.send(message);
+}
+
+Status WorkerGroup::run() {
+  broadcast({Message::Kind::Run});
   // A run takes as long as it takes; the workers time each other.
   return awaitReplies(Clock::time_point::max(), hangTimeout);
 }
@@ -71,14 +81,55 @@ static bool isCause(const Error &error, int rank) {
                          : error.code() != Code::PeerLost;
 }
 
-Status WorkerGroup::awaitReplies(Clock::time_point deadline,
-                                 std::chrono::milliseconds patience) {
+void WorkerGroup::awaitAll() {
   awaited.clear();
   for (const Worker &worker : workers)
     awaited.push_back({worker.channel.descriptor().get(), POLLIN});
-  auto isAwaited = [](const pollfd &entry) { return entry.fd >= 0; };
+}
 
-  Status symptom;
+Status WorkerGroup::listen(std::chrono::milliseconds wait,
+                           const Listener &listener) {
+  awaitAll();
+  if (poll(awaited.data(), awaited.size(), static_cast<int>(wait.count())) <
+          0 &&
+      errno != EINTR)
+    return Error::fromErrno("cannot wait for the workers");
+  // Lets a worker's backlog come before another's failure, but not for ever.
+  constexpr int kMaxMessages = 1024;
+  for (int rank = 0; rank < size(); ++rank) {
+    Worker &worker = workers[rank];
+    bool isOverdue = Clock::now() - worker.lastHeard > hangTimeout;
+    if (isOverdue && !worker.channel.isReadable(0ms))
+      return blameSilence(rank, {});
+    for (int taken = 0; taken < kMaxMessages && worker.channel.isReadable(0ms);
+         ++taken) {
+      Result<Message> message = receive(rank);
+      if (!message.ok())
+        return findCause(message.error(), rank);
+      worker.lastHeard = Clock::now();
+      RADDLE_TRY(listener(rank, *message));
+    }
+  }
+  return {};
+}
+
+Status WorkerGroup::findCause(const Error &error, int rank) {
+  if (isCause(error, rank))
+    return error;
+  awaited[rank].fd = -1;
+  return collectReplies(Clock::now() + kCauseTimeout, kCauseTimeout, error);
+}
+
+Status WorkerGroup::awaitReplies(Clock::time_point deadline,
+                                 std::chrono::milliseconds patience) {
+  awaitAll();
+  return collectReplies(deadline, patience, {});
+}
+
+Status WorkerGroup::collectReplies(Clock::time_point deadline,
+                                   std::chrono::milliseconds patience,
+                                   Status symptom) {
+  auto isAwaited = [](const pollfd &entry) { return entry.fd >= 0; };
   while (std::ranges::any_of(awaited, isAwaited)) {
     auto left =
         std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
@@ -94,21 +145,23 @@ Status WorkerGroup::awaitReplies(Clock::time_point deadline,
       if (!symptom.ok() &&
           isAwaited(awaited[symptom.error().suspect().value_or(rank)]))
         rank = symptom.error().suspect().value_or(rank);
-      return Error(Code::PeerLost, describe(rank), " stopped answering",
-                   symptom.ok() ? "" : " (" + symptom.error().message() + ")",
-                   "; if it is only slow, raise the hang timeout")
-          .blame(rank);
+      return blameSilence(rank, symptom);
     }
 
     for (int rank = 0; ready > 0 && rank < std::ssize(awaited); ++rank) {
       if (awaited[rank].revents == 0)
         continue;
+      Result<Message> reply = receive(rank);
+      if (reply.ok() && reply->kind != Message::Kind::Done &&
+          reply->kind != Message::Kind::Address)
+        continue;
       awaited[rank].fd = -1;
-      Status reply = takeReply(rank);
-      if (!reply.ok() && isCause(reply.error(), rank))
-        return reply;
-      if (!reply.ok() && symptom.ok())
-        symptom = reply;
+      if (reply.ok())
+        workers[rank].reply = std::move(reply->text);
+      else if (isCause(reply.error(), rank))
+        return reply.error();
+      else if (symptom.ok())
+        symptom = reply.error();
       deadline = std::min(
           deadline, Clock::now() + (reply.ok() ? patience : kCauseTimeout));
     }
@@ -116,7 +169,14 @@ Status WorkerGroup::awaitReplies(Clock::time_point deadline,
   return symptom;
 }
 
-Status WorkerGroup::takeReply(int rank) {
+Error WorkerGroup::blameSilence(int rank, const Status &symptom) const {
+  return Error(Code::PeerLost, describe(rank), " stopped answering",
+               symptom.ok() ? "" : " (" + symptom.error().message() + ")",
+               "; if it is only slow, raise the hang timeout")
+      .blame(rank);
+}
+
+Result<Message> WorkerGroup::receive(int rank) {
   Worker &worker = workers[rank];
   std::optional<Message> message = worker.channel.receive();
   if (!message) {
@@ -125,8 +185,7 @@ Status WorkerGroup::takeReply(int rank) {
   }
   if (message->kind == Message::Kind::Failed)
     return message->error();
-  worker.reply = std::move(message->text);
-  return {};
+  return *std::move(message);
 }
 
 std::string WorkerGroup::describe(int rank) const {

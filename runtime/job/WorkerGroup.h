@@ -8,6 +8,7 @@
 #include "runtime/job/Channel.h"
 #include "runtime/job/Mailbox.h"
 #include "runtime/job/Process.h"
+#include "runtime/job/Session.h"
 
 #include <chrono>
 #include <poll.h>
@@ -18,18 +19,29 @@ namespace raddle::runtime {
 /// workers.
 class WorkerGroup {
 public:
-  /// Returns when every worker has loaded the plan. `hangTimeout` bounds how
-  /// long one worker may keep the others waiting.
+  /// Returns when every worker has loaded the plan. `options` are resolved.
+  /// Only `run` needs a mailbox.
   static Result<std::unique_ptr<WorkerGroup>>
-  start(const format::PlanFile &plan, const std::string &weightsPath,
-        const Mailbox &mailbox, int threads,
-        std::chrono::milliseconds hangTimeout);
+  start(const format::PlanFile &plan, const SessionOptions &options,
+        const Mailbox *mailbox = nullptr);
   ~WorkerGroup();
 
   /// Runs what has been posted to the mailbox. An error gives the first cause,
   /// not what it did to the other workers.
   Status run();
 
+  void send(int rank, const Message &message) const {
+    workers[rank].channel.send(message);
+  }
+  void broadcast(const Message &message) const;
+
+  /// For workers that run by themselves, and send heartbeats. Hands over the
+  /// messages that have come, after waiting at most `wait` for one. Fails as
+  /// `run` does, and also if a worker has been silent for the hang timeout.
+  using Listener = std::function<Status(int rank, const Message &)>;
+  Status listen(std::chrono::milliseconds wait, const Listener &listener);
+
+  int size() const { return static_cast<int>(workers.size()); }
   std::vector<pid_t> processIds() const;
   /// The longest time of any worker, and the fallbacks of all.
   DeviceReport report() const;
@@ -42,16 +54,25 @@ private:
     Process process;
     /// The text of its last message.
     std::string reply;
+    Clock::time_point lastHeard;
   };
 
   explicit WorkerGroup(std::chrono::milliseconds hangTimeout)
       : hangTimeout(hangTimeout) {}
 
-  /// Takes one message from each worker, by `deadline` and within `patience` of
+  /// Takes one reply from each worker, by `deadline` and within `patience` of
   /// the first.
   Status awaitReplies(Clock::time_point deadline,
                       std::chrono::milliseconds patience);
-  Status takeReply(int rank);
+  /// The same for the workers in `awaited`, given what else has gone wrong.
+  Status collectReplies(Clock::time_point deadline,
+                        std::chrono::milliseconds patience, Status symptom);
+  void awaitAll();
+  /// A worker's failure or death is an error.
+  Result<Message> receive(int rank);
+  /// Looks for what lies behind the error of `rank`.
+  Status findCause(const Error &error, int rank);
+  Error blameSilence(int rank, const Status &symptom) const;
   std::string describe(int rank) const;
 
   std::chrono::milliseconds hangTimeout;

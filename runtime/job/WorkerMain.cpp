@@ -1,11 +1,12 @@
-// raddle-worker: runs one rank of a plan for the session that started it.
+// raddle-worker: runs one rank of a plan for the session or the training job
+// that started it.
 
 #include "runtime/comm/UcxTransport.h"
 #include "runtime/exec/Executor.h"
 #include "runtime/format/Manifest.h"
 #include "runtime/job/Backend.h"
-#include "runtime/job/Channel.h"
 #include "runtime/job/Mailbox.h"
+#include "runtime/job/TrainingRank.h"
 #include "runtime/job/WorkerProtocol.h"
 
 #include <csignal>
@@ -46,7 +47,7 @@ public:
       status = Error(Code::Internal, "the worker for rank ", rank,
                      " failed: ", exception.what());
     }
-    channel.send(Message::failure(status.error()));
+    link.send(Message::failure(status.error()));
   }
 
   int number(WorkerArgument argument) const {
@@ -54,28 +55,12 @@ public:
   }
 
 private:
-  Result<Message> receive() const {
-    if (std::optional<Message> message = channel.receive())
-      return *std::move(message);
-    return Error(Code::Interrupted, "the session has ended");
-  }
-
-  /// Keeps the transport moving, since a peer may still be in the last run.
-  Result<Message> awaitRun() const {
-    constexpr int kLongestNapMs = 1000;
-    pollfd session = {kChannelDescriptor, POLLIN};
-    for (int napMs = 1; transport && poll(&session, 1, napMs) <= 0;
-         napMs = std::min(2 * napMs, kLongestNapMs))
-      transport->drain();
-    return receive();
-  }
-
   Result<std::vector<std::string>>
   exchangeAddresses(const std::string &own) const {
-    channel.send({Message::Kind::Address, own});
+    link.send({Message::Kind::Address, own});
     std::vector<std::string> addresses(deviceCount(plan->manifest()));
     for (std::string &address : addresses) {
-      RADDLE_ASSIGN(Message message, receive());
+      RADDLE_ASSIGN(Message message, link.receive());
       address = std::move(message.text);
     }
     return addresses;
@@ -92,14 +77,15 @@ private:
     BackendOptions options = {
         .rank = rank,
         .threads = number(kThreadsArgument),
-        .hangTimeout = std::chrono::milliseconds(number(kTimeoutArgument)),
+        .hangTimeout = hangTimeout,
         .exchange = std::bind_front(&Worker::exchangeAddresses, this)};
-    options.createTransport = [&] {
-      auto ucx =
-          createUcxTransport(rank, options.exchange, options.hangTimeout);
-      transport = ucx.ok() ? ucx->get() : nullptr;
-      return ucx;
-    };
+    if (deviceCount(plan->manifest()) > 1)
+      options.createTransport = [&] {
+        auto ucx =
+            createUcxTransport(rank, options.exchange, options.hangTimeout);
+        link.transport = ucx.ok() ? ucx->get() : nullptr;
+        return ucx;
+      };
     RADDLE_ASSIGN(Backend backend, openBackend(*plan, options));
     RADDLE_ASSIGN(executor,
                   Executor::create(*plan, rank, std::move(backend.device),
@@ -110,11 +96,32 @@ private:
 
   Status loadAndRun() {
     RADDLE_TRY(load());
+    return plan->manifest().has_training() ? train() : runOnRequest();
+  }
+
+  Status train() {
+    // A scheduler may signal every process of a job. What Ctrl-C means is the
+    // supervisor's to decide.
+    std::signal(SIGTERM, [](int) { TrainingRank::requestStop(); });
+    std::signal(SIGINT, SIG_IGN);
+    link.send({Message::Kind::Done});
+    RADDLE_ASSIGN(Message message, link.receive());
+    link.startHeartbeat();
+    RADDLE_ASSIGN(Assignment assignment, Assignment::decode(message));
+    TrainingRank trainer(*plan, rank, *executor, link, std::move(assignment));
+    RADDLE_ASSIGN(Outcome outcome, trainer.run());
+    link.send(Message::of(Message::Kind::Done, outcome));
+    for (;;)
+      RADDLE_TRY(link.receive());
+  }
+
+  Status runOnRequest() {
+    Mailbox mailbox{FileDescriptor(kMailboxDescriptor)};
     Binding binding(plan->manifest(), rank);
     std::vector<const std::byte *> inputs(plan->manifest().inputs_size());
     for (;;) {
-      channel.send({Message::Kind::Done, encodeReport(executor->report())});
-      RADDLE_TRY(awaitRun());
+      link.send({Message::Kind::Done, encodeReport(executor->report())});
+      RADDLE_TRY(link.receive());
       RADDLE_TRY(mailbox.collect(binding, inputs));
       RADDLE_TRY(executor->run(binding, inputs,
                                rank == outputRankOf(plan->manifest())
@@ -125,12 +132,10 @@ private:
 
   char **arguments;
   int rank;
-  Channel channel{FileDescriptor(kChannelDescriptor)};
-  Mailbox mailbox{FileDescriptor(kMailboxDescriptor)};
+  std::chrono::milliseconds hangTimeout{number(kTimeoutArgument)};
+  SupervisorLink link{Channel(FileDescriptor(kChannelDescriptor)), hangTimeout};
   std::optional<format::PlanFile> plan;
   std::unique_ptr<Executor> executor;
-  /// Belongs to the executor's communicator, if that has one.
-  Transport *transport = nullptr;
 };
 } // namespace
 

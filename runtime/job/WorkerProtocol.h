@@ -1,4 +1,4 @@
-// How a session starts `raddle-worker`:
+// How a session or a training job starts `raddle-worker`:
 //
 //   raddle-worker VERSION PLAN_NAME RANK THREADS TIMEOUT_MS SESSION_PID WEIGHTS
 
@@ -27,7 +27,7 @@ enum WorkerArgument : uint8_t {
 enum WorkerDescriptor : uint8_t {
   kChannelDescriptor = Process::kFirstDescriptor,
   kPlanDescriptor,
-  kMailboxDescriptor,
+  kMailboxDescriptor, ///< Not in training.
 };
 
 /// The text of a worker's `Done`.

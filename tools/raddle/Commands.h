@@ -5,7 +5,12 @@
 
 #include "runtime/job/Session.h"
 
+#include <map>
+
 namespace raddle::cli {
+
+constexpr int kFailure = 1;
+constexpr int kWrongUsage = 2;
 
 struct CheckpointOptions {
   std::string folder;
@@ -32,6 +37,15 @@ struct Options {
 Status run(const Options &options);
 Status bench(const Options &options);
 Status inspect(const Options &options);
+
+struct Ending {
+  int exitCode = 0;
+  Status cause;
+};
+
+/// `options` are as `TrainOptions::set` takes them.
+Ending train(const std::string &planPath,
+             const std::map<std::string, std::string> &options);
 
 } // namespace raddle::cli
 

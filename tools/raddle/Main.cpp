@@ -3,6 +3,7 @@
 #include "tools/raddle/Commands.h"
 
 #include "runtime/job/Process.h"
+#include "runtime/job/TrainOptions.h"
 
 #include <CLI/CLI.hpp>
 #include <csignal>
@@ -10,10 +11,9 @@
 #include <unistd.h>
 
 using namespace raddle;
+using cli::kFailure;
+using cli::kWrongUsage;
 using runtime::SessionOptions;
-
-constexpr int kFailure = 1;
-constexpr int kWrongUsage = 2;
 
 /// Becomes the compiler, which is a program of its own so that running a plan
 /// loads none of it. `arguments` start at the subcommand.
@@ -92,6 +92,21 @@ static CLI::App *addCheckpointCommands(CLI::App &app,
   return group;
 }
 
+static void addTrainOptions(CLI::App &command,
+                            std::map<std::string, std::string> &given) {
+  for (const runtime::TrainOption &option : runtime::listTrainOptions()) {
+    std::string spelling = joinText("--", option.name);
+    auto note = [&](const std::string &value) { given[option.name] = value; };
+    if (option.valueName)
+      command.add_option_function<std::string>(spelling, note, option.help)
+          ->type_name(option.valueName)
+          ->required(option.isRequired);
+    else
+      command.add_flag_callback(spelling, std::bind_front(note, "true"),
+                                option.help);
+  }
+}
+
 static int report(const Status &status) {
   if (status.ok())
     return 0;
@@ -138,6 +153,11 @@ static int dispatch(int argc, char **argv) {
       ->type_name("N")
       ->capture_default_str();
 
+  CLI::App *train = addPlanCommand(
+      app, "train", "Train a plan, or resume from its checkpoint", options);
+  std::map<std::string, std::string> trainOptions;
+  addTrainOptions(*train, trainOptions);
+
   CLI::App *inspect =
       addPlanCommand(app, "inspect", "Describe a plan", options);
   inspect
@@ -162,6 +182,11 @@ static int dispatch(int argc, char **argv) {
                    : checkpoint->got_subcommand("verify")
                        ? cli::checkpointVerify
                        : cli::checkpointExport)(checkpointOptions));
+  if (*train) {
+    cli::Ending ending = cli::train(options.plan, trainOptions);
+    report(ending.cause);
+    return ending.exitCode;
+  }
   if (!*run && !*bench && !*inspect) {
     std::cerr << app.help();
     return kWrongUsage;

@@ -1,4 +1,4 @@
-/* Raddle's C API: loads a plan and runs it. Link with -lraddle. */
+/* Raddle's C API: loads a plan, and runs or trains it. Link with -lraddle. */
 
 #ifndef RADDLE_RADDLE_H
 #define RADDLE_RADDLE_H
@@ -23,7 +23,9 @@ typedef enum raddle_status {
   RADDLE_OUT_OF_MEMORY = 5,
   /** A worker died or hung. The next run starts new workers. */
   RADDLE_WORKER_LOST = 6,
-  RADDLE_INTERNAL_ERROR = 7
+  RADDLE_INTERNAL_ERROR = 7,
+  /** A hook ended the training before its last step. */
+  RADDLE_INTERRUPTED = 8
 } raddle_status;
 
 typedef enum raddle_type {
@@ -102,6 +104,62 @@ const raddle_tensor *raddle_outputs(const raddle_session *session,
 raddle_status raddle_run(raddle_session *session, const raddle_tensor *inputs,
                          size_t input_count, const raddle_tensor **outputs,
                          size_t *output_count);
+
+/**
+ * An option of `raddle train`, without its dashes: `{"lr", "3e-4"}`. A flag
+ * takes "true" or "false".
+ */
+typedef struct raddle_train_option {
+  const char *name;
+  const char *value;
+} raddle_train_option;
+
+/** A step that has committed. Later versions may add fields at the end. */
+typedef struct raddle_step {
+  /** Counts from 1. */
+  int64_t step;
+  double loss;
+  double learning_rate;
+  /** Before clipping. */
+  double gradient_norm;
+  double seconds;
+  int64_t tokens;
+} raddle_step;
+
+/**
+ * Any hook may be null. Hooks are called in order, on the thread that called
+ * `raddle_train`, and what they are given lasts until they return. The devices
+ * do not wait for `after_step` or `after_evaluation`, and may be steps ahead.
+ *
+ * A hook returns 0 to go on. Anything else makes the job save and end, except
+ * from `before_save`, where it ends the job without that save.
+ */
+typedef struct raddle_train_hooks {
+  /** Set to `sizeof(raddle_train_hooks)`, so that later versions can add hooks.
+   */
+  size_t struct_size;
+  /** The first argument of each hook. */
+  void *context;
+  int (*after_step)(void *context, const raddle_step *step);
+  int (*after_evaluation)(void *context, int64_t step, double loss);
+  /**
+   * The devices wait for it. Files that it writes into `folder` appear with the
+   * checkpoint, or not at all.
+   */
+  int (*before_save)(void *context, int64_t step, const char *folder);
+  /** The checkpoint in `folder` is whole, and on the disk. */
+  int (*after_save)(void *context, int64_t step, const char *folder);
+  /** Receives what the command would tell its user, such as a warning. */
+  void (*notice)(void *context, const char *message);
+} raddle_train_hooks;
+
+/**
+ * Does what `raddle train` does with the plan at `path`, and returns when the
+ * job's workers have ended. It handles no signals. `hooks` may be null.
+ */
+raddle_status raddle_train(const char *path, const raddle_train_option *options,
+                           size_t option_count,
+                           const raddle_train_hooks *hooks);
 
 /** The bytes in one element of a `raddle_type`, or 0 if `type` is none. */
 size_t raddle_type_size(int32_t type);

@@ -9,6 +9,7 @@ add_executable(raddle-runtime-tests
   CApiTest.cpp
   CommandTest.cpp
   CommunicatorTest.cpp
+  DataTest.cpp
   DeviceTest.cpp
   NumberTest.cpp
   OutputFileTest.cpp
@@ -17,6 +18,7 @@ add_executable(raddle-runtime-tests
   SafetensorsTest.cpp
   SessionTest.cpp
   TestPlan.cpp
+  TrainOptionsTest.cpp
   WeightlessTest.cpp
   WorkerTest.cpp
 )

@@ -1,0 +1,34 @@
+// A training job's log, in JSON Lines.
+
+#ifndef RADDLE_RUNTIME_JOB_EVENTLOG_H
+#define RADDLE_RUNTIME_JOB_EVENTLOG_H
+
+#include "runtime/job/TrainingObserver.h"
+
+#include <nlohmann/json_fwd.hpp>
+
+namespace raddle::runtime {
+
+/// Each event is appended by one write. Numbers read back exactly.
+class EventLog {
+public:
+  /// With no path, the events are dropped.
+  static Result<EventLog> open(const std::string &path);
+
+  Status step(const StepReport &report) const;
+  Status evaluation(const EvaluationReport &report) const;
+  Status checkpoint(const SaveReport &report) const;
+  Status worker(int slot, pid_t pid) const;
+  Status fault(int slot, const std::string &cause) const;
+
+private:
+  Status append(const nlohmann::ordered_json &event) const;
+  Status write(std::string_view text) const;
+
+  std::string path;
+  format::FileDescriptor file;
+};
+
+} // namespace raddle::runtime
+
+#endif // RADDLE_RUNTIME_JOB_EVENTLOG_H
