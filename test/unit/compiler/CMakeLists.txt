@@ -3,6 +3,7 @@ find_package(GTest REQUIRED CONFIG)
 raddle_compiler_executable(raddle-compiler-tests
   SOURCES
     ArenaTest.cpp
+    CallOrderTest.cpp
     EveryOpTest.cpp
     Interpreter.cpp
     MinSumTest.cpp
