@@ -2,6 +2,7 @@
 
 #include "runtime/device/CpuDevice.h"
 
+#include "runtime/checkpoint/StreamingCopy.h"
 #include "runtime/device/Fault.h"
 #include "runtime/device/HostCpu.h"
 #include "runtime/device/SharedLibrary.h"
@@ -67,7 +68,7 @@ public:
   }
 
   Status read(const std::byte *source, std::span<std::byte> target) override {
-    std::copy_n(source, target.size(), target.data());
+    checkpoint::streamingCopy(source, target);
     return {};
   }
 
