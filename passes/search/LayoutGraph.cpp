@@ -132,6 +132,20 @@ private:
 };
 } // namespace
 
+static bool isMadeOfInputs(Value tensor, const Roles &roles) {
+  return roles.of(tensor) == Role::Cheap && roles.followsFromInputs(tensor);
+}
+
+/// Whether `operand` picks along `dim` by the inputs, as a label picks its
+/// score: by comparing them with each position.
+static bool isOneHotInput(Value operand, int64_t dim, const Roles &roles) {
+  auto compare = operand.getDefiningOp<graph::CompareOp>();
+  return compare && compare.getPredicate() == graph::Predicate::Eq &&
+         isMadeOfInputs(operand, roles) &&
+         llvm::any_of(compare.getOperands(),
+                      [&](Value side) { return dist::countsAlong(side, dim); });
+}
+
 void LayoutGraph::describeStrands(func::FuncOp function, const Roles &roles,
                                   bool isTraining) {
   // In training, every input is read by rows.
@@ -168,8 +182,7 @@ void LayoutGraph::describeStrands(func::FuncOp function, const Roles &roles,
     bool usesMatrices = gather || isContraction(node.op);
     bool looksUpInputs =
         gather && llvm::any_of(gather.getIndices(), [&](Value indices) {
-          return roles.of(indices) == Role::Cheap &&
-                 roles.followsFromInputs(indices);
+          return isMadeOfInputs(indices, roles);
         });
     for (auto [position, operand] : llvm::enumerate(node.op->getOperands())) {
       for (int64_t dim : llvm::seq(graph::typeOf(operand).getRank())) {
@@ -181,8 +194,9 @@ void LayoutGraph::describeStrands(func::FuncOp function, const Roles &roles,
         strand.isSequence |= sequence.isDim(operand, dim);
         strand.isInWeights |= usesMatrices && roles.of(operand) == Role::Stored;
         strand.isIndexedByInputs |=
-            looksUpInputs &&
-            factors[*factor].kind == graph::FactorKind::Indexed;
+            (looksUpInputs &&
+             factors[*factor].kind == graph::FactorKind::Indexed) ||
+            isOneHotInput(operand, dim, roles);
       }
     }
   }

@@ -91,3 +91,12 @@ func.func @no_such_axis() {
 func.func @split_input(%x: !graph.tensor<[8{tp}], f32>) {
   return
 }
+
+// -----
+
+module attributes {dist.mesh = #dist.mesh<pp = 2, dp = 2>, graph.state = []} {
+  func.func @a_whole_loss_would_count_twice(%loss: !graph.tensor<[], f32>) -> !graph.tensor<[], f32> {
+    // expected-error @below {{gives a loss that is replicated over "dp", but must be a partial sum}}
+    return %loss : !graph.tensor<[], f32>
+  }
+}
