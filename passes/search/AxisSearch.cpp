@@ -190,6 +190,8 @@ private:
     Resharder resharder(axis.name, axis.ranks);
     DenseMap<Value, Value> handedOver;
     auto supply = [&](OpOperand &operand, Layout layout) {
+      if (dist::layoutOf(operand.get().getType(), axis.name) == layout)
+        return;
       Value held = handedOver.lookup(operand.get());
       operand.set(held ? resharder.reshard(held, layout)
                        : resharder.rederive(operand.get(), layout));
