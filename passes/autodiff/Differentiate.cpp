@@ -33,8 +33,8 @@ static bool isForward(func::FuncOp function) {
 static SmallVector<Operation *> withVariablesLate(Block &block) {
   SmallVector<Operation *> order;
   DenseSet<Operation *> fromVariables, waiting;
-  // A gain goes before the norm that it follows. The norm's backward kernel
-  // then comes first, and leaves the normalized rows for the gain's gradient.
+  // A gain goes before the whole chain that one backward kernel covers. That
+  // kernel then comes first, and leaves the normalized rows for the gain's.
   size_t slot = 0;
   auto placeOperands = [&](auto &self, Operation *op) -> void {
     for (Value operand : op->getOperands()) {
@@ -53,8 +53,9 @@ static SmallVector<Operation *> withVariablesLate(Block &block) {
       waiting.insert(&op);
       continue;
     }
-    if (!op.hasTrait<graph::Pointwise>() && !op.hasTrait<graph::View>())
-      slot = order.size() + isa<plan::LayerOp>(op);
+    if (!op.hasTrait<graph::Pointwise>() && !op.hasTrait<graph::View>() &&
+        !isa<graph::NormOp, plan::LayerOp>(op))
+      slot = order.size();
     placeOperands(placeOperands, &op);
     order.push_back(&op);
   }
