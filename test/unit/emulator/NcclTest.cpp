@@ -4,6 +4,7 @@
 
 #include <nccl.h>
 
+#include <latch>
 #include <thread>
 
 namespace raddle {
@@ -58,6 +59,24 @@ TEST(NcclTest, CollectivesRunInTheirStreamsOrder) {
     rank.finish(ncclAllReduce(pointer(whole), pointer(whole), 3, ncclFloat,
                               ncclSum, rank.communicator, rank.stream));
     EXPECT_THAT(rank.download(whole, 3), ElementsAre(6, 60, 0));
+  });
+}
+
+TEST(NcclTest, SendHoldsUpItsStreamUntilThePeerReceives) {
+  std::latch hasPolled(1);
+  onRanks(2, [&](Rank &rank) {
+    CUdeviceptr value = rank.upload({7.0F * rank.device});
+    if (rank.device == 1) {
+      rank.finish(ncclSend(pointer(value), 1, ncclFloat, 0, rank.communicator,
+                           rank.stream));
+      EXPECT_EQ(cuStreamQuery(rank.stream), CUDA_ERROR_NOT_READY);
+      hasPolled.count_down();
+    } else {
+      hasPolled.wait();
+      rank.finish(ncclRecv(pointer(value), 1, ncclFloat, 1, rank.communicator,
+                           rank.stream));
+    }
+    EXPECT_THAT(rank.download(value, 1), ElementsAre(7));
   });
 }
 

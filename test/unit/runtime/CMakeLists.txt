@@ -5,12 +5,14 @@ add_library(RaddleTestKernels MODULE TestKernels.cpp)
 target_link_options(RaddleTestKernels PRIVATE -nostdlib)
 
 add_executable(raddle-runtime-tests
+  AllocationCount.cpp
   CApiClient.c
   CApiTest.cpp
   CommandTest.cpp
   CommunicatorTest.cpp
   DataTest.cpp
   DeviceTest.cpp
+  ExecutorTest.cpp
   NumberTest.cpp
   OutputFileTest.cpp
   PlanFileTest.cpp

@@ -1,17 +1,12 @@
 // What every communicator must do. Each rank is a thread.
 
 #include "runtime/comm/Communicator.h"
-#include "runtime/comm/UcxTransport.h"
 #include "runtime/format/ElementType.h"
-#include "runtime/format/Manifest.h"
-#include "runtime/job/Backend.h"
-#include "test/unit/runtime/TestPlan.h"
+#include "test/unit/runtime/RanksFixture.h"
 
-#include <barrier>
 #include <cmath>
+#include <latch>
 #include <numeric>
-#include <thread>
-#include <ucs/config/global_opts.h>
 
 namespace raddle::test {
 namespace {
@@ -109,29 +104,9 @@ private:
   int64_t runs = 0;
 };
 
-/// The parameter is "nccl", or the value of UCX_TLS.
-class CommunicatorTest : public FolderTest,
-                         public testing::WithParamInterface<const char *> {
+class CommunicatorTest : public RanksTest {
 protected:
   using Body = std::function<void(Communicator &, Group)>;
-
-  static Target target() {
-    return GetParam() == "nccl"sv ? Target::EmulatedCuda : Target::Cpu;
-  }
-
-  void SetUp() override {
-    requireTarget(target());
-    for (auto [name, value] : kUcxDefaults)
-      setenv(name, value, /*overwrite=*/1);
-    setenv("UCX_TLS", GetParam(), /*overwrite=*/1);
-    // UCX read this one when it was loaded.
-    ucs_global_opts_set_value("LOG_LEVEL", "fatal");
-  }
-
-  void TearDown() override {
-    for (auto [name, value] : kUcxDefaults)
-      unsetenv(name);
-  }
 
   void onEachRank(int ranks, const Body &body,
                   std::chrono::milliseconds timeout = 60s) {
@@ -144,36 +119,17 @@ protected:
     ASSERT_THAT(TestPlan(path("m.plan"), mesh, target()).finish(), IsOk());
     PlanFile plan = take(PlanFile::open(path("m.plan")));
     int ranks = deviceCount(plan.manifest());
-    std::vector<std::string> addresses(ranks);
-    std::barrier meeting(ranks);
-    std::atomic<int> busyRanks = ranks;
-    std::vector<std::jthread> threads;
-    threads.reserve(ranks);
-    for (int rank = 0; rank < ranks; ++rank)
-      threads.emplace_back([&, rank] {
-        auto exchange = [&](const std::string &own) {
-          addresses[rank] = own;
-          meeting.arrive_and_wait();
-          return addresses;
-        };
-        Transport *transport = nullptr;
-        auto createTransport = [&] {
-          auto owned = take(createUcxTransport(rank, exchange, timeout));
-          transport = owned.get();
-          return owned;
-        };
-        Backend backend = take(openBackend(
-            plan, {rank, /*threads=*/1, timeout, exchange, createTransport}));
-        std::unique_ptr<Communicator> communicator =
-            transport
-                ? std::move(backend.communicator)
-                : std::make_unique<StagedCommunicator>(std::move(backend));
-        EXPECT_NO_THROW(body(*communicator, {.size = ranks, .self = rank}));
-        for (--busyRanks; transport && busyRanks != 0;
-             std::this_thread::yield())
-          transport->drain();
-        meeting.arrive_and_wait();
-      });
+    auto adopt = [](Backend backend, int) -> std::unique_ptr<Communicator> {
+      if (target() == Target::Cpu)
+        return std::move(backend.communicator);
+      return std::make_unique<StagedCommunicator>(std::move(backend));
+    };
+    onRanks(
+        plan, adopt,
+        [&](Communicator &communicator, int rank) {
+          body(communicator, {.size = ranks, .self = rank});
+        },
+        timeout);
   }
 };
 
@@ -216,7 +172,8 @@ TEST_P(CommunicatorTest, PartsMayBeUnevenOrEmpty) {
                                               {3, 4, 2},
                                               {2, 1, 4},
                                               {0, 5, 2},
-                                              {50, 1001, 400}}) {
+                                              {50, 1001, 400},
+                                              {301, 401, 150}}) {
       std::vector<float> whole;
       std::vector<float> sums;
       std::vector<float> ownSums;
@@ -239,6 +196,115 @@ TEST_P(CommunicatorTest, PartsMayBeUnevenOrEmpty) {
                   sums)
           << rows << "x" << columns;
     }
+  });
+}
+
+TEST_P(CommunicatorTest, BucketsGiveTheSameSums) {
+  constexpr int kRanks = 3;
+  onEachRank(kRanks, [](Communicator &communicator, Group group) {
+    constexpr std::pair<int, int> kShapes[] = {
+        {1, 5}, {0, 3}, {1, 90'001}, {7, 11}, {1, 6}, {300, 250}, {1, 1}};
+    for (Collective::Kind kind :
+         {Collective::ALL_REDUCE, Collective::REDUCE_SCATTER,
+          Collective::ALL_GATHER}) {
+      std::vector<std::vector<float>> inputs, outputs, alone;
+      std::vector<CollectiveCall> calls;
+      for (auto [rows, columns] : kShapes) {
+        CollectiveCall &call = calls.emplace_back(
+            CollectiveCall{.kind = kind,
+                           .group = group,
+                           .rows = rows,
+                           .columns = columns,
+                           .partColumns = (columns + kRanks - 1) / kRanks});
+        auto &input = inputs.emplace_back(call.inputBytes() / sizeof(float));
+        for (size_t position = 0; position < input.size(); ++position)
+          input[position] = sample(group.self, position + columns);
+        auto &output = outputs.emplace_back(call.outputBytes() / sizeof(float));
+        alone.push_back(
+            take(perform(communicator, call, input, output.size())));
+        call.input = bytesOf(input).data();
+        call.output = reinterpret_cast<std::byte *>(output.data());
+        call.joinsNext = calls.size() != std::size(kShapes);
+      }
+      for (const CollectiveCall &call : calls)
+        ASSERT_THAT(communicator.start(call), IsOk());
+      for (size_t count = 0; count < calls.size(); ++count)
+        ASSERT_THAT(communicator.wait(), IsOk());
+      EXPECT_TRUE(outputs == alone) << kind;
+    }
+  });
+}
+
+TEST_P(CommunicatorTest, AllToAllTransposesTheMatrices) {
+  onEachRank(3, [](Communicator &communicator, Group group) {
+    for (int rows : {0, 2, 100'000}) {
+      auto matrices = [&](auto valueOf) {
+        std::vector<int32_t> values;
+        for (int member = 0; member < group.size; ++member)
+          for (int position = 0; position < rows * 3; ++position)
+            values.push_back(100 * position + valueOf(member));
+        return values;
+      };
+      auto input = matrices([&](int to) { return 10 * group.self + to; });
+      CollectiveCall call = {.kind = Collective::ALL_TO_ALL,
+                             .type = I32,
+                             .group = group,
+                             .rows = rows,
+                             .columns = 3};
+      EXPECT_TRUE(take(perform(communicator, call, input, input.size())) ==
+                  matrices([&](int from) { return 10 * from + group.self; }))
+          << rows;
+    }
+  });
+}
+
+TEST_P(UcxCommunicatorTest, AllToAllSendsOnlyTheRowsThatMatter) {
+  onEachRank(2, [](Communicator &communicator, Group group) {
+    // Counts beyond the matrix mean none of it, and all of it.
+    std::array<int64_t, 2> counts = {-5, 1};
+    if (group.self == 1)
+      counts = {99, 0};
+    CollectiveCall call = {.kind = Collective::ALL_TO_ALL,
+                           .group = group,
+                           .rows = 2,
+                           .columns = 1,
+                           .counts = bytesOf(counts).data()};
+    std::vector<float> expected = {0, 0, 1, 2};
+    if (group.self == 1)
+      expected = {3, 0, 0, 0};
+    EXPECT_EQ(
+        take(perform(communicator, call, std::vector<float>{1, 2, 3, 4}, 4)),
+        expected);
+  });
+}
+
+TEST_P(UcxCommunicatorTest, RankThatComputesHoldsUpNoPeer) {
+  std::latch peerHasFinished(1);
+  onEachRank(2, [&](Communicator &communicator, Group group) {
+    std::vector<float> values(1'000'000, static_cast<float>(group.self + 1));
+    std::vector<float> passed = values;
+    auto *both = reinterpret_cast<std::byte *>(values.data());
+    TransferCall transfer = {1 - group.self, 0,
+                             std::as_writable_bytes(std::span(passed))};
+    EXPECT_THAT(communicator.start({.group = group,
+                                    .rows = 1,
+                                    .columns = std::ssize(values),
+                                    .input = both,
+                                    .output = both}),
+                IsOk());
+    if (group.self == 0) {
+      EXPECT_THAT(communicator.send(transfer), IsOk());
+      communicator.carryOn();
+      peerHasFinished.wait();
+      EXPECT_THAT(communicator.wait(), IsOk());
+    } else {
+      EXPECT_THAT(communicator.receive(transfer), IsOk());
+      EXPECT_THAT(communicator.wait(), IsOk());
+      EXPECT_EQ(std::ranges::count(passed, 1), std::ssize(passed));
+      peerHasFinished.count_down();
+    }
+    EXPECT_THAT(communicator.flush(), IsOk());
+    EXPECT_EQ(std::ranges::count(values, 3), std::ssize(values));
   });
 }
 

@@ -212,6 +212,35 @@ TEST_F(CudaDeviceTest, CubinSuitsItsOwnMajorVersionAndPtxLaterOnes) {
                     FailsWith(Code::Unsupported, "--target cuda:sm_80")));
 }
 
+TEST_F(CudaDeviceTest, MixedPlanLoadsTheCodeThatFitsTheGpu) {
+  TestPlan built(path("m.plan"));
+  for (std::string_view chip : {"sm_86", "sm_100", "sm_80"}) {
+    CudaCode *code = built.manifest.mutable_cuda_code();
+    if (!code->chip().empty())
+      code = code->add_others();
+    code->set_chip(chip);
+    built.weight({bytesOf(chip)});
+    code->set_cubin(built.manifest.weights().rbegin()->blobs(0));
+    code->set_ptx(code->cubin());
+  }
+  built.launch("add", built.constant(1), {}, built.allocate(0));
+  ASSERT_THAT(built.finish(), IsOk());
+  replace(SYMBOL(cuModuleLoadData), [](CUmodule *, const void *image) {
+    machine.image = static_cast<const char *>(image);
+    return CUDA_ERROR_INVALID_IMAGE;
+  });
+
+  for (auto [chip, image] :
+       {std::pair(80, "sm_80"), {90, "sm_86"}, {100, "sm_100"}}) {
+    machine.computeCapability = chip;
+    EXPECT_THAT(open(),
+                FailsWith(Code::Unsupported, "cannot load the kernels"));
+    EXPECT_EQ(machine.image, image) << chip;
+  }
+  machine.computeCapability = 75;
+  EXPECT_THAT(open(), FailsWith(Code::Unsupported, "is for sm_80"));
+}
+
 TEST_F(CudaDeviceTest, UnsuitableMachineIsExplained) {
   writeLookUpPlan(path("m.plan"), /*devices=*/2, Target::EmulatedCuda);
   EXPECT_THAT(open(), FailsWith(Code::Unsupported,

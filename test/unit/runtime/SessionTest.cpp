@@ -1,20 +1,8 @@
 // Tests binding and executing plans, on one device and on several.
 
 #include "runtime/job/Session.h"
+#include "test/unit/runtime/AllocationCount.h"
 #include "test/unit/runtime/TestPlan.h"
-
-#include <atomic>
-
-static std::atomic<int64_t> allocationCount;
-
-void *operator new(size_t sizeBytes) {
-  ++allocationCount;
-  if (void *block = std::malloc(sizeBytes))
-    return block;
-  throw std::bad_alloc();
-}
-void operator delete(void *block) noexcept { std::free(block); }
-void operator delete(void *block, size_t) noexcept { std::free(block); }
 
 namespace raddle::test {
 namespace {
@@ -183,6 +171,26 @@ TEST_P(SessionTest, NestedRepeatsResolveTheirBuffers) {
   });
   open(plan);
   EXPECT_THAT(take(run({{"x", {1, -2}}})), ElementsAre(36, -72));
+}
+
+TEST_P(SessionTest, OutputsComeFromTheLastStage) {
+  TestPlan plan = newPlan();
+  uint32_t n = plan.extent("n", 0, 0);
+  Buffer x = plan.input("x", F32, {n});
+  Buffer y = plan.output("y", F32, {n});
+  for (int stage = 0; stage < devices(); ++stage) {
+    Buffer value = x;
+    if (stage != 0) {
+      plan.addStage();
+      plan.receive(value = plan.allocate(n), n, stage - 1, stage - 1);
+    }
+    plan.launch("add", n, {value, x}, y);
+    if (stage + 1 != devices())
+      plan.send(y, n, stage + 1, stage);
+  }
+  open(plan);
+  EXPECT_THAT(take(run({{"x", {1, -2}}})),
+              ElementsAre(devices() + 1, -2 * (devices() + 1)));
 }
 
 TEST_P(SessionTest, InputsMayBeUnalignedOrTheLastOutputs) {

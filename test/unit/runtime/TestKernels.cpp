@@ -32,6 +32,13 @@ KERNEL(scale) {
         as<float>(buffers[0])[i] * *as<float>(buffers[1]);
 }
 
+/// (f32 x) -> x + the first symbol
+KERNEL(shift) {
+  for (int64_t i = first; i < end; ++i)
+    as<float>(buffers[1])[i] =
+        as<float>(buffers[0])[i] + static_cast<float>(symbols[0]);
+}
+
 /// (f32 x) -> e to the x, by way of libm and 4 bytes of scratch.
 KERNEL(exponential) {
   for (int64_t i = first; i < end; ++i) {
@@ -81,6 +88,7 @@ static void runBlock(const uint64_t *parameters) {
 
 EMULATE(add, 3, 0);
 EMULATE(scale, 3, 0);
+EMULATE(shift, 2, 1);
 EMULATE(exponential, 2, 0);
 EMULATE(lookUp, 3, 0);
 EMULATE(copySymbols, 1, 2);

@@ -83,6 +83,17 @@ uint32_t TestPlan::extent(const std::string &name, int input, int dim) {
   return size;
 }
 
+uint32_t TestPlan::microbatch(int count) {
+  uint32_t size = coordinate(0);
+  manifest.mutable_symbols()->rbegin()->set_is_microbatch(true);
+  manifest.set_microbatches(count);
+  return size;
+}
+
+uint32_t TestPlan::bytesIn(uint32_t floatCount) {
+  return combine(Size::MUL, floatCount, constant(sizeof(float)));
+}
+
 Buffer TestPlan::input(const std::string &name, ElementType type,
                        const std::vector<uint32_t> &shape) {
   describe(*manifest.add_inputs(), name, type, shape);
@@ -105,12 +116,41 @@ Buffer TestPlan::weight(const std::vector<std::span<const std::byte>> &parts) {
 }
 
 Buffer TestPlan::allocate(uint32_t floatCount, const Buffers &restsOn) {
-  Allocation &allocation = *manifest.mutable_programs(0)->add_allocations();
-  allocation.set_size_bytes(
-      combine(Size::MUL, floatCount, constant(sizeof(float))));
+  auto &allocations = openRoutine ? *openRoutine->mutable_allocations()
+                                  : *program().mutable_allocations();
+  Allocation &allocation = *allocations.Add();
+  allocation.set_size_bytes(bytesIn(floatCount));
   for (const Buffer &below : restsOn)
     allocation.add_rests_on(below.index());
-  return makeBuffer(Buffer::ARENA, manifest.programs(0).allocations_size() - 1);
+  return makeBuffer(Buffer::ARENA, allocations.size() - 1);
+}
+
+Buffer TestPlan::keep(uint32_t floatCount) {
+  openRoutine->add_kept()->set_size_bytes(bytesIn(floatCount));
+  return makeBuffer(Buffer::KEPT, openRoutine->kept_size() - 1);
+}
+
+Buffer TestPlan::variable(Variable::Kind kind, uint32_t floatCount,
+                          std::optional<uint32_t> start) {
+  Variable &variable = *program().add_variables();
+  variable.set_kind(kind);
+  variable.set_type(F32);
+  variable.add_shape(floatCount);
+  if (start) {
+    variable.set_tensor(manifest.training().tensors_size() - 1);
+    variable.add_start(*start);
+  }
+  return makeBuffer(Buffer::VARIABLE, program().variables_size() - 1);
+}
+
+void TestPlan::stateTensor(const std::string &name,
+                           const std::vector<float> &values) {
+  StateTensor &tensor = *manifest.mutable_training()->add_tensors();
+  tensor.add_names(name);
+  tensor.set_type(F32);
+  tensor.add_shape(std::ssize(values));
+  tensor.set_weight(floats(values).index());
+  tensor.set_trains(true);
 }
 
 Buffer TestPlan::slot(int index) {
@@ -158,6 +198,51 @@ void TestPlan::repeat(const std::vector<Buffers> &iterations,
   auto *outer = std::exchange(steps, repeat.mutable_body());
   body();
   steps = outer;
+}
+
+static void describe(Transfer &transfer, uint32_t sizeBytes, int stage,
+                     int channel) {
+  transfer.set_size_bytes(sizeBytes);
+  transfer.set_stage(stage);
+  transfer.set_channel(channel);
+}
+
+void TestPlan::send(const Buffer &read, uint32_t floatCount, int stage,
+                    int channel) {
+  describe(*addStep({read}, {}).mutable_send(), bytesIn(floatCount), stage,
+           channel);
+}
+
+void TestPlan::receive(const Buffer &write, uint32_t floatCount, int stage,
+                       int channel) {
+  describe(*addStep({}, {write}).mutable_receive(), bytesIn(floatCount), stage,
+           channel);
+}
+
+int TestPlan::routine(const std::string &name,
+                      const std::function<void()> &body,
+                      const std::function<void()> &resumedBody) {
+  openRoutine = program().add_routines();
+  openRoutine->set_name(name);
+  steps = openRoutine->mutable_steps();
+  body();
+  steps = openRoutine->mutable_resumed_steps();
+  resumedBody();
+  openRoutine = nullptr;
+  steps = program().mutable_steps();
+  return program().routines_size() - 1;
+}
+
+void TestPlan::call(int routine, int microbatch, int frame, bool resumes) {
+  Call &call = *addStep({}, {}).mutable_call();
+  call.set_routine(routine);
+  call.set_microbatch(microbatch);
+  call.set_frame(frame);
+  call.set_resumes(resumes);
+}
+
+void TestPlan::hook(Hook::Kind kind) {
+  addStep({}, {}).mutable_hook()->set_kind(kind);
 }
 
 void writeLookUpPlan(const std::string &path, int devices, Target target) {

@@ -40,6 +40,8 @@ public:
   /// The extent of a dimension of an input, which may be declared later.
   uint32_t extent(const std::string &name, int input, int dim);
   uint32_t coordinate(int axis);
+  /// Which of `count` microbatches a call is for.
+  uint32_t microbatch(int count);
 
   Buffer input(const std::string &name, format::ElementType type,
                const std::vector<uint32_t> &shape);
@@ -51,6 +53,12 @@ public:
     return weight({bytesOf(values)});
   }
   Buffer allocate(uint32_t floatCount, const Buffers &restsOn = {});
+  /// Only within a routine.
+  Buffer keep(uint32_t floatCount);
+  /// State is a box of the last state tensor, from `start`.
+  Buffer variable(format::Variable::Kind kind, uint32_t floatCount,
+                  std::optional<uint32_t> start = {});
+  void stateTensor(const std::string &name, const std::vector<float> &values);
   static Buffer slot(int index);
 
   void launch(const std::string &kernel, uint32_t tasks, const Buffers &reads,
@@ -63,14 +71,31 @@ public:
   void repeat(const std::vector<Buffers> &iterations,
               const std::function<void()> &body);
 
+  void send(const Buffer &read, uint32_t floatCount, int stage, int channel);
+  void receive(const Buffer &write, uint32_t floatCount, int stage,
+               int channel);
+  /// The steps that the bodies add become a routine, whose index is returned.
+  int routine(
+      const std::string &name, const std::function<void()> &body,
+      const std::function<void()> &resumedBody = [] {});
+  void call(int routine, int microbatch = 0, int frame = 0,
+            bool resumes = false);
+  void hook(format::Hook::Kind kind);
+
+  /// What follows goes into the program of the next stage.
+  void addStage() { steps = manifest.add_programs()->mutable_steps(); }
+  format::Program &program() { return *manifest.mutable_programs()->rbegin(); }
+
   Status finish() { return writer.finish(manifest); }
 
   format::Manifest manifest;
 
 private:
   format::Step &addStep(const Buffers &reads, const Buffers &writes);
+  uint32_t bytesIn(uint32_t floatCount);
 
   format::PlanWriter writer;
+  format::Routine *openRoutine = nullptr;
   google::protobuf::RepeatedPtrField<format::Step> *steps;
 };
 
