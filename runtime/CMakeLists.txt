@@ -6,6 +6,7 @@ find_package(Threads REQUIRED)
 find_package(ucx CONFIG REQUIRED GLOBAL)
 
 add_library(RaddleRuntime STATIC
+  comm/ChannelDepths.cpp
   comm/CollectiveCall.cpp
   comm/Communicator.cpp
   comm/Exchange.cpp

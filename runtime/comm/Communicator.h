@@ -33,7 +33,8 @@ public:
   /// or stays silent fails this, or else the device's run.
   virtual Status wait() = 0;
 
-  /// Takes a copy of the bytes, and never waits for the peer.
+  /// Takes a copy of the bytes. It waits for the peer only if the channel is as
+  /// full as `findChannelDepths` allows, which cannot deadlock.
   virtual Status send(const TransferCall &call) = 0;
   /// Completes, as `wait` does, with the peer's next send on the channel.
   virtual Status receive(const TransferCall &call) = 0;

@@ -2,6 +2,8 @@
 
 #include "runtime/comm/Group.h"
 
+#include "runtime/comm/ChannelDepths.h"
+
 namespace raddle::runtime {
 
 Neighbours::Neighbours(const format::Manifest &manifest, int rank) {
@@ -10,15 +12,16 @@ Neighbours::Neighbours(const format::Manifest &manifest, int rank) {
 
   uint32_t stage = stageOf(manifest, rank);
   std::vector<size_t> outgoingCounts(manifest.programs_size());
-  for (const format::StageChannel &channel : channelsOf(manifest)) {
+  for (const auto &[channel, depth] : findChannelDepths(manifest)) {
     size_t place = outgoingCounts[channel.fromStage]++;
     bool isOutgoing = channel.fromStage == stage;
     if (!isOutgoing && channel.toStage != stage)
       continue;
     uint32_t other = isOutgoing ? channel.toStage : channel.fromStage;
-    links.push_back(
-        {counterpartOf(manifest, rank, other), channel.number, isOutgoing});
-    placesAtSender.push_back(place);
+    channels.push_back(
+        {{counterpartOf(manifest, rank, other), channel.number, isOutgoing},
+         place,
+         depth});
   }
 }
 

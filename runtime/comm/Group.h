@@ -44,15 +44,21 @@ struct Link {
 
 /// The ranks that one rank talks to.
 struct Neighbours {
+  struct Channel {
+    Link link;
+    /// Among its sender's outgoing channels.
+    size_t place = 0;
+    /// How many sends it must hold; see `findChannelDepths`.
+    size_t depth = 0;
+  };
+
   Neighbours() = default;
   Neighbours(const format::Manifest &manifest, int rank);
 
   /// One for each axis of the mesh.
   std::vector<Group> groups;
   /// In an order that all the ranks agree on.
-  std::vector<Link> links;
-  /// For each link, its place among its sender's outgoing links.
-  std::vector<size_t> placesAtSender;
+  std::vector<Channel> channels;
 };
 
 } // namespace raddle::runtime

@@ -6,28 +6,50 @@
 
 namespace raddle::runtime {
 
+Status NcclChannels::open(const Neighbours &neighbours) {
+  for (const Neighbours::Channel &channel : neighbours.channels) {
+    if (!channel.link.isOutgoing)
+      continue;
+    Ring &ring = rings[{channel.link.peer, channel.link.channel}];
+    RADDLE_ASSIGN(ring.stream, queue.gpu.createStream());
+    RADDLE_ASSIGN(ring.filled, queue.gpu.createEvent());
+    ring.emptied.resize(channel.depth);
+    for (Owned<CUevent> &event : ring.emptied) {
+      RADDLE_ASSIGN(event, queue.gpu.createEvent());
+    }
+  }
+  return {};
+}
+
 Status NcclChannels::send(const TransferCall &call) {
   if (call.bytes.empty())
     return {};
-  Outgoing &channel = outgoing[{call.peer, call.channel}];
-  if (!*channel.event) {
-    RADDLE_ASSIGN(channel.stream, queue.gpu.createStream());
-    RADDLE_ASSIGN(channel.event, queue.gpu.createEvent());
-  }
-  channel.isInUse = true;
-  uint64_t offsetBytes = filledBytes;
-  filledBytes += format::alignUp(call.bytes.size(), Gpu::kAlignmentBytes);
-
-  queue.record([this, call, &channel, offsetBytes]() -> Status {
-    std::span<std::byte> copy(outbox.data() + offsetBytes, call.bytes.size());
-    RADDLE_TRY(queue.gpu.copy(copy.data(), call.bytes.data(), copy.size(),
-                              queue.stream()));
-    RADDLE_TRY(
-        queue.gpu.order(queue.stream(), *channel.event, *channel.stream));
-    return groups.enqueue({call.peer, call.channel, /*isOutgoing=*/true}, copy,
-                          *channel.stream);
+  Ring &ring = rings.at({call.peer, call.channel});
+  ring.slotBytes = std::max(
+      ring.slotBytes, format::alignUp(call.bytes.size(), Gpu::kAlignmentBytes));
+  queue.record([this, call, &ring, number = ring.sends++] {
+    return enqueueSend(call, ring, number);
   });
   return {};
+}
+
+Status NcclChannels::enqueueSend(const TransferCall &call, const Ring &ring,
+                                 size_t number) {
+  const Gpu &gpu = queue.gpu;
+  size_t slot = number % ring.emptied.size();
+  CUevent emptied = *ring.emptied[slot];
+  if (slot != number)
+    RADDLE_TRY(
+        gpu.driver.cuStreamWaitEvent(queue.stream(), emptied, /*Flags=*/0));
+  std::span<std::byte> copy(memory.data() + ring.offsetBytes +
+                                slot * ring.slotBytes,
+                            call.bytes.size());
+  RADDLE_TRY(
+      gpu.copy(copy.data(), call.bytes.data(), copy.size(), queue.stream()));
+  RADDLE_TRY(gpu.order(queue.stream(), *ring.filled, *ring.stream));
+  RADDLE_TRY(groups.enqueue({call.peer, call.channel, /*isOutgoing=*/true},
+                            copy, *ring.stream));
+  return gpu.driver.cuEventRecord(emptied, *ring.stream);
 }
 
 Status NcclChannels::receive(const TransferCall &call) {
@@ -41,21 +63,25 @@ Status NcclChannels::receive(const TransferCall &call) {
 }
 
 Status NcclChannels::flush() {
-  if (filledBytes == 0)
-    return {};
-  for (auto &[key, channel] : outgoing)
-    if (std::exchange(channel.isInUse, false))
-      queue.record([this, &channel] {
-        return queue.gpu.order(*channel.stream, *channel.event, queue.stream());
-      });
-  return queue.reserve(outbox, std::exchange(filledBytes, 0),
-                       "the pipeline's sends");
+  uint64_t totalBytes = 0;
+  for (auto &[key, ring] : rings) {
+    size_t sends = std::exchange(ring.sends, 0);
+    if (sends == 0)
+      continue;
+    ring.offsetBytes = totalBytes;
+    totalBytes += std::min(sends, ring.emptied.size()) * ring.slotBytes;
+    queue.record([this, &ring] {
+      return queue.gpu.order(*ring.stream, *ring.filled, queue.stream());
+    });
+  }
+  return totalBytes == 0
+             ? Status()
+             : queue.reserve(memory, totalBytes, "the pipeline's sends");
 }
 
 void NcclChannels::abandon() {
-  filledBytes = 0;
-  for (auto &[key, channel] : outgoing)
-    channel.isInUse = false;
+  for (auto &[key, ring] : rings)
+    ring.sends = 0;
 }
 
 } // namespace raddle::runtime

@@ -109,6 +109,7 @@ public:
     RADDLE_TRY(scope.status());
     RADDLE_ASSIGN(stream, queue.gpu.createStream());
     RADDLE_ASSIGN(inputReady, queue.gpu.createEvent());
+    RADDLE_TRY(channels.open(neighbours));
     return groups.connect(find, neighbours, exchange);
   }
 

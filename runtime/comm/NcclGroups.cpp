@@ -73,7 +73,7 @@ static Result<ncclUniqueId> idIn(const std::string &address, size_t place) {
 Status NcclGroups::connect(const ops::FunctionFinder &find,
                            const Neighbours &neighbours,
                            const AddressExchange &exchange) {
-  const auto &[groups, links, placesAtSender] = neighbours;
+  const auto &[groups, channels] = neighbours;
   if (std::ranges::all_of(groups, [](Group group) { return group.size == 1; }))
     return {};
 #define RADDLE_LOOK_UP(name)                                                   \
@@ -100,8 +100,8 @@ Status NcclGroups::connect(const ops::FunctionFinder &find,
   };
   for (const Group &group : groups)
     RADDLE_TRY(addId(group.size > 1 && group.self == 0));
-  for (const Link &link : links)
-    if (link.isOutgoing)
+  for (const Neighbours::Channel &channel : channels)
+    if (channel.link.isOutgoing)
       RADDLE_TRY(addId(true));
   RADDLE_ASSIGN(std::vector<std::string> addresses, exchange(own));
 
@@ -112,11 +112,10 @@ Status NcclGroups::connect(const ops::FunctionFinder &find,
     RADDLE_ASSIGN(ncclUniqueId id, idIn(addresses.at(group.firstRank), axis));
     RADDLE_TRY(join({group}, id, group.size, group.self));
   }
-  for (size_t index = 0; index < links.size(); ++index) {
-    const Link &link = links[index];
+  for (const auto &[link, place, depth] : channels) {
     RADDLE_ASSIGN(ncclUniqueId id,
                   idIn(link.isOutgoing ? own : addresses.at(link.peer),
-                       groups.size() + placesAtSender[index]));
+                       groups.size() + place));
     RADDLE_TRY(join({link}, id, /*size=*/2, link.isOutgoing ? 0 : 1));
     // The first transfer connects, for which each host waits for the other.
     // Later, the two would reach their first transfers in different orders.

@@ -48,50 +48,29 @@ int deviceCount(const Manifest &manifest) {
   return devices;
 }
 
-template <typename Visit>
-static void visitSteps(const List<Step> &steps, Visit &visit) {
+static void addWeightsOf(const List<Step> &steps, std::set<uint32_t> &weights) {
+  auto add = [&](const List<Buffer> &buffers) {
+    for (const Buffer &buffer : buffers)
+      if (buffer.space() == Buffer::WEIGHT)
+        weights.insert(buffer.index());
+  };
   for (const Step &step : steps) {
-    visit(step);
-    visitSteps(step.repeat().body(), visit);
-  }
-}
-
-/// Visits each step as it is written, not as often as it runs.
-template <typename Visit>
-static void visitSteps(const Program &program, Visit visit) {
-  visitSteps(program.steps(), visit);
-  visitSteps(program.evaluation(), visit);
-  for (const Routine &routine : program.routines()) {
-    visitSteps(routine.steps(), visit);
-    visitSteps(routine.resumed_steps(), visit);
+    add(step.reads());
+    for (const Repeat::Iteration &iteration : step.repeat().iterations())
+      add(iteration.buffers());
+    addWeightsOf(step.repeat().body(), weights);
   }
 }
 
 std::vector<uint32_t> weightsUsedBy(const Program &program) {
   std::set<uint32_t> weights;
-  auto note = [&](const List<Buffer> &buffers) {
-    for (const Buffer &buffer : buffers)
-      if (buffer.space() == Buffer::WEIGHT)
-        weights.insert(buffer.index());
-  };
-  visitSteps(program, [&](const Step &step) {
-    note(step.reads());
-    for (const Repeat::Iteration &iteration : step.repeat().iterations())
-      note(iteration.buffers());
-  });
-  return {weights.begin(), weights.end()};
-}
-
-std::vector<StageChannel> channelsOf(const Manifest &manifest) {
-  std::set<StageChannel> channels;
-  for (uint32_t stage = 0; const Program &program : manifest.programs()) {
-    visitSteps(program, [&](const Step &step) {
-      if (step.has_send())
-        channels.insert({stage, step.send().stage(), step.send().channel()});
-    });
-    ++stage;
+  addWeightsOf(program.steps(), weights);
+  addWeightsOf(program.evaluation(), weights);
+  for (const Routine &routine : program.routines()) {
+    addWeightsOf(routine.steps(), weights);
+    addWeightsOf(routine.resumed_steps(), weights);
   }
-  return {channels.begin(), channels.end()};
+  return {weights.begin(), weights.end()};
 }
 
 } // namespace raddle::format

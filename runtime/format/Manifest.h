@@ -66,9 +66,6 @@ struct StageChannel {
   auto operator<=>(const StageChannel &) const = default;
 };
 
-/// The channels of all the stages, in order.
-std::vector<StageChannel> channelsOf(const Manifest &manifest);
-
 /// The code for each kind of chip. Empty unless the plan is for CUDA.
 std::vector<const CudaCode *> cudaCodesOf(const Manifest &manifest);
 

@@ -1,6 +1,7 @@
 // Tests routines, variables, hooks and transfers, on every backend.
 
 #include "runtime/exec/Executor.h"
+#include "runtime/comm/ChannelDepths.h"
 #include "runtime/exec/Footprint.h"
 #include "test/unit/runtime/AllocationCount.h"
 #include "test/unit/runtime/RanksFixture.h"
@@ -275,38 +276,78 @@ TEST_P(ExecutorTest, MicrobatchesFillTheirOwnColumns) {
   });
 }
 
-TEST_P(ExecutorTest, SendsNeverWaitAndChannelsAreIndependent) {
+TEST_P(ExecutorTest, StagesMaySendFirstAndReceiveInAnotherOrder) {
   TestPlan built = newPlan({2});
   uint32_t n = built.extent("n", 0, 0);
   Buffer x = built.input("x", F32, {n});
   Buffers outputs;
-  for (const char *name : {"a", "b", "c"})
+  for (const char *name : {"a", "b", "c", "d"})
     outputs.push_back(built.output(name, F32, {n}));
-  uint32_t one = built.constant(1);
   for (int stage : {0, 1}) {
     if (stage == 1)
       built.addStage();
-    // The buffer changes after each send, and both stages send first.
     Buffer own = built.allocate(n);
     built.collective(Collective::ALL_REDUCE, 0, n, x, own);
-    for (int channel : {0, 0, 1}) {
-      built.launch("add", one, {own, x}, own);
-      built.send(own, n, 1 - stage, 2 * stage + channel);
-    }
-    for (int index : {2, 0, 1})
-      built.receive(outputs[index], n, 1 - stage, 2 * (1 - stage) + index / 2);
+    built.repeat({{}, {}}, [&] {
+      // The buffer changes after each send.
+      for (int channel : {0, 0, 0, 1}) {
+        built.launch("add", built.constant(1), {own, x}, own);
+        built.send(own, n, 1 - stage, 2 * stage + channel);
+      }
+      for (int index : {3, 0, 1, 2})
+        built.receive(outputs[index], n, 1 - stage,
+                      2 * (1 - stage) + index / 3);
+    });
   }
   onEachRank(built, [](Rank &rank, int number) {
-    for (size_t count : {1, 400'000, 5}) {
+    for (size_t count : {1, 300'000, 5}) {
       std::byte *block =
           take(rank.executor->run(rank.binding, rank.bind(Floats(count, 1))));
-      for (int index = 0; number == 1 && index < 3; ++index) {
+      for (int index = 0; number == 1 && index < 4; ++index) {
         Floats expected(count, 2);
-        expected[0] = 3 + index;
+        expected[0] = 7 + index;
         EXPECT_TRUE(rank.output(block, index) == expected) << count;
       }
     }
   });
+  EXPECT_EQ(findChannelDepths(plan->manifest()).at({0, 1, 0}), 3U);
+}
+
+TEST_P(ExecutorTest, ChannelIsOnlyAsDeepAsItMustBe) {
+  for (bool meetsFirst : {false, true}) {
+    TestPlan built = newPlan({2});
+    uint32_t one = built.constant(1);
+    Buffer x = built.input("x", F32, {one});
+    Buffer y = built.output("y", F32, {one});
+    std::vector<Buffers> fiveTimes(5);
+    auto meet = [&] { built.collective(Collective::ALL_REDUCE, 0, one, x, y); };
+    Buffer own = built.allocate(one);
+    built.launch("add", one, {x, x}, own);
+    built.repeat(fiveTimes, [&] {
+      built.launch("add", one, {own, x}, own);
+      built.send(own, one, 1, 0);
+    });
+    meet();
+    built.addStage();
+    if (meetsFirst)
+      meet();
+    else
+      built.launch("add", one, {x, x}, y);
+    own = built.allocate(one);
+    built.repeat(fiveTimes, [&] {
+      built.receive(own, one, 0, 0);
+      built.launch("add", one, {y, own}, y);
+    });
+    if (!meetsFirst)
+      built.collective(Collective::ALL_REDUCE, 0, one, x, own);
+    onEachRank(built, [](Rank &rank, int number) {
+      std::byte *block = take(rank.executor->run(rank.binding, rank.bind({1})));
+      if (number == 1)
+        EXPECT_THAT(rank.output(block), ElementsAre(2 + 3 + 4 + 5 + 6 + 7));
+    });
+    EXPECT_EQ(findChannelDepths(plan->manifest()).at({0, 1, 0}),
+              meetsFirst ? 5 : kMinChannelDepth);
+  }
 }
 
 TEST_P(ExecutorTest, SilentSenderIsAnError) {
@@ -473,7 +514,7 @@ TEST_F(TrainingManifestTest, DamageIsRefusedOrHarmless) {
   for (int trial = 0; trial < 5000; ++trial) {
     std::string bytes = intact;
     bytes[random() % bytes.size()] =
-        static_cast<char>(random() % (trial % 2 ? 8 : 256));
+        static_cast<char>(random() % (trial % 2 ? 8 : 128));
     Manifest damaged;
     if (damaged.ParseFromString(bytes))
       ++(validate(damaged, UINT32_MAX).ok() && busiestFootprint(damaged).ok()

@@ -39,7 +39,9 @@ TEST_F(PlanFileTest, BlobsAreAlignedAndStoredOnce) {
   std::vector<uint32_t> indices;
   for (const std::string &blob : {small, large, small, std::string(), large})
     indices.push_back(take(writer.appendBlob(bytesOf(blob))));
-  ASSERT_THAT(writer.finish({}), IsOk());
+  Manifest empty;
+  empty.add_programs();
+  ASSERT_THAT(writer.finish(empty), IsOk());
   EXPECT_THAT(indices, ElementsAre(0, 1, 0, 2, 1));
 
   PlanFile plan = take(PlanFile::open(path("m.plan")));
