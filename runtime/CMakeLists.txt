@@ -42,6 +42,7 @@ add_library(RaddleRuntime STATIC
   job/TrainingJob.cpp
   job/TrainingProtocol.cpp
   job/TrainingRank.cpp
+  job/SpanMessages.cpp
   job/WorkerGroup.cpp
 )
 target_compile_definitions(RaddleRuntime PUBLIC RADDLE_VERSION="${PROJECT_VERSION}")

@@ -16,6 +16,10 @@ struct Message {
     Address,
     /// The mailbox holds the inputs of a run.
     Run,
+    /// The same, and the worker answers with its `Spans` first.
+    TracedRun,
+    /// See SpanMessages.h.
+    Spans,
     /// The worker is ready, or has finished its run.
     Done,
     /// The worker has stopped work, for the reason in `error()`.

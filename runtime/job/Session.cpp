@@ -30,6 +30,7 @@ public:
 
   const format::Manifest &manifest() const final { return plan.manifest(); }
   int threadsPerDevice() const final { return options.threads; }
+  void traceTo(cluster::Trace *target) final { trace = target; }
 
   Result<std::span<const TensorView>>
   run(std::span<const TensorView> tensors) final {
@@ -61,6 +62,7 @@ protected:
 
   PlanFile plan;
   SessionOptions options;
+  cluster::Trace *trace = nullptr;
   Binding binding;
   std::vector<const std::byte *> inputs;
 
@@ -97,7 +99,14 @@ public:
 
 private:
   Result<std::byte *> execute() override {
-    return executor->run(binding, inputs);
+    if (!trace)
+      return executor->run(binding, inputs);
+    Recorder recorder(/*rank=*/0);
+    executor->recordTo(&recorder);
+    Result<std::byte *> outputs = executor->run(binding, inputs);
+    executor->recordTo(nullptr);
+    std::ranges::move(recorder.takeSpans(), std::back_inserter(trace->spans));
+    return outputs;
   }
 
   std::unique_ptr<Executor> executor;
@@ -134,7 +143,7 @@ private:
     RADDLE_TRY(mailbox->post(binding, inputs));
     if (!workers)
       RADDLE_TRY(startWorkers());
-    if (Status status = workers->run(); !status.ok()) {
+    if (Status status = workers->run(trace); !status.ok()) {
       workers.reset();
       return status.error();
     }

@@ -3,6 +3,7 @@
 #ifndef RADDLE_RUNTIME_JOB_SESSION_H
 #define RADDLE_RUNTIME_JOB_SESSION_H
 
+#include "runtime/cluster/Trace.h"
 #include "runtime/device/Device.h"
 #include "runtime/format/Tensor.h"
 
@@ -41,6 +42,9 @@ public:
   virtual std::vector<pid_t> workerProcessIds() const = 0;
   /// With several devices: the longest time, and the fallbacks of any.
   virtual DeviceReport report() const = 0;
+
+  /// The runs that follow add what each device does to `trace`. Null stops it.
+  virtual void traceTo(cluster::Trace *trace) = 0;
 
   /// Takes the inputs by name. The outputs are in the plan's order and last
   /// until the next run, to which they may be inputs.

@@ -2,6 +2,8 @@
 
 #include "runtime/job/SupervisorLink.h"
 
+#include "runtime/job/SpanMessages.h"
+
 #include <algorithm>
 #include <pthread.h>
 
@@ -13,6 +15,11 @@ SupervisorLink::SupervisorLink(Channel channel,
                                std::chrono::milliseconds hangTimeout)
     : channel(std::move(channel)),
       beatInterval(std::clamp(hangTimeout / 8, 1ms, 1000ms)) {}
+
+void SupervisorLink::sendSpans(Recorder &recorder) const {
+  for (const Message &message : encodeSpans(recorder.takeSpans()))
+    send(message);
+}
 
 Result<Message> SupervisorLink::receive() const {
   for (auto nap = 1ms; !channel.isReadable(nap);

@@ -4,6 +4,7 @@
 #define RADDLE_RUNTIME_JOB_SUPERVISORLINK_H
 
 #include "runtime/comm/Transport.h"
+#include "runtime/device/Recorder.h"
 #include "runtime/job/Channel.h"
 
 #include <thread>
@@ -16,6 +17,8 @@ public:
 
   /// Safe on any thread.
   void send(const Message &message) const { channel.send(message); }
+  /// Empties `recorder`.
+  void sendSpans(Recorder &recorder) const;
   /// Blocks, but keeps the transport moving: a peer may be waiting for it.
   Result<Message> receive() const;
   bool hasMessage() const { return channel.isReadable({}); }

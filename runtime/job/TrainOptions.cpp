@@ -159,6 +159,8 @@ std::span<const TrainOption> listTrainOptions() {
        count(&Self::evaluateEvery, 1), "eval-data"},
       {"log", "FILE", "Append a line of JSON for each event",
        path(&Self::logPath)},
+      {"trace", "FILE", "Write a Perfetto trace of this run's first four steps",
+       path(&Self::tracePath)},
 
       {"weights", "PATH",
        "For a weightless plan: a safetensors file, or a folder of them",

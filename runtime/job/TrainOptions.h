@@ -65,6 +65,7 @@ struct TrainOptions {
   std::string evaluationPath;
   std::optional<int64_t> evaluateEvery;
   std::string logPath;
+  std::string tracePath;
 
   std::string weightsPath;
   int threads = 0;

@@ -5,6 +5,7 @@
 
 #include "runtime/data/Dataset.h"
 #include "runtime/job/SaveCoordinator.h"
+#include "runtime/job/SpanMessages.h"
 #include "runtime/job/StepPorts.h"
 
 namespace raddle::runtime {
@@ -43,6 +44,9 @@ public:
                   assignment.options.sessionOptions().resolve(plan.manifest()));
     if (folder)
       saves.emplace(*folder, assignment.options.keep, log, observer);
+    if (const std::string &path = assignment.options.tracePath; !path.empty()) {
+      RADDLE_ASSIGN(traceFile, format::OutputFile::create(path));
+    }
     RADDLE_ASSIGN(workers, WorkerGroup::start(plan, session));
     for (int slot = 0; pid_t pid : workers->processIds())
       RADDLE_TRY(log.worker(slot++, pid));
@@ -66,6 +70,13 @@ private:
     }
   }
 
+  /// A job does not stop for want of its trace.
+  void writeTrace() {
+    if (Status status = std::exchange(trace, {}).write(*std::move(traceFile));
+        !status.ok())
+      observer.notice("warning: " + status.error().message());
+  }
+
   Status act(int rank, const Message &message) {
     switch (message.kind) {
     case Kind::Stepped:
@@ -81,6 +92,11 @@ private:
       break;
     case Kind::ShardWritten:
       RADDLE_TRY(saves->onShardWritten(*workers, message.as<ShardReport>()));
+      break;
+    case Kind::Spans:
+      decodeSpans(message, trace);
+      if (message.text.empty() && ++tracedCount == workers->size())
+        writeTrace();
       break;
     case Kind::Done:
       outcome = message.as<Outcome>();
@@ -102,6 +118,9 @@ private:
   bool isStopping = false;
   int doneCount = 0;
   Outcome outcome;
+  std::optional<format::OutputFile> traceFile;
+  cluster::Trace trace;
+  int tracedCount = 0;
 };
 
 /// Refuses all that it can before a worker starts.

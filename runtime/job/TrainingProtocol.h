@@ -4,6 +4,7 @@
 //   Train (Assignment)       ->    loads its state, and runs the steps by
 //   itself
 //                            <-    Stepped, Evaluated (rank 0 only); Alive
+//                            <-    Spans, if the job is traced
 //                            <-    SaveDue (Progress), and waits
 //   Save (the staging path)  ->    copies its state, and goes on
 //                            <-    ShardWritten (ShardReport)

@@ -9,6 +9,7 @@ namespace raddle::runtime {
 using Kind = Message::Kind;
 
 constexpr double kDefaultCheckpointSeconds = 600;
+constexpr int64_t kTracedSteps = 4;
 
 static std::atomic<bool> isStopRequested = false;
 
@@ -64,13 +65,26 @@ bool TrainingRank::isDue(std::optional<int64_t> interval) const {
 }
 
 Status TrainingRank::loop() {
-  while (progress.step < options.steps && !isStopping) {
+  if (!options.tracePath.empty()) {
+    Recorder recorder(rank);
+    executor.recordTo(&recorder);
+    Status status = trainUntil(progress.step + kTracedSteps);
+    executor.recordTo(nullptr);
+    RADDLE_TRY(status);
+    link.sendSpans(recorder);
+  }
+  RADDLE_TRY(trainUntil(options.steps));
+  RADDLE_TRY(save());
+  return evaluate();
+}
+
+Status TrainingRank::trainUntil(int64_t last) {
+  while (progress.step < std::min(last, options.steps) && !isStopping) {
     RADDLE_TRY(trainOneStep());
     if (progress.step < options.steps && isDue(options.evaluateEvery))
       RADDLE_TRY(evaluate());
   }
-  RADDLE_TRY(save());
-  return evaluate();
+  return {};
 }
 
 Result<Votes> TrainingRank::castVotes() const {

@@ -29,6 +29,8 @@ private:
 
   Status load();
   Status loop();
+  /// Trains until step `last`, or until the job stops.
+  Status trainUntil(int64_t last);
   Status trainOneStep();
   Status evaluate();
   /// Does nothing if this step is saved, or the job saves nothing.

@@ -6,6 +6,7 @@
 #include "runtime/comm/NcclSettings.h"
 #include "runtime/comm/UcxTransport.h"
 #include "runtime/format/Manifest.h"
+#include "runtime/job/SpanMessages.h"
 #include "runtime/job/WorkerProtocol.h"
 
 #include <algorithm>
@@ -69,8 +70,9 @@ void WorkerGroup::broadcast(const Message &message) const {
     worker.channel.send(message);
 }
 
-Status WorkerGroup::run() {
-  broadcast({Message::Kind::Run});
+Status WorkerGroup::run(cluster::Trace *trace) {
+  runTrace = trace;
+  broadcast({trace ? Message::Kind::TracedRun : Message::Kind::Run});
   // A run takes as long as it takes; the workers time each other.
   return awaitReplies(Clock::time_point::max(), hangTimeout);
 }
@@ -152,6 +154,8 @@ Status WorkerGroup::collectReplies(Clock::time_point deadline,
       if (awaited[rank].revents == 0)
         continue;
       Result<Message> reply = receive(rank);
+      if (reply.ok() && reply->kind == Message::Kind::Spans && runTrace)
+        decodeSpans(*reply, *runTrace);
       if (reply.ok() && reply->kind != Message::Kind::Done &&
           reply->kind != Message::Kind::Address)
         continue;

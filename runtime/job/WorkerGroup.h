@@ -28,7 +28,7 @@ public:
 
   /// Runs what has been posted to the mailbox. An error gives the first cause,
   /// not what it did to the other workers.
-  Status run();
+  Status run(cluster::Trace *trace = nullptr);
 
   void send(int rank, const Message &message) const {
     workers[rank].channel.send(message);
@@ -78,6 +78,8 @@ private:
   std::chrono::milliseconds hangTimeout;
   std::vector<Worker> workers;
   std::vector<pollfd> awaited;
+  /// Set during a traced run.
+  cluster::Trace *runTrace = nullptr;
 };
 
 } // namespace raddle::runtime

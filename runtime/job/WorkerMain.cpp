@@ -121,12 +121,16 @@ private:
     std::vector<const std::byte *> inputs(plan->manifest().inputs_size());
     for (;;) {
       link.send({Message::Kind::Done, encodeReport(executor->report())});
-      RADDLE_TRY(link.receive());
+      RADDLE_ASSIGN(Message request, link.receive());
+      bool isTraced = request.kind == Message::Kind::TracedRun;
+      executor->recordTo(isTraced ? &recorder : nullptr);
       RADDLE_TRY(mailbox.collect(binding, inputs));
       RADDLE_TRY(executor->run(binding, inputs,
                                rank == outputRankOf(plan->manifest())
                                    ? mailbox.outputBlock(binding)
                                    : nullptr));
+      if (isTraced)
+        link.sendSpans(recorder);
     }
   }
 
@@ -134,6 +138,7 @@ private:
   int rank;
   std::chrono::milliseconds hangTimeout{number(kTimeoutArgument)};
   SupervisorLink link{Channel(FileDescriptor(kChannelDescriptor)), hangTimeout};
+  Recorder recorder{rank};
   std::optional<format::PlanFile> plan;
   std::unique_ptr<Executor> executor;
 };

@@ -28,6 +28,7 @@ struct Options {
   std::string input;
   std::string output;
   std::string extractFolder;
+  std::string trace;
   runtime::SessionOptions session;
   int runs = 10;
   bool json = false;

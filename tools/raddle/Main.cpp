@@ -60,6 +60,10 @@ static void addSessionOptions(CLI::App &command, cli::Options &options) {
                   .description(""))
       ->type_name("SECONDS")
       ->capture_default_str();
+  command
+      .add_option("--trace", options.trace,
+                  "Write a Perfetto trace of what each device does")
+      ->type_name("FILE");
 }
 
 static CLI::App *addCheckpointCommands(CLI::App &app,

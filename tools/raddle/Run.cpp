@@ -19,13 +19,25 @@ namespace raddle::cli {
 using namespace format;
 using runtime::Session;
 
+/// A path that cannot be written is refused before the work is done.
+static Result<std::optional<OutputFile>>
+createTraceFile(const Options &options) {
+  if (options.trace.empty())
+    return std::nullopt;
+  RADDLE_ASSIGN(OutputFile file, OutputFile::create(options.trace));
+  return file;
+}
+
 Status run(const Options &options) {
   RADDLE_ASSIGN(auto session, Session::open(options.plan, options.session));
   RADDLE_ASSIGN(SafetensorsFile inputs, SafetensorsFile::open(options.input));
-  // A path that cannot be written is refused before the work is done.
   RADDLE_ASSIGN(OutputFile file, OutputFile::create(options.output));
+  RADDLE_ASSIGN(auto traceFile, createTraceFile(options));
+  cluster::Trace trace;
+  session->traceTo(traceFile ? &trace : nullptr);
   RADDLE_ASSIGN(auto outputs, session->run(inputs.tensors()));
-  return writeSafetensors(std::move(file), outputs);
+  RADDLE_TRY(writeSafetensors(std::move(file), outputs));
+  return traceFile ? trace.write(*std::move(traceFile)) : Status();
 }
 
 namespace {
@@ -72,6 +84,7 @@ Status bench(const Options &options) {
   RADDLE_ASSIGN(auto session, Session::open(options.plan, options.session));
   RADDLE_ASSIGN(SafetensorsFile file, SafetensorsFile::open(options.input));
   std::vector<TensorView> inputs = file.tensors();
+  RADDLE_ASSIGN(auto traceFile, createTraceFile(options));
   // The first run pays for paging in the weights and the arena.
   RADDLE_ASSIGN(Timings warmUp, timeRuns(*session, inputs, 1));
   RADDLE_ASSIGN(Timings timings, timeRuns(*session, inputs, options.runs));
@@ -87,6 +100,15 @@ Status bench(const Options &options) {
   uint64_t peakBytes = runtime::peakResidentBytes(getpid());
   for (pid_t worker : session->workerProcessIds())
     peakBytes = std::max(peakBytes, runtime::peakResidentBytes(worker));
+
+  // These runs are extra, so that recording them changes no figure.
+  if (cluster::Trace trace; traceFile) {
+    constexpr int kTracedRuns = 3;
+    session->traceTo(&trace);
+    RADDLE_TRY(timeRuns(*session, inputs, kTracedRuns));
+    session->traceTo(nullptr);
+    RADDLE_TRY(trace.write(*std::move(traceFile)));
+  }
 
   if (options.json) {
     nlohmann::ordered_json report = {{"runs", options.runs},

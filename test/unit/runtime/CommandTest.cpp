@@ -4,11 +4,13 @@
 #include "test/unit/runtime/TestPlan.h"
 
 #include <nlohmann/json.hpp>
+#include <set>
 #include <sys/wait.h>
 
 namespace raddle::test {
 namespace {
 using namespace format;
+using namespace std::literals;
 using nlohmann::json;
 using testing::Not;
 
@@ -45,6 +47,33 @@ TEST_F(CommandTest, RunWritesTheOutputs) {
   EXPECT_EQ(file.tensors().at(0).name, "y");
   EXPECT_THAT(valuesOf<float>(file.tensors().at(0).bytes),
               ElementsAre(3.5, 12.5));
+}
+
+TEST_F(CommandTest, TraceShowsEachRanksSteps) {
+  for (auto [devices, line, runs] :
+       {std::tuple(1, "raddle run m.plan -i in -o out --trace t.json", 1),
+        {2, "raddle bench m.plan -i in --runs 20 --trace t.json", 3}}) {
+    prepare(devices);
+    ASSERT_EQ(shell(line), 0) << err;
+    std::map<std::string, std::vector<int>> processesOf;
+    json trace = json::parse(readText(path("t.json")));
+    for (const json &event : trace["traceEvents"])
+      if (event["ph"] == "X") {
+        EXPECT_GE(event["ts"], 0);
+        EXPECT_GE(event["dur"], 0);
+        processesOf[event["name"]].push_back(event["pid"]);
+      }
+    for (const std::string &name :
+         {"run"s, "lookUp"s, "wait"s,
+          joinText("all-reduce of 8 bytes among ", devices)}) {
+      const std::vector<int> &processes = processesOf[name];
+      EXPECT_EQ(std::ssize(processes), devices * runs) << name;
+      EXPECT_EQ(std::ssize(std::set(processes.begin(), processes.end())),
+                devices);
+    }
+  }
+  EXPECT_EQ(shell("raddle run m.plan -i in -o new --trace absent/t.json"), 1);
+  EXPECT_THAT(listFolder(), Not(testing::Contains("new")));
 }
 
 TEST_F(CommandTest, OneDeviceLoadsNoUcx) {
