@@ -511,16 +511,19 @@ TEST_F(TrainingManifestTest, DamageIsRefusedOrHarmless) {
   std::mt19937 random(1);
   int refused = 0;
   int accepted = 0;
+  // Protobuf logs each string that is not UTF-8.
+  testing::internal::CaptureStderr();
   for (int trial = 0; trial < 5000; ++trial) {
     std::string bytes = intact;
     bytes[random() % bytes.size()] =
-        static_cast<char>(random() % (trial % 2 ? 8 : 128));
+        static_cast<char>(random() % (trial % 2 ? 8 : 256));
     Manifest damaged;
     if (damaged.ParseFromString(bytes))
       ++(validate(damaged, UINT32_MAX).ok() && busiestFootprint(damaged).ok()
              ? accepted
              : refused);
   }
+  testing::internal::GetCapturedStderr();
   EXPECT_GT(refused, 100);
   EXPECT_GT(accepted, 100);
 }
