@@ -61,16 +61,23 @@ static bool isTermOfRotation(Operation *product, Value x) {
   });
 }
 
-static bool holdsMask(WeightOp weight) {
-  if (weight.getFile().empty())
-    return false;
-  bool isZero = true;
-  for (APFloat element : readWeight(weight).getValues<APFloat>()) {
-    if (element.convertToDouble() <= -kMaskMagnitude)
-      return true;
-    isZero &= element.isZero();
-  }
-  return isZero && countLongDims(weight) > 1;
+/// Whether a bias on scores is a mask, or is proportional to positions in every
+/// row, as ALiBi's is. A vector of zeros may be a classifier's bias.
+static bool holdsFixedBias(WeightOp weight) {
+  SmallVector<double> values;
+  for (const APFloat &element : readWeight(weight).getValues<APFloat>())
+    values.push_back(element.convertToDouble());
+  if (*llvm::min_element(values) <= -kMaskMagnitude)
+    return true;
+  constexpr double kRounding = 1e-2;
+  size_t width = shapeOf(weight).back().getValue();
+  auto isOnLine = [&](size_t i) {
+    return i % width < 2 ||
+           std::abs(values[i] - 2 * values[i - 1] + values[i - 2]) <=
+               kRounding * (std::abs(values[i]) + std::abs(values[i - 2]));
+  };
+  return countLongDims(weight) > 1 && width > 2 &&
+         llvm::all_of(llvm::seq(values.size()), isOnLine);
 }
 
 namespace {
@@ -96,7 +103,7 @@ struct TableSearch {
     if (isa<RotaryOp>(op) && use.getOperandNumber() > 0)
       return isFound = true;
     if (isa<AttentionOp>(op) && use.getOperandNumber() == 3)
-      return isFound = isScaled || holdsMask(weight);
+      return isFound = isScaled || holdsFixedBias(weight);
 
     Value other;
     for (Value operand : op->getOperands())
@@ -110,7 +117,7 @@ struct TableSearch {
       if (isProduct(op))
         return feedsSoftmax(op);
       return isFound = op->hasTrait<Pointwise>() && feedsSoftmax(op) &&
-                       (isScaled || holdsMask(weight));
+                       (isScaled || holdsFixedBias(weight));
     }
 
     bool isOuterProduct =

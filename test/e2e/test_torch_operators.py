@@ -275,6 +275,7 @@ def dynamic_images(x):
 def losses(x, labels):
     return {
         "classes": [F.cross_entropy(x, labels, reduction=reduction) for reduction in ("mean", "sum", "none")],
+        "smoothed": (F.cross_entropy(x, labels, label_smoothing=0.1), F.cross_entropy(x, x.cos().softmax(1))),
         "weighted": F.nll_loss(x, labels, x[0].abs()),
         "distances": (F.mse_loss(x, x.tanh()), F.l1_loss(x, x.tanh(), reduction="sum")),
     }

@@ -52,3 +52,12 @@ func.func @repeated_indices_are_looked_up_once(%table: !table, %once: !once) -> 
   %0 = graph.gather %table[%ids] dim 0 : (!table, !ids) -> !full
   return %0 : !full
 }
+
+// CHECK-LABEL: @extreme_is_taken_before_repeating
+// CHECK-NEXT:    %[[TOP:.+]] = graph.reduce max %arg0 [1]
+// CHECK-NEXT:    graph.broadcast %[[TOP]]
+func.func @extreme_is_taken_before_repeating(%x: !graph.tensor<[1, s], f32>) -> !graph.tensor<[b, 1], f32> {
+  %0 = graph.broadcast %x : (!graph.tensor<[1, s], f32>) -> !graph.tensor<[b, s], f32>
+  %1 = graph.reduce max %0 [1] : (!graph.tensor<[b, s], f32>) -> !graph.tensor<[b, 1], f32>
+  return %1 : !graph.tensor<[b, 1], f32>
+}
