@@ -20,7 +20,7 @@ int64_t microbatchCount(ModuleOp module) {
 }
 
 static std::string nameOf(Part part, int64_t number) {
-  constexpr StringLiteral kNames[] = {"prepare", "chunk", "reduce", "update",
+  constexpr StringLiteral kNames[] = {"prepare", "chunk", "collect", "update",
                                       "total"};
   return (kNames[static_cast<size_t>(part)] + "_" + Twine(number)).str();
 }

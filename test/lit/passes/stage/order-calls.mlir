@@ -9,7 +9,7 @@
 // CHECK-NEXT:   plan.call @chunk_0 microbatch 2 frame 0
 // CHECK-NEXT:   plan.call @chunk_0 resumes microbatch 1 frame 1
 // CHECK-NEXT:   plan.call @chunk_0 resumes microbatch 2 frame 0
-// CHECK-NEXT:   plan.call @reduce_0
+// CHECK-NEXT:   plan.call @collect_0
 // CHECK-NEXT:   plan.commit
 // CHECK-NEXT:   plan.call @update_0
 // CHECK-NEXT:   plan.checkpoint
@@ -18,15 +18,15 @@
 // CHECK:      plan.stage {
 // CHECK-NEXT:   plan.call @chunk_1 microbatch 0 frame 0
 // CHECK-NEXT:   plan.call @chunk_1 resumes microbatch 0 frame 0
-// CHECK:        plan.call @reduce_1
+// CHECK:        plan.call @collect_1
 // CHECK-NEXT:   plan.commit
 // CHECK-NEXT:   plan.checkpoint
 module attributes {dist.mesh = #dist.mesh<mb = 3, pp = 2>, graph.state = []} {
   plan.variable tensor @w : !scalar
   func.func @chunk_0() { return }
   func.func @chunk_1() { return }
-  func.func @reduce_0(%x: !scalar) -> !scalar { return %x : !scalar }
-  func.func @reduce_1(%x: !scalar) -> !scalar { return %x : !scalar }
+  func.func @collect_0(%x: !scalar) -> !scalar { return %x : !scalar }
+  func.func @collect_1(%x: !scalar) -> !scalar { return %x : !scalar }
   func.func @update_0(%x: !scalar) {
     plan.write @w, %x : !scalar
     return
@@ -44,7 +44,7 @@ module attributes {graph.state = []} {
     plan.write @w, %x : !scalar
     return
   }
-  func.func @reduce_0(%x: !scalar) -> !scalar { return %x : !scalar }
+  func.func @collect_0(%x: !scalar) -> !scalar { return %x : !scalar }
 }
 
 // -----

@@ -14,7 +14,7 @@
 // CHECK-NEXT:    plan.write @tied.gradient, %[[SUM]]
 // CHECK-NEXT:    %[[ALL:.+]] = plan.collective all_reduce %[[SUM]] over "dp" {lastOnly}
 // CHECK-NEXT:    plan.write @tied.gradient, %[[ALL]]
-// CHECK-LABEL: @reduce_0
+// CHECK-LABEL: @collect_0
 // CHECK:         %[[OWN:.+]] = plan.read @tied.gradient
 // CHECK:         plan.send %[[OWN]] to 1
 // CHECK-NEXT:    %[[OTHER:.+]] = plan.receive from 1
@@ -25,7 +25,7 @@
 // CHECK-LABEL: @update_0
 // CHECK:         plan.write @tied,
 // CHECK-NEXT:    plan.write @tied.first_moment,
-// CHECK-LABEL: @reduce_1
+// CHECK-LABEL: @collect_1
 // CHECK:         %[[OWN:.+]] = plan.read @tied.gradient
 // CHECK:         %[[OTHER:.+]] = plan.receive from 0
 // CHECK-NEXT:    graph.binary add %[[OTHER]], %[[OWN]]
