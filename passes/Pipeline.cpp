@@ -50,6 +50,7 @@ static void fuse(OpPassManager &passes, Options options) {
   passes.addNestedPass<func::FuncOp>(
       createDecomposePass({.keepsPointwise = isCuda}));
   passes.addNestedPass<func::FuncOp>(createSimplifyPass());
+  passes.addNestedPass<func::FuncOp>(createSplitSumsPass());
   passes.addNestedPass<func::FuncOp>(createStoreWeightsPass({options.target}));
   passes.addPass(createFusePass({.callsLibraries = isCuda}));
   passes.addPass(createShareKernelsPass());

@@ -15,6 +15,9 @@ constexpr int64_t kMostStepsPerTurn = 4;
 /// A tile prefetches once each time it has read this much, so four tiles are
 /// enough to fetch all of the upcoming block.
 constexpr int64_t kBytesPerPrefetch = 4 * kCacheLineBytes;
+/// A tile reads a line of each row on the left in so many steps, and fetches
+/// scattered memory between such stretches.
+constexpr int64_t kStretchSteps = 16;
 
 namespace {
 class TileEmitter {
@@ -58,20 +61,42 @@ private:
 
     SmallVector<Value> tile(height * vectors,
                             number(b, VectorType::get(lanes, type), 0));
-    Size turns = floorDiv(product.depth, stepsPerTurn);
-    tile = indices.fold(turns, tile, [&](Size turn, ValueRange carried) {
-      if (!product.upcoming.empty())
-        prefetch(floorDiv(firstRow, fullHeight) * turns + turn);
-      SmallVector<Value> sums(carried);
-      for (int64_t i = 0; i < stepsPerTurn; ++i)
-        sums = addTerms(sums, lhsRows, turn * stepsPerTurn + i);
-      return sums;
-    });
-    tile = indices.fold(
-        mod(product.depth, stepsPerTurn), tile, [&](Size i, ValueRange sums) {
-          return addTerms(sums, lhsRows, turns * stepsPerTurn + i);
-        });
+    Size done = indices.constant(0), place = floorDiv(firstRow, fullHeight);
+    if (!product.scattered.empty() || product.lhsAhead) {
+      Size stretches = floorDiv(product.depth, kStretchSteps);
+      tile = indices.fold(stretches, tile, [&](Size i, ValueRange sums) {
+        prefetchLhs(lhsRows, i * kStretchSteps);
+        for (const Runs &runs : product.scattered)
+          prefetchRuns(runs, place * stretches + i,
+                       ceilDiv(product.rows, fullHeight) * stretches);
+        return addSteps(sums, lhsRows,
+                        {i * kStretchSteps, indices.constant(kStretchSteps)},
+                        place);
+      });
+      done = stretches * kStretchSteps;
+    }
+    tile = addSteps(tile, lhsRows, {done, product.depth - done}, place);
     storeTile(tile, product.sums.from(emitter, firstRow, indices.constant(0)));
+  }
+
+  SmallVector<Value> addSteps(ValueRange tile, ArrayRef<Value> lhsRows,
+                              Span steps, Size tileNumber) {
+    Size turns = floorDiv(steps.count, stepsPerTurn);
+    SmallVector<Value> whole =
+        indices.fold(turns, tile, [&](Size turn, ValueRange carried) {
+          if (!product.upcoming.empty())
+            prefetchUpcoming(tileNumber * turns + turn);
+          SmallVector<Value> sums(carried);
+          for (int64_t i = 0; i < stepsPerTurn; ++i)
+            sums =
+                addTerms(sums, lhsRows, steps.first + turn * stepsPerTurn + i);
+          return sums;
+        });
+    return indices.fold(
+        mod(steps.count, stepsPerTurn), whole, [&](Size i, ValueRange sums) {
+          return addTerms(sums, lhsRows,
+                          steps.first + turns * stepsPerTurn + i);
+        });
   }
 
   /// Adds the outer product of column `k` on the left and row `k` on the right.
@@ -100,7 +125,7 @@ private:
 
   /// Spreads the upcoming block evenly over all the turns of all the tiles, so
   /// that memory works while the multipliers do.
-  void prefetch(Size turn) {
+  void prefetchUpcoming(Size turn) {
     int64_t turnBytes = stepBytes * stepsPerTurn / std::ssize(product.rhs);
     int64_t count = llvm::divideCeil(turnBytes, kBytesPerPrefetch);
     Size share = ceilDiv(indices.constant(turnBytes),
@@ -108,12 +133,38 @@ private:
     Size pace = indices.bind(indices.materialize(minOf(share, kCacheLineBytes)),
                              indices.constant(kCacheLineBytes + 1));
     for (int64_t i = 0; i < count; ++i)
-      for (Value block : product.upcoming) {
-        Value line = advance(b, block, b.getI8Type(),
-                             indices.materialize((turn * count + i) * pace));
-        LLVM::Prefetch::create(b, line, /*rw=*/0, /*hint: the second level=*/2,
-                               /*cache: data=*/1);
-      }
+      for (Value block : product.upcoming)
+        prefetch(block, (turn * count + i) * pace);
+  }
+
+  /// Fetches the share of `runs` that falls to one of so many `stretches`.
+  void prefetchRuns(const Runs &runs, Size stretch, Size stretches) {
+    // A run that starts within a line ends in one more.
+    int64_t perRun = llvm::divideCeil(runs.sizeBytes, kCacheLineBytes) + 1;
+    Size lines = runs.count * perRun;
+    Size share = indices.named(ceilDiv(lines, maxOf(stretches, 1)), lines + 1);
+    Size first = indices.named(minOf(stretch * share, lines), lines + 1);
+    indices.forEach(minOf(share, lines - first), [&](Size i) {
+      Size line = indices.named(first + i, lines);
+      prefetch(runs.first, floorDiv(line, perRun) * runs.strideBytes +
+                               minOf(mod(line, perRun) * kCacheLineBytes,
+                                     runs.sizeBytes - 1));
+    });
+  }
+
+  void prefetchLhs(ArrayRef<Value> lhsRows, Size k) {
+    if (!product.lhsAhead)
+      return;
+    for (Value row : lhsRows)
+      prefetch(row,
+               (product.lhsAhead + k) * (type.getIntOrFloatBitWidth() / 8));
+  }
+
+  void prefetch(Value base, Size offsetBytes) {
+    Value line =
+        advance(b, base, b.getI8Type(), indices.materialize(offsetBytes));
+    LLVM::Prefetch::create(b, line, /*rw=*/0, /*hint: the second level=*/2,
+                           /*cache: data=*/1);
   }
 
   void storeTile(ArrayRef<Value> tile, const MemoryBlock &sums) {

@@ -7,6 +7,13 @@
 
 namespace raddle::codegen {
 
+/// Runs of bytes that are evenly spaced in memory.
+struct Runs {
+  Value first;
+  Size count, strideBytes;
+  int64_t sizeBytes;
+};
+
 /// `sums[rows, width] (+)= lhs[rows, depth] * rhs[depth, width]`. An element's
 /// terms are added from first to last, whichever tile it falls in.
 struct BlockProduct {
@@ -25,6 +32,11 @@ struct BlockProduct {
   /// None, or for each of `rhs` a block like it to bring into the cache
   /// meanwhile.
   SmallVector<Value, 1> upcoming = {};
+  /// Other memory to bring there, which the processor would not foresee.
+  SmallVector<Runs, 2> scattered = {};
+  /// If set, a tile fetches the rows of the left side that are this many
+  /// elements past its own.
+  Size lhsAhead = {};
 };
 
 void emitBlockProduct(KernelEmitter &emitter, const BlockProduct &product);

@@ -9,8 +9,6 @@ namespace raddle::codegen {
 /// Fewer multiplications than this take less time than handing them to a
 /// thread.
 constexpr int64_t kTaskWork = 1 << 18;
-/// The tiles in a strip, which is the least of a block that a task takes.
-constexpr int64_t kStripTiles = 8;
 /// Shorter runs, such as the colours of a pixel, are quicker to copy one by
 /// one.
 constexpr int64_t kShortestVector = 4;
@@ -62,6 +60,8 @@ Partition Partition::even(Size extent, int64_t limit, int64_t unit) {
 }
 
 Span Partition::operator[](Size piece) const {
+  if (count.is(1))
+    return {graph::constantSize(extent.getContext(), 0), extent};
   // With the common factor outside, loops see when they need no remainder.
   Size unit = step.asConstant() && !step.is(0)
                   ? commonDivisor(extent, step)
@@ -79,7 +79,7 @@ void forEachBlock(
   Shape shape(grid.batchShape);
   shape.append({grid.rows.count, grid.columns.count});
   Size blocks = graph::product(emitter.b.getContext(), shape);
-  Size strips = ceilDiv(grid.rows.step, kStripTiles * tileRows);
+  Size strips = ceilDiv(grid.rows.step, grid.stripTiles * tileRows);
   Size stripWork = floorDiv(grid.rows.step, strips) * grid.rowWork;
   Size perTask = ceilDiv(indices.constant(kTaskWork), maxOf(stripWork, 1));
   Size total = blocks * strips;
@@ -127,7 +127,8 @@ static Size strideOf(KernelEmitter &emitter, const Matrix &matrix,
       emitter.addressOf(matrix.tensor, matrix.indexOf(row, column));
   if (!address)
     return {};
-  auto form = linearIn(address->offset, betweenRows ? row : column);
+  auto form = linearIn(emitter.indices.expand(address->offset),
+                       betweenRows ? row : column);
   return form ? form->slope : Size();
 }
 

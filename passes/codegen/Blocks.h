@@ -58,6 +58,8 @@ struct BlockGrid {
   Partition rows, columns;
   /// The multiplications in one row of a block.
   Size rowWork;
+  /// The tiles in a strip, which is the least of a block that a task takes.
+  int64_t stripTiles = 8;
 };
 
 /// Declares the kernel's tasks, and runs `body` on the blocks of one call.

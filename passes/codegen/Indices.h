@@ -70,6 +70,8 @@ public:
   /// those at or past `extent` are off; `first` itself must be below it.
   Lanes lanesFrom(Size first, Size extent, bool masked);
 
+  /// Replaces the symbols that `assumeBelow` and `lanesFrom` made.
+  Size expand(Size size);
   /// `size` as `slope * lane + offset`, if it is that regular across lanes.
   std::optional<graph::LinearForm> acrossLanes(Size size);
   bool variesAcrossLanes(Size size);
@@ -93,8 +95,6 @@ public:
 
 private:
   Size freshSymbol(Size extent);
-  /// Replaces the symbols that `assumeBelow` and `lanesFrom` made.
-  Size expand(Size size);
   Value compute(Size expanded);
   Value computeDivision(Size dividend, Size divisor);
   Value computeChain(Size size);

@@ -13,9 +13,18 @@ namespace raddle::codegen {
 constexpr int64_t kSliceDepth = 128;
 /// Enough rows that a slice takes longer to multiply than to fetch from memory.
 constexpr int64_t kBlockTiles = 32;
-/// A left side that is packed keeps its whole depth, and so gets fewer rows.
+/// A left side that is packed keeps a slab of its depth, and so gets fewer
+/// rows.
 constexpr int64_t kPackedBlockTiles = 16;
+constexpr int64_t kSlabDepth = 8192;
+/// A right side that is packed as it is met needs more rows to repay that.
+constexpr int64_t kPackingBlockTiles = 44;
+constexpr int64_t kPackingStripTiles = 16;
 constexpr int64_t kBlockColumns = 64;
+/// Several slabs are packed anew for each block, which needs more columns.
+constexpr int64_t kDeepBlockColumns = 256;
+/// The last slices, during which the results' memory is fetched.
+constexpr int64_t kFetchingSlices = 4;
 
 /// `tensor` without a cast that loading it does anyway.
 static Value beforeWidening(Value tensor) {
@@ -61,16 +70,27 @@ public:
     Index anyBatch;
     for (auto [i, extent] : llvm::enumerate(batchShape))
       anyBatch.push_back(indexSize("batch" + Twine(i), extent));
-    bool readsLhs = isReadable(lhsMatrix(anyBatch, {zero, rows}));
+    Matrix wholeLhs = lhsMatrix(anyBatch, {zero, rows}, {zero, depth});
+    Matrix wholeRhs{rhs, depth, columns, [&](Size k, Size column) {
+                      return rhsIndex(anyBatch, k, column);
+                    }};
+    lhsRowStride = wholeLhs.rowStride(emitter);
+    rhsRowStride = wholeRhs.rowStride(emitter);
+    rhsColumnStride = wholeRhs.columnStride(emitter);
+    readsLhs = isReadable(wholeLhs);
     bool readsRhs = isInPanels(anyBatch);
     panelWidth = productWidth(
         target, readsRhs ? minOf(columns, target.tileColumns) : columns);
 
-    int64_t rowLimit =
-        (readsLhs ? kBlockTiles : kPackedBlockTiles) * target.tileRows;
-    Partition rowBlocks = Partition::even(rows, rowLimit, target.tileRows);
+    int64_t blockTiles = !readsRhs  ? kPackingBlockTiles
+                         : readsLhs ? kBlockTiles
+                                    : kPackedBlockTiles;
+    mostRows = blockTiles * target.tileRows;
+    Partition rowBlocks = Partition::even(rows, mostRows, target.tileRows);
+    int64_t blockColumns =
+        slabs().count.is(1) ? kBlockColumns : kDeepBlockColumns;
     Partition columnBlocks(
-        columns, std::max<int64_t>(kBlockColumns / panelWidth, 1) * panelWidth);
+        columns, std::max<int64_t>(blockColumns / panelWidth, 1) * panelWidth);
     sums =
         MemoryBlock::allocate(emitter, type, rowBlocks.step, columnBlocks.step);
     if (!readsLhs)
@@ -82,10 +102,10 @@ public:
 
     BlockGrid grid{batchShape, rowBlocks, columnBlocks,
                    /*rowWork=*/(depth + 1) * columnBlocks.step};
+    if (!readsRhs)
+      grid.stripTiles = kPackingStripTiles;
     forEachBlock(emitter, grid,
                  [&](ArrayRef<Size> batch, Span rowSpan, Span columnSpan) {
-                   if (packedLhs)
-                     packLhs(batch, rowSpan);
                    multiply(batch, rowSpan, columnSpan);
                    finish(batch, rowSpan, columnSpan);
                  });
@@ -100,11 +120,14 @@ private:
     return index;
   }
 
-  Matrix lhsMatrix(ArrayRef<Size> batch, Span rowSpan) {
+  Matrix lhsMatrix(ArrayRef<Size> batch, Span rowSpan, Span depthSpan) {
     auto indexOf = [=, this](Size row, Size k) {
-      return indexInRow(batch, rowSpan.first + row, k);
+      return indexInRow(batch, rowSpan.first + row, depthSpan.first + k);
     };
-    return {lhs, rowSpan.count, depth, indexOf, unflattenLast(lhs)};
+    Matrix matrix{lhs, rowSpan.count, depthSpan.count, indexOf};
+    if (depthSpan.count == depth)
+      matrix.columnShape = unflattenLast(lhs);
+    return matrix;
   }
 
   static Index rhsIndex(ArrayRef<Size> batch, Size k, Size column) {
@@ -144,26 +167,36 @@ private:
            mod(graph::typeOf(argument).getNumElements(), width).is(0);
   }
 
+  /// The parts of the depth that are packed at once. A window's stays whole.
+  Partition slabs() {
+    if (readsLhs || unflattenLast(lhs).size() > 1 ||
+        provablyAtMost(depth, indices.constant(kSlabDepth)))
+      return {depth, depth, indices.constant(1)};
+    return {depth, kSlabDepth};
+  }
+
   void allocatePackedLhs(Size blockRows) {
-    packedLhs = MemoryBlock::allocate(emitter, type, blockRows, depth);
+    packedLhs = MemoryBlock::allocate(emitter, type, blockRows,
+                                      minOf(depth, slabs().step));
     packedLhsNumber =
         emitter.allocateScratch(indices.constant(sizeof(int64_t)));
     storeScalar(emitter.b, indices.materialize(-1), packedLhsNumber,
                 emitter.b.getI64Type());
   }
 
-  /// Packs these rows, unless the last block had the same.
-  void packLhs(ArrayRef<Size> batch, Span rowSpan) {
+  /// Packs these rows of a slab, unless they were the last to be packed.
+  void packLhs(ArrayRef<Size> batch, Span rowSpan, Size slab) {
     Size first =
         linearize(op.getContext(), batch, batchShape) * rows + rowSpan.first;
-    Size number = first * (kPackedBlockTiles * emitter.target.tileRows + 1) +
-                  rowSpan.count;
+    Size number =
+        (first * slabs().count + slab) * (mostRows + 1) + rowSpan.count;
     ImplicitLocOpBuilder &b = emitter.b;
     Type i64 = b.getI64Type();
     Value wanted = indices.materialize(number);
     Value held = loadScalar(b, packedLhsNumber, i64);
     when(emitter, emitCompare(b, graph::Predicate::Ne, held, wanted, i64), [&] {
-      pack(emitter, lhsMatrix(batch, rowSpan), *packedLhs, depth);
+      Span span = slabs()[slab];
+      pack(emitter, lhsMatrix(batch, rowSpan, span), *packedLhs, span.count);
       storeScalar(b, wanted, packedLhsNumber, i64);
     });
   }
@@ -175,38 +208,94 @@ private:
   }
 
   void multiply(ArrayRef<Size> batch, Span rowSpan, Span columnSpan) {
-    Partition slices(depth, kSliceDepth);
     Partition panels(columnSpan.count, panelWidth);
     sums.fill(emitter, 0, rowSpan.count, panels.count * panelWidth);
-    indices.forEach(slices.count, [&](Size slice) {
-      Span depthSpan = slices[slice];
-      auto lhsRow = [&](Size row) {
-        if (packedLhs)
-          return packedLhs->pointer(emitter, row, depthSpan.first);
-        return pointerTo(
-            lhs, indexInRow(batch, rowSpan.first + row, depthSpan.first));
-      };
-      indices.forEach(panels.count, [&](Size panel) {
-        Span part = panels[panel];
-        Span panelSpan{columnSpan.first + part.first, part.count};
-        BlockProduct product{.rows = rowSpan.count,
-                             .depth = depthSpan.count,
-                             .width = panelWidth,
-                             .lhsRow = lhsRow,
-                             .rhs = rhsBlocks(batch, depthSpan, panelSpan),
-                             .sums = sums.from(emitter, zero, part.first),
-                             .accumulates = true};
-        if (!packedRhs) {
-          Value next = upcoming(batch, depthSpan, panelSpan, columnSpan);
-          for (int64_t i = 0; i < std::ssize(product.rhs); ++i)
-            product.upcoming.push_back(
-                advance(emitter.b, next, graph::elementTypeOf(rhs),
-                        indices.materialize(
-                            depth * (i * emitter.target.panelColumns))));
-        }
-        emitBlockProduct(emitter, product);
+    indices.forEach(slabs().count, [&](Size slab) {
+      if (packedLhs)
+        packLhs(batch, rowSpan, slab);
+      Span slabSpan = slabs()[slab];
+      Partition slices(slabSpan.count, kSliceDepth);
+      indices.forEach(slices.count, [&](Size slice) {
+        Span within = slices[slice];
+        Span depthSpan{slabSpan.first + within.first, within.count};
+        auto lhsRow = [&](Size row) {
+          if (packedLhs)
+            return packedLhs->pointer(emitter, row, within.first);
+          return pointerTo(
+              lhs, indexInRow(batch, rowSpan.first + row, depthSpan.first));
+        };
+        indices.forEach(panels.count, [&](Size panel) {
+          Span part = panels[panel];
+          Span panelSpan{columnSpan.first + part.first, part.count};
+          BlockProduct product{.rows = rowSpan.count,
+                               .depth = depthSpan.count,
+                               .width = panelWidth,
+                               .lhsRow = lhsRow,
+                               .rhs = rhsBlocks(batch, depthSpan, panelSpan),
+                               .sums = sums.from(emitter, zero, part.first),
+                               .accumulates = true};
+          fetchRhs(product, upcoming(batch, depthSpan, panelSpan, columnSpan));
+          // Blocks this tall outgrow the second-level cache.
+          if (packedRhs) {
+            fetchLhs(product);
+            fetchResults(product, batch, rowSpan, depthSpan, panelSpan);
+          }
+          emitBlockProduct(emitter, product);
+        });
       });
     });
+  }
+
+  static int64_t sizeBytes(Value tensor) {
+    return storageType(graph::elementTypeOf(tensor)).getIntOrFloatBitWidth() /
+           8;
+  }
+
+  void fetchLhs(BlockProduct &product) {
+    if (Size stride = packedLhs ? packedLhs->stride : lhsRowStride)
+      product.lhsAhead = stride * emitter.target.tileRows;
+  }
+
+  /// Has `product` fetch the slice of a panel that starts at `next`.
+  void fetchRhs(BlockProduct &product, Value next) {
+    Size one = indices.constant(1);
+    int64_t bytes = sizeBytes(rhs);
+    if (!packedRhs)
+      for (int64_t i = 0; i < std::ssize(product.rhs); ++i)
+        product.upcoming.push_back(advance(
+            emitter.b, next, graph::elementTypeOf(rhs),
+            indices.materialize(depth * (i * emitter.target.panelColumns))));
+    else if (rhsColumnStride == one && rhsRowStride)
+      product.scattered.push_back({next, minOf(depth, kSliceDepth),
+                                   rhsRowStride * bytes, panelWidth * bytes});
+    else if (rhsRowStride == one && rhsColumnStride)
+      product.scattered.push_back({next, minOf(columns, panelWidth),
+                                   rhsColumnStride * bytes,
+                                   kSliceDepth * bytes});
+  }
+
+  /// Each slice fetches some of the rows that the results will go to.
+  void fetchResults(BlockProduct &product, ArrayRef<Size> batch, Span rowSpan,
+                    Span depthSpan, Span panelSpan) {
+    Size slices = ceilDiv(depth, kSliceDepth),
+         parts = minOf(slices, kFetchingSlices);
+    Size part = floorDiv(depthSpan.first, kSliceDepth) - (slices - parts);
+    Size share = ceilDiv(rowSpan.count, parts);
+    auto rowAt = [&](Size i) {
+      return indices.named(minOf(maxOf(i, 0) * share, rowSpan.count),
+                           rowSpan.count + 1);
+    };
+    Size first = rowAt(part),
+         count = indices.named(rowAt(part + 1) - first, rowSpan.count + 1);
+    Index index = indexInRow(batch, rowSpan.first, panelSpan.first);
+    for (auto [number, result] : llvm::enumerate(emitter.kernel.getYielded())) {
+      Address address = emitter.resultAddress(number, index);
+      Value start =
+          advance(emitter.b, address.base, graph::elementTypeOf(result),
+                  indices.materialize(address.offset + first * columns));
+      product.scattered.push_back({start, count, columns * sizeBytes(result),
+                                   panelWidth * sizeBytes(result)});
+    }
   }
 
   SmallVector<MemoryBlock, 1> rhsBlocks(ArrayRef<Size> batch, Span depthSpan,
@@ -233,9 +322,12 @@ private:
   }
 
   /// The part of the right side that this thread is likely to read next: in the
-  /// next panel, or else in the next slice, or else in the next task.
+  /// next panel, or else in the next slice, or else in the next task. Null if
+  /// it is not in memory.
   Value upcoming(ArrayRef<Size> batch, Span depthSpan, Span panelSpan,
                  Span columnSpan) {
+    if (!emitter.addressOf(rhs, rhsIndex(batch, zero, zero)))
+      return {};
     Size nextColumn = panelSpan.first + panelWidth;
     Size nextK = depthSpan.first + kSliceDepth;
     auto choose = [&](Size position, Size end, Size k, Size column,
@@ -279,7 +371,10 @@ private:
   ArrayRef<Size> batchShape, rowShape;
   Size rows, depth, columns;
 
-  int64_t panelWidth = 0;
+  /// As `Matrix` gives them.
+  Size lhsRowStride, rhsRowStride, rhsColumnStride;
+  bool readsLhs = false;
+  int64_t panelWidth = 0, mostRows = 0;
   MemoryBlock sums;
   /// Empty for a side that is read in place.
   std::optional<MemoryBlock> packedLhs, packedRhs;

@@ -7,5 +7,6 @@ raddle_compiler_library(RaddleFuse
     Grouping.cpp
     LibraryCalls.cpp
     PrepareMasks.cpp
+    SplitSums.cpp
     Strided.cpp
   LINK RaddlePlan)

@@ -209,10 +209,11 @@ bool Grouper::joinsReaders(Operation *op, ArrayRef<Read> reads) {
 }
 
 /// A value that must be stored can be a further result of the first kernel that
-/// reads it, as a residual sum is of the norm that follows it.
+/// reads it, as a residual sum is of the norm that follows it, or a product of
+/// its activation.
 bool Grouper::storeInFirstReader(Operation *op, SmallVector<Read> &reads) {
-  if (reads.empty() || !op->hasTrait<Pointwise>() ||
-      epilogueEnds.contains(op) || libraryOps.contains(op))
+  if (reads.empty() || !(op->hasTrait<Pointwise>() || isa<MatmulOp>(op)) ||
+      libraryOps.contains(op))
     return false;
   unsigned first = std::ranges::max(reads, {}, &Read::kernel).kernel;
   auto own = llvm::filter_to_vector(

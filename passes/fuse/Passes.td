@@ -33,3 +33,17 @@ def PrepareMasksPass : Pass<"raddle-prepare-masks", "mlir::func::FuncOp"> {
     that cuDNN cannot take is left alone.
   }];
 }
+
+def SplitSumsPass : Pass<"raddle-split-sums", "mlir::func::FuncOp"> {
+  let summary = "Take long sums in stages, so that many tasks share each";
+  let description = [{
+    A task computes whole results. So a long sum with few results, such as a
+    gradient's norm, would use one thread, and a sum of columns, such as a bias's
+    gradient, would cross every row for each vector. Both become partial sums,
+    stored in f32 at least, and the sum of those. The parts depend on the shape
+    alone, so the result is the same on any number of threads. Inference is left
+    alone, since there a row's sum must not depend on the size of its batch.
+  }];
+  let options = [Option<"always", "always", "bool", "false", "Split sums outside training too">];
+  let dependentDialects = ["raddle::plan::PlanDialect"];
+}
