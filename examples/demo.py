@@ -1,10 +1,12 @@
-"""Exports a small Llama with random weights, splits it over two CPU devices, and checks the result against PyTorch.
+"""Runs a small Llama on two CPU devices, checks the result against PyTorch, and then trains it.
 
 usage: demo.py FOLDER    (`./dev demo` runs it in build/demo)
 """
 
+import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +17,7 @@ from transformers import LlamaConfig, LlamaForCausalLM
 
 VOCABULARY = 8000
 TOLERANCE = 1e-4
+BATCH, LENGTH, STEPS = 4, 32, 40
 
 
 def heading(text: str) -> None:
@@ -27,17 +30,13 @@ def run(command: str) -> None:
         sys.exit("The demo failed at the command above.")
 
 
-def tokens(length: int) -> dict[str, torch.Tensor]:
-    ids = torch.randint(VOCABULARY, (1, length))
+def tokens(batch: int, length: int) -> dict[str, torch.Tensor]:
+    ids = torch.randint(VOCABULARY, (batch, length))
     return {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
 
 
-def main(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    os.chdir(folder)
-    torch.manual_seed(0)
-
-    heading(f"Export a 4-layer Llama with torch.export, leaving the sequence length open. The files go in {folder}.")
+def export() -> LlamaForCausalLM:
+    heading("Export a 4-layer Llama with random weights, leaving the batch and the sequence length open.")
     config = LlamaConfig(
         vocab_size=VOCABULARY,
         hidden_size=512,
@@ -48,17 +47,20 @@ def main(folder: Path) -> None:
         use_cache=False,
     )
     model = LlamaForCausalLM(config).eval()
-    example = tokens(64)
-    shapes = {name: {1: torch.export.Dim.DYNAMIC} for name in example}
+    example = tokens(2, 64)
+    shapes = {name: dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC) for name in example}
     torch.export.save(torch.export.export(model, (), example, dynamic_shapes=shapes), "llama.pt2")
     print(f"llama.pt2: {model.num_parameters() / 1e6:.0f} million parameters")
+    return model
 
+
+def infer(model: LlamaForCausalLM) -> None:
     heading("Compile it for two devices. Raddle chooses how to split it.")
     run("raddle translate llama.pt2 -o llama.plan --devices 2")
     run("raddle inspect llama.plan")
 
     heading("Run it on 100 tokens, a length that the export never saw. The plan needs no Python and no compiler.")
-    inputs = tokens(100)
+    inputs = tokens(1, 100)
     save_file(inputs, "in.safetensors")
     run("raddle run llama.plan --input in.safetensors --output out.safetensors")
     run("raddle bench llama.plan --input in.safetensors --runs 20")
@@ -74,6 +76,40 @@ def main(folder: Path) -> None:
     if not error <= TOLERANCE:  # Also true of a NaN.
         sys.exit("Wrong: the results differ.")
     print("The results match.")
+
+
+def train() -> None:
+    heading("Compile the same export for training. Raddle adds the loss, the gradients and the optimizer.")
+    shapes = " ".join(f"--shape {name}={BATCH}x{LENGTH}" for name in ("input_ids", "attention_mask"))
+    run(f"raddle translate llama.pt2 -o train.plan --mode train --loss cross-entropy --devices 2 {shapes}")
+
+    heading("Teach it to count: each row is a run of numbers below 100, and each label is the next number.")
+    ids = torch.randint(100 - LENGTH, (BATCH * STEPS, 1)) + torch.arange(LENGTH)
+    save_file({"input_ids": ids, "attention_mask": torch.ones_like(ids), "labels": ids + 1}, "rows.safetensors")
+    log = Path("log.jsonl")
+    log.unlink(missing_ok=True)
+    shutil.rmtree("checkpoints", ignore_errors=True)
+    run(
+        f"raddle train train.plan --data rows.safetensors --steps {STEPS} --lr 5e-4 --checkpoint checkpoints --log {log}"
+    )
+    run("raddle checkpoint list checkpoints")
+
+    heading("The loss, from the log.")
+    events = map(json.loads, log.read_text().splitlines())
+    losses = [event["loss"] for event in events if event["event"] == "step"]
+    for step in (1, *range(5, STEPS + 1, 5)):
+        print(f"step {step:2}  {losses[step - 1]:6.3f}  {'#' * round(6 * losses[step - 1])}")
+    if not losses[-1] < losses[0] / 4:
+        sys.exit("Wrong: the loss did not fall.")
+
+
+def main(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    os.chdir(folder)
+    torch.manual_seed(0)
+    print(f"The files go in {folder}.")
+    infer(export())
+    train()
 
 
 if __name__ == "__main__":

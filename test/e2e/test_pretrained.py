@@ -1,13 +1,21 @@
 """Published models with their real weights, whose outliers random weights do not have."""
 
+import runpy
+import shutil
+from pathlib import Path
+
 import pytest
+import torch
+from transformers import AutoModelForCausalLM
 
 from harness import assert_close, translate
 from harness.compare import run_onnxruntime, run_pytorch
 from harness.pretrained import PRETRAINED, published_minilm, segmented_text
+from harness.training import Training, events
 
 pytestmark = pytest.mark.pretrained
 
+ROOT = Path(__file__).resolve().parents[2]
 LAYOUTS = {"one-device": [], "two-devices": ["--devices", "2"], "tensor-parallel": ["--parallel", "tp=2"]}
 SIZES = [(1, 128), (3, 21)]
 
@@ -39,3 +47,23 @@ def test_published_onnx_file_matches_onnxruntime(layout, plan_path):
     for batch, length in SIZES:
         inputs = segmented_text(batch, length)
         assert_close(plan.run(inputs), run_onnxruntime(model, inputs))
+
+
+def test_the_fine_tuning_example_follows_pytorch(tmp_path):
+    example, text = runpy.run_path(ROOT / "examples/fine_tune.py"), ROOT / "LICENSE"
+    tuned = example["fine_tune"](text, tmp_path)
+    rows, steps, size = example["rows_of"](text.read_text()), example["STEPS"], example["BATCH"]
+    places = (torch.arange(steps * size) % len(rows["labels"])).view(steps, size)
+    batches = [{name: tensor[place] for name, tensor in rows.items()} for place in places]
+    reference = Training(example["load_model"](), batches, tmp_path, "adamw", tuned, lr=example["LEARNING_RATE"])
+    expected, weights = reference.train_in_pytorch(steps)
+
+    actual = [event["loss"] for event in events(tmp_path / "log.jsonl", "step")]
+    print(f"largest difference in the loss: {max(abs(a - e) for a, e in zip(actual, expected, strict=True)):.1e}")
+    assert actual == pytest.approx(expected, abs=1e-3)
+    loaded, report = AutoModelForCausalLM.from_pretrained(tuned, output_loading_info=True)
+    assert not report["missing_keys"] and not report["unexpected_keys"]
+    reference.module.load_state_dict(weights)
+    with torch.no_grad():
+        assert loaded(**batches[0]).loss.item() == pytest.approx(reference.module(**batches[0]).loss.item(), abs=1e-3)
+    shutil.rmtree(tmp_path)  # pytest keeps its folders, and this one is large.

@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+
 from harness import assert_close, assert_identical, export, refusal
 from harness.training import Training
 from harness.training_zoo import zoo_training
