@@ -89,9 +89,8 @@ def train() -> None:
     log = Path("log.jsonl")
     log.unlink(missing_ok=True)
     shutil.rmtree("checkpoints", ignore_errors=True)
-    run(
-        f"raddle train train.plan --data rows.safetensors --steps {STEPS} --lr 5e-4 --checkpoint checkpoints --log {log}"
-    )
+    files = f"--data rows.safetensors --checkpoint checkpoints --log {log}"
+    run(f"raddle train train.plan --steps {STEPS} --lr 5e-4 {files}")
     run("raddle checkpoint list checkpoints")
 
     heading("The loss, from the log.")
