@@ -20,7 +20,7 @@ class Branches(nn.Module):
     def forward(self, x):
         loss = 0
         for name, branch in self.branches.items():
-            y = (self.layers[name] if name in self.layers else branch)(x * self.gains[f"{name}_gain"]).flatten(1)
+            y = branch(x * self.gains[f"{name}_gain"]).flatten(1)
             loss = loss + (y * (torch.arange(y.shape[1]) + 1.0).sin()).mean(0).sum()
         return loss
 
