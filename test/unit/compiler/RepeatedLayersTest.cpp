@@ -46,7 +46,9 @@ protected:
 
   RepeatedLayers find() { return {*function, Roles(*function)}; }
   size_t nodesToSolve() {
-    return LayoutGraph(*function, Roles(*function)).getNodes().size();
+    return LayoutGraph(*function, Roles(*function), /*isTraining=*/false)
+        .getNodes()
+        .size();
   }
 
   MLIRContext context;
