@@ -8,6 +8,8 @@
 #include "runtime/job/SpanMessages.h"
 #include "runtime/job/StepPorts.h"
 
+#include <filesystem>
+
 namespace raddle::runtime {
 
 using checkpoint::Progress;
@@ -134,7 +136,7 @@ public:
     RADDLE_TRY(plan.firstValues(options.weightsPath));
     RADDLE_TRY(resume());
     RADDLE_TRY(checkData());
-    RADDLE_ASSIGN(EventLog log, EventLog::open(options.logPath));
+    RADDLE_ASSIGN(EventLog log, openLog());
 
     bool isFinished = start.step >= options.steps;
     if (isResumed())
@@ -167,6 +169,17 @@ private:
   }
 
   bool isResumed() const { return !assignment.checkpointPath.empty(); }
+
+  Result<EventLog> openLog() const {
+    std::error_code ignored;
+    for (const std::string &input :
+         {plan.path(), options.dataPath, options.evaluationPath,
+          options.weightsPath})
+      if (std::filesystem::equivalent(options.logPath, input, ignored))
+        return Error(Code::InvalidArgument, "the log would be appended to ",
+                     input, ", which the job reads; give --log another file");
+    return EventLog::open(options.logPath);
+  }
 
   Status resume() {
     start.seed = options.seed.value_or(0);

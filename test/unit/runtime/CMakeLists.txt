@@ -21,6 +21,7 @@ add_executable(raddle-runtime-tests
   SessionTest.cpp
   TestPlan.cpp
   TrainOptionsTest.cpp
+  TrainingJobTest.cpp
   WeightlessTest.cpp
   WorkerTest.cpp
 )

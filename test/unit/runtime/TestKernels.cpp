@@ -60,6 +60,23 @@ KERNEL(lookUp) {
   }
 }
 
+/// (f32 a, f32 b) -> the square of a - b, as f64
+KERNEL(squaredError) {
+  for (int64_t i = first; i < end; ++i) {
+    double error = as<float>(buffers[0])[i] - as<float>(buffers[1])[i];
+    as<double>(buffers[2])[i] = error * error;
+  }
+}
+
+/// (f32 goal, f64 rate, f32 x) -> x + rate * (goal - x)
+KERNEL(approach) {
+  auto rate = static_cast<float>(*as<double>(buffers[1]));
+  for (int64_t i = first; i < end; ++i) {
+    float x = as<float>(buffers[2])[i];
+    as<float>(buffers[3])[i] = x + rate * (as<float>(buffers[0])[i] - x);
+  }
+}
+
 /// () -> the symbols, as i64. A CUDA plan must have two.
 KERNEL(copySymbols) {
   for (int64_t i = first; i < end; ++i)
