@@ -8,6 +8,7 @@ pytest.register_assert_rewrite("harness")
 
 def pytest_addoption(parser):
     parser.addoption("--pretrained", action="store_true", help="also run the tests that download pretrained models")
+    parser.addoption("--random-layouts", type=int, default=6, metavar="N", help="how many random models to lay out")
 
 
 def pytest_runtest_setup(item):
