@@ -59,8 +59,8 @@ def infer(model: LlamaForCausalLM) -> None:
     run("raddle translate llama.pt2 -o llama.plan --devices 2")
     run("raddle inspect llama.plan")
 
-    heading("Run it on 100 tokens, a length that the export never saw. The plan needs no Python and no compiler.")
-    inputs = tokens(1, 100)
+    heading("Run it on rows of 100 tokens, a length that the export never saw.  It needs no Python.")
+    inputs = tokens(2, 100)
     save_file(inputs, "in.safetensors")
     run("raddle run llama.plan --input in.safetensors --output out.safetensors")
     run("raddle bench llama.plan --input in.safetensors --runs 20")
