@@ -180,8 +180,7 @@ private:
       auto rival = std::ranges::find_if(ranking, [&](const Simulation &other) {
         return !hasOneMesh && meshOf(other.layout) == meshOf(layout);
       });
-      bool isFirst = choice.simulated == 0;
-      if ((fill > 1 && !isFirst) ||
+      if (fill > 1 ||
           (rival != ranking.end() && hope > scoreOf(*rival)))
         continue;
 
