@@ -250,8 +250,10 @@ private:
   bool isStored(Value tensor) const {
     SetVector<Operation *> readers;
     listReaders(tensor, readers);
-    return !isSweep(tensor.getDefiningOp()) || readers.size() != 1 ||
-           !isSweep(readers[0]);
+    Operation *op = tensor.getDefiningOp();
+    return !isSweep(op) ||
+           !llvm::all_of(readers, [&](Operation *r) { return isSweep(r); }) ||
+           (readers.size() > 1 && !isa<graph::CastOp>(op));
   }
 
   void addSweep(Operation *op) {
@@ -327,6 +329,10 @@ private:
       if (collectiveOf(op) == simulate::Collective::AllGather)
         return keep(op->getOperand(0), /*mustBeStored=*/true);
       SmallVector<Value, 3> sources = computedOperands(op);
+      // Statistics of rows, which are broadcast, are too small to count.
+      llvm::erase_if(sources, [](Value source) {
+        return source.getDefiningOp<graph::BroadcastOp>();
+      });
       if (!mustBeStored && sources.size() == 1 &&
           (op->hasTrait<graph::Pointwise>() || isa<graph::NormOp>(op)))
         return keep(sources[0], /*mustBeStored=*/false);

@@ -5,6 +5,7 @@
 #include "passes/simulate/Kernels.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace raddle::simulate {
 
@@ -17,19 +18,19 @@ constexpr double kBackwardSweeps = 2;
 /// Fused attention's backward pass has five products to the forward's two.
 constexpr double kAttentionBackward = 2.5;
 /// Unfused attention's trips through memory with the scores, beside those of
-/// its products: masking, softmax and dropout.
-constexpr double kForwardScoreTrips = 4.5, kBackwardScoreTrips = 5.5;
+/// its products, in each direction: scaling, masking, softmax and dropout.
+constexpr double kScoreTrips = 9;
 /// The copies of the scores that it keeps: before and after dropout, and a
 /// mask.
 constexpr double kKeptScores = 2.5;
-/// An interpreter's operations make temporaries that a graph does not show.
-constexpr double kEagerTraffic = 1.5;
-/// What an interpreter takes to launch a kernel.
-constexpr double kDispatchSeconds = 30e-6;
-/// An operand in 8 bits is read for its scale, read again, and written.
-constexpr double kFp8CastBytes = 5;
+/// The first fused kernels are slower, and copy their operands between layouts.
+constexpr double kEarlySlowdown = 1.4, kEarlyTrips = 6.5;
+/// What an interpreter takes over one operation, its bookkeeping included.
+constexpr double kDispatchSeconds = 110e-6;
+/// The traffic for each element of an operand that is scaled into 8 bits.
+constexpr double kFp8CastBytes = 4;
 /// The share of a collective that a product hides if both are cut into pieces.
-constexpr double kPipelinedShare = 0.6;
+constexpr double kPipelinedShare = 0.35;
 
 /// What a pass launches, one thing after another.
 struct Work {
@@ -44,6 +45,12 @@ struct Work {
     otherCollectiveSeconds += other.otherCollectiveSeconds * times;
   }
 };
+
+Collective adjointOf(Collective kind) {
+  if (kind == Collective::AllGather)
+    return Collective::ReduceScatter;
+  return kind == Collective::ReduceScatter ? Collective::AllGather : kind;
+}
 
 class BlockPricer {
 public:
@@ -117,15 +124,19 @@ private:
     double unmasked = attention.isCausal ? 0.5 : 1;
     countIdeal((block.hasBackward ? 6 : 2) * scores.flops() * unmasked,
                scores.elementBytes);
-    if (software.attention != Software::Attention::Fused)
+    if (software.attention == Software::Attention::Stored ||
+        software.attention == Software::Attention::Recomputed)
       return addUnfusedAttention(scores);
 
     // The rank with the last positions sees nearly all the keys.
     if (attention.isCausal && software.context == Software::Context::Contiguous)
       unmasked = std::max(1 - 0.5 * scores.rows / std::max(scores.columns, 1.0),
                           unmasked);
-    Work work{std::max(fusedAttentionSeconds(device, scores, unmasked),
-                       memorySeconds(device, attention.bytes.on(ranks))),
+    double seconds = fusedAttentionSeconds(device, scores, unmasked);
+    double trip = memorySeconds(device, attention.bytes.on(ranks));
+    Work work{software.attention == Software::Attention::Fused
+                  ? std::max(seconds, trip)
+                  : kEarlySlowdown * seconds + kEarlyTrips * trip,
               1};
     forward.add(work);
     backward.add(work, kAttentionBackward);
@@ -139,8 +150,8 @@ private:
     forward.add(work);
     backward.add(work);
     backward.add(multiply(scores.rhsGradient()), 2);
-    backward.add(stream(kBackwardScoreTrips * scoreBytes, 3));
-    Work softmax = stream(kForwardScoreTrips * scoreBytes, 3);
+    backward.add(stream(kScoreTrips * scoreBytes, 3));
+    Work softmax = stream(kScoreTrips * scoreBytes, 3);
     forward.add(softmax);
     work.add(softmax);
 
@@ -154,8 +165,10 @@ private:
 
   void addSweeps() {
     bool isEager = software.kernels == Software::Kernels::Eager;
-    const Sweeps &sweeps = isEager ? block.eager : block.compiled;
-    double bytes = sweeps.bytes.on(ranks) * (isEager ? kEagerTraffic : 1);
+    // Even an interpreter has kernels of its own for an embedding and a loss.
+    const Sweeps &sweeps =
+        isEager && block.isLayer ? block.eager : block.compiled;
+    double bytes = sweeps.bytes.on(ranks);
     Work work{sweepSeconds(device, bytes, block.sweepFlops.on(ranks)),
               sweeps.kernels};
     forward.add(work);
@@ -163,22 +176,31 @@ private:
     backward.add(work, kBackwardSweeps);
   }
 
-  /// The adjoint of a collective moves as many bytes as the collective.
-  void addExchange(const Exchange &exchange) {
+  Work communicate(Collective kind, Axis axis, double bytes) const {
+    // What is gathered for a product is made narrow first.
+    if (job.usesFp8 && block.isLayer && axis == kTensor &&
+        kind == Collective::AllGather)
+      bytes /= 2;
     Work work{.kernels = 1};
-    (exchange.axis == kTensor ? work.tensorSeconds
-                              : work.otherCollectiveSeconds) =
-        seat.groups[exchange.axis].seconds(exchange.kind,
-                                           exchange.bytes.on(ranks));
+    (axis == kTensor ? work.tensorSeconds : work.otherCollectiveSeconds) =
+        seat.groups[axis].seconds(kind, bytes);
+    return work;
+  }
+
+  void addExchange(const Exchange &exchange) {
+    double bytes = exchange.bytes.on(ranks);
+    Work work = communicate(exchange.kind, exchange.axis, bytes);
     forward.add(work);
-    backward.add(work);
     if (exchange.kind == Collective::AllGather)
       selective.add(work);
+    backward.add(communicate(adjointOf(exchange.kind), exchange.axis, bytes));
   }
 
   PassSeconds finish(const Work &work) const {
     PassSeconds pass{work.seconds + work.kernels * device.launchSeconds,
                      work.tensorSeconds};
+    // Devices differ, and collectives make all keep pace with the slowest.
+    pass.compute *= 1 + device.lagPerDoubling * std::log2(job.cluster.countDevices());
     if (software.overlap == Software::Overlap::All)
       pass.communication -=
           kPipelinedShare * std::min(pass.communication, pass.compute);

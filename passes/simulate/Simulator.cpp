@@ -242,8 +242,8 @@ Estimate estimateStep(const StepCosts &costs, int64_t interleave) {
   layout.interleave = interleave;
   auto stages = double(layout.pp), microbatches = double(layout.microbatches);
 
-  // The models that the stages get through in a second, and the share of one
-  // that each has room for.
+  // The microbatches that the stages get through in a second between them, and
+  // the share of the model that they have room for.
   double speed = 0, room = 0;
   const Lane *previous = nullptr;
   double stateBytes = 0;

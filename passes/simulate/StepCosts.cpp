@@ -110,8 +110,12 @@ Load Lane::loadOf(const SharedWeight &weight) const {
 }
 
 double Lane::transferSeconds(int segment) const {
-  return pipeline.transferSeconds(
-      costs[profile->segments[segment]].outputBytes);
+  double bytes = costs[profile->segments[segment]].outputBytes;
+  if (job->cluster.software.transfers == Software::Transfers::Whole ||
+      layout.sp || layout.pp == 1)
+    return pipeline.transferSeconds(bytes);
+  return pipeline.transferSeconds(bytes / double(layout.tp)) +
+         seat.groups[kTensor].seconds(Collective::AllGather, bytes);
 }
 
 double Lane::tieSeconds(const SharedWeight &weight) const {

@@ -17,7 +17,7 @@ constexpr double kGiB = 1 << 30;
 struct MatrixRate {
   /// The maker's figure. 0 if the device lacks the type.
   double peak = 0;
-  /// What large products keep up for minutes, within the power limit.
+  /// What busy processors keep up for minutes, within the power limit.
   double sustained = 0;
 };
 
@@ -44,6 +44,9 @@ struct Device {
   double memoryEfficiency = 1;
   /// The share of a collective's time that computing meanwhile wins back.
   double overlapEfficiency = 0;
+  /// The share by which the slowest device of a job lags further behind, each
+  /// time that the job's devices double.
+  double lagPerDoubling = 0;
 
   /// These are 0 where they are not known.
   double watts = 0;

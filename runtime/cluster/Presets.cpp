@@ -32,23 +32,24 @@ static NodeType a100With80() {
   return {.device = {.name = "a100-80",
                      .target = "cuda:sm_80",
                      .f32 = {19.5 * kTera, 18 * kTera},
-                     .half = {312 * kTera, 260 * kTera},
-                     .attentionEfficiency = 0.7,
+                     .half = {312 * kTera, 280 * kTera},
+                     .attentionEfficiency = 0.52,
                      .processors = 108,
                      .tileRows = 128,
                      .tileColumns = 256,
-                     .tileOverheadDepth = 128,
+                     .tileOverheadDepth = 90,
                      .launchSeconds = 4e-6,
                      .memoryBytes = 80 * kGiB,
                      .reservedBytes = 3 * kGiB,
                      .memoryBytesPerSecond = 2.039 * kTera,
                      .memoryEfficiency = 0.8,
-                     .overlapEfficiency = 0.8,
+                     .overlapEfficiency = 0.75,
+ .lagPerDoubling = 0.006,
                      .watts = 400,
                      .failuresPerHour = 1 / 50700.0},
           .devicesPerNode = 8,
           .inNode = {300 * kGiga, 0.77, 24e-6},
-          .betweenNodes = {200 * kGiga / 8, 0.85, 80e-6}};
+          .betweenNodes = {200 * kGiga / 8, 0.8, 80e-6}};
 }
 
 static NodeType a100With40() {
@@ -65,9 +66,9 @@ static NodeType h100() {
   device.name = "h100";
   device.target = "cuda:sm_90";
   device.f32 = {67 * kTera, 52 * kTera};
-  device.half = {989 * kTera, 690 * kTera};
-  device.fp8 = {1979 * kTera, 1300 * kTera};
-  device.attentionEfficiency = 0.5;
+  device.half = {989 * kTera, 725 * kTera};
+  device.fp8 = {1979 * kTera, 1390 * kTera};
+  device.attentionEfficiency = 0.37;
   device.processors = 132;
   device.memoryBytesPerSecond = 3.35 * kTera;
   device.watts = 700;
@@ -103,8 +104,8 @@ static NodeType b200() {
   device.name = "b200";
   device.target = "cuda:sm_100";
   device.f32 = {75 * kTera, 60 * kTera};
-  device.half = {2250 * kTera, 1500 * kTera};
-  device.fp8 = {4500 * kTera, 2850 * kTera};
+  device.half = {2250 * kTera, 1590 * kTera};
+  device.fp8 = {4500 * kTera, 3050 * kTera};
   device.processors = 148;
   device.memoryBytes = 180 * kGiB;
   device.memoryBytesPerSecond = 8 * kTera;
@@ -121,7 +122,7 @@ static NodeType l40s() {
   device.f32 = {91.6 * kTera, 55 * kTera};
   device.half = {362 * kTera, 240 * kTera};
   device.fp8 = {733 * kTera, 460 * kTera};
-  device.attentionEfficiency = 0.7;
+  device.attentionEfficiency = 0.52;
   device.processors = 142;
   device.memoryBytes = 48 * kGiB;
   device.memoryBytesPerSecond = 0.864 * kTera;

@@ -25,13 +25,14 @@ template <auto member> void setMember(Software &software, size_t value) {
 static Status applySetting(std::string_view setting, Software &software) {
   static const Property kProperties[] = {
       {"attention",
-       {"fused", "stored", "recomputed"},
+       {"fused", "early-fused", "stored", "recomputed"},
        setMember<&Software::attention>},
       {"kernels", {"compiled", "eager"}, setMember<&Software::kernels>},
       {"overlap", {"none", "data", "all"}, setMember<&Software::overlap>},
       {"gradients", {"f32", "half"}, setMember<&Software::gradients>},
       {"selective", {"every", "alternate"}, setMember<&Software::selective>},
       {"context", {"contiguous", "balanced"}, setMember<&Software::context>},
+      {"transfers", {"whole", "scattered"}, setMember<&Software::transfers>},
   };
   std::string choices;
   for (const Property &property : kProperties) {

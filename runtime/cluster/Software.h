@@ -14,6 +14,7 @@ namespace raddle::cluster {
 struct Software {
   enum class Attention : uint8_t {
     Fused,      ///< Scores stay on the chip, and masked tiles are skipped.
+    EarlyFused, ///< The same, by a kernel that is not tuned to the chip.
     Stored,     ///< Scores go through memory, and are kept.
     Recomputed, ///< They go through memory, again in the backward pass.
   };
@@ -32,6 +33,8 @@ struct Software {
   enum class Selective : uint8_t { EveryProduct, AlternateProducts };
   /// How `cp` deals out positions. Under a causal mask, later ones cost more.
   enum class Context : uint8_t { Contiguous, Balanced };
+  /// How the ranks of `tp` send the next stage a tensor that they all hold.
+  enum class Transfers : uint8_t { Whole, Scattered };
 
   Attention attention = Attention::Fused;
   Kernels kernels = Kernels::Compiled;
@@ -40,6 +43,7 @@ struct Software {
   Gradients gradients = Gradients::F32;
   Selective selective = Selective::EveryProduct;
   Context context = Context::Contiguous;
+  Transfers transfers = Transfers::Whole;
 };
 
 /// Reads the value of `--software`, such as "attention=stored,overlap=none".

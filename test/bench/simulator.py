@@ -65,16 +65,22 @@ def pins_of(row: Row) -> dict[str, object]:
 
 
 def software_of(row: Row) -> dict[str, object]:
-    """Stacks too old to fuse attention overlap no communication either."""
+    """A stack's three columns also date it.
+
+    One that does not fuse attention overlaps no communication either, and reduces gradients in f32. One that fuses it,
+    but neither compiles nor overlaps tensor parallelism, is taken to have the first generation of such kernels.
+    """
     is_fused = row["fused_attention"] == "1"
+    fused = "early-fused" if row["compiled"] == row["tp_overlap"] == "0" else "fused"
     unfused = "recomputed" if row["recompute"] == "selective_attention" else "stored"
     return {
-        "attention": "fused" if is_fused else unfused,
+        "attention": fused if is_fused else unfused,
         "kernels": "compiled" if row["compiled"] == "1" else "eager",
         "overlap": "all" if row["tp_overlap"] == "1" else "data" if is_fused else "none",
-        "gradients": "half",
+        "gradients": "half" if is_fused else "f32",
         "selective": "alternate",
         "context": "balanced",
+        "transfers": "scattered",
     }
 
 
@@ -86,9 +92,10 @@ def predict(row: Row, model: Path) -> Prediction:
     command = ["plan", model, *model_of(row).training_flags(int(row["global_batch"]), int(row["seq_len"]))]
     command += ["--cluster", f"{row['device']}:{row['gpus']}{network}", "--parallel", spelled(pins_of(row))]
     command += ["--software", spelled(software_of(row)), "--precision", PRECISION.get(row["dtype"], "bf16"), "--json"]
-    result = attempt(*command)
-    # The run did fit, so its stack keeps less than Raddle would, such as no master weights.
-    if result.returncode == 1 and "memory" in result.stderr:
+    # The run did fit, though its stack may keep less than Raddle would. So the limit serves only to decide
+    # recomputation and ZeRO where the row does not.
+    result = None if {"recompute", "zero"} <= pins_of(row).keys() else attempt(*command)
+    if result is None or "does not fit" in result.stderr:
         result = attempt(*command, "--ignore-memory")
     if result.returncode != 0:
         sys.exit(f"{row['id']}: {result.stderr}")
