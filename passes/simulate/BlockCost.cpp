@@ -200,7 +200,8 @@ private:
     PassSeconds pass{work.seconds + work.kernels * device.launchSeconds,
                      work.tensorSeconds};
     // Devices differ, and collectives make all keep pace with the slowest.
-    pass.compute *= 1 + device.lagPerDoubling * std::log2(job.cluster.countDevices());
+    pass.compute *=
+        1 + device.lagPerDoubling * std::log2(job.cluster.countDevices());
     if (software.overlap == Software::Overlap::All)
       pass.communication -=
           kPipelinedShare * std::min(pass.communication, pass.compute);

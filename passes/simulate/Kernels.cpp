@@ -18,7 +18,8 @@ struct TileChoice {
 constexpr TileChoice kTileChoices[] = {
     {1, 1, 1}, {1, 0.5, 0.93}, {0.5, 0.5, 0.75}, {0.5, 0.25, 0.55}};
 
-/// Starting and ending a tile of queries costs as much as so many tiles of keys.
+/// Starting and ending a tile of queries costs as much as so many tiles of
+/// keys.
 constexpr double kAttentionOverheadTiles = 2;
 /// Work on scores, such as exponentials, costs as much as this much head size.
 constexpr double kSoftmaxDepth = 12;

@@ -180,8 +180,7 @@ private:
       auto rival = std::ranges::find_if(ranking, [&](const Simulation &other) {
         return !hasOneMesh && meshOf(other.layout) == meshOf(layout);
       });
-      if (fill > 1 ||
-          (rival != ranking.end() && hope > scoreOf(*rival)))
+      if (fill > 1 || (rival != ranking.end() && hope > scoreOf(*rival)))
         continue;
 
       Simulation simulation = simulate(layout);

@@ -44,7 +44,7 @@ static NodeType a100With80() {
                      .memoryBytesPerSecond = 2.039 * kTera,
                      .memoryEfficiency = 0.8,
                      .overlapEfficiency = 0.75,
- .lagPerDoubling = 0.006,
+                     .lagPerDoubling = 0.006,
                      .watts = 400,
                      .failuresPerHour = 1 / 50700.0},
           .devicesPerNode = 8,
