@@ -1,5 +1,7 @@
 """Models split over several devices: the same results, from a share of the weights and few collectives."""
 
+import math
+
 import pytest
 import torch
 from torch import nn, randn
@@ -7,6 +9,7 @@ from torch import nn, randn
 from harness import check_module, refusal, relative_error, save, translate
 from harness.compare import run_pytorch
 from harness.exports import export
+from harness.training import Training
 from harness.zoo import VOCABULARY, Model, text
 
 
@@ -16,7 +19,7 @@ def split(model: Model, layout: str, folder, form: str = "pt2") -> dict:
     model.check(plan)
     pins = {key: int(value) for key, value in (pin.split("=") for pin in layout.split(","))}
     assert plan.info["parallel"].items() >= pins.items()
-    assert plan.info["devices"] == pins.get("dp", 1) * pins.get("tp", 1)
+    assert plan.info["devices"] == math.prod(pins.get(key, 1) for key in ("dp", "tp", "cp"))
     return plan.info
 
 
@@ -50,6 +53,11 @@ def test_data_parallel_gathers_only_the_output(name, form, tmp_path):
 @pytest.mark.parametrize("layout", ["dp=3", "dp=2,tp=2"])
 def test_more_than_two_devices(layout, tmp_path):
     split(Model("llama"), layout, tmp_path)
+
+
+@pytest.mark.parametrize("name, attentions", [("t5", 6), ("vit", 2)])
+def test_context_parallel_gathers_keys_and_values(name, attentions, tmp_path):
+    assert 2 * attentions <= split(Model(name), "cp=3", tmp_path)["collectives"] <= 2 * attentions + 2
 
 
 @pytest.mark.parametrize("ranks, heads, groups", [(2, 9, 3), (3, 5, 5), (3, 4, 4), (2, 4, 1), (4, 6, 2)])
@@ -110,6 +118,32 @@ COUPLINGS = {
 def test_operations_across_a_split(coupling, layout):
     examples = [(randn(rows, 6),) for rows in (4, 1, 3)]
     check_module(Projected(COUPLINGS[coupling]), *examples, flags=["--parallel", layout])
+
+
+UNEQUAL_SHARES = ["--cluster", "a100-80:2+h100:1", "--target", "cpu", "--parallel", "dp=3"]
+
+
+def test_unequal_shares_are_gathered():
+    module = Projected(lambda y: (y, y > 0, y.cumsum(0), y.amax(0)))
+    check_module(module, *[(randn(rows, 6),) for rows in (40, 1, 7)], flags=UNEQUAL_SHARES)
+
+
+def coupled_loss(y):
+    terms = [*COUPLINGS["mean"](y), *COUPLINGS["gram"](y), y.amax(0), y.amax(1)]
+    terms += [COUPLINGS[name](y) for name in ("softmax", "cumsum", "reorder", "positions", "lookup")]
+    return sum(term.tanh().mean() for term in terms)
+
+
+@pytest.mark.parametrize("flags", [UNEQUAL_SHARES, ["--parallel", "dp=2,tp=2"]])
+def test_gradients_cross_a_split(flags, tmp_path):
+    Training(Projected(coupled_loss), [{"x": randn(11, 6)}], tmp_path).check(*flags)
+
+
+def test_microbatches_cannot_share_batch_statistics(tmp_path):
+    module = Projected(nn.BatchNorm1d(11))
+    flags = ["--mode", "train", "--loss", "cross-entropy", "--parallel", "microbatches=2"]
+    message = refusal("translate", export(module, [(randn(8, 6),)], tmp_path), "-o", tmp_path / "m.plan", *flags)
+    assert "microbatches" in message and "batch_norm" in message
 
 
 @pytest.mark.parametrize("rows, width, chosen", [(512, 8, "dp"), (2, 1024, "tp")])
