@@ -282,17 +282,16 @@ private:
     Size rows = minOf(queries - firstQuery, kSide);
     Size columns = minOf(keys - firstKey, kSide);
     Operand shared = tiles.share(weights, rows, columns);
-    addProduct(2, firstKey, keyHead, shared.transposed(),
+    addProduct(2, firstKey, shared.transposed(),
                [&](Size first) { return queryRows(op.getGradient(), first); });
     shared = tiles.share(changes, rows, columns);
-    addProduct(1, firstKey, keyHead, shared.transposed(),
+    addProduct(1, firstKey, shared.transposed(),
                [&](Size first) { return queryRows(in.query, first); });
-    addProduct(0, firstQuery, head, shared,
+    addProduct(0, firstQuery, shared,
                [&](Size first) { return keyRows(in.key, firstKey, first); });
   }
 
-  void addProduct(unsigned result, Size firstRow, Size ownHead,
-                  const Operand &lhs,
+  void addProduct(unsigned result, Size firstRow, const Operand &lhs,
                   function_ref<Operand(Size firstFeature)> rhsFrom) {
     Size features = shapeOf(op.getResult(result))[3];
     indices.forEach(ceilDiv(features, kSide), [&](Size tile) {
@@ -302,7 +301,7 @@ private:
       tiles.forEachOwnElement(
           lhs.rows, features - first, [&](int64_t at, Size row, Size column) {
             Address address = emitter.resultAddress(
-                result, {batch, firstRow + row, ownHead, first + column});
+                result, {batch, firstRow + row, head, first + column});
             Value sum = emitter.load(address, type, {});
             emitter.store(apply(BinaryKind::Add, sum, terms[at]), address, type,
                           {});
@@ -331,22 +330,22 @@ void scheduleCudaAttention(KernelEmitter &emitter, graph::AttentionOp op) {
       });
 }
 
-/// A task owns a key-value head, and sums in the results themselves. Each of
+/// A task owns a head, and sums in the results themselves. Each of
 /// their elements belongs to one thread, so no barrier guards them.
 void scheduleCudaAttentionGradient(KernelEmitter &emitter,
                                    graph::AttentionGradientOp op) {
   constexpr int64_t kSide = SharedTiles::kSide;
   Indices &indices = emitter.indices;
   Type type = graph::elementTypeOf(op.getQuery());
-  if (type != registerType(type))
-    throw graph::BuildError("on CUDA, attention's gradient must be widened to "
-                            "f32: run raddle-fuse=libraries");
-  SharedTiles tiles(emitter, type);
   ArrayRef<Size> shape = shapeOf(op.getQuery());
-  Size groups = shapeOf(op.getKey())[2], heads = floorDiv(shape[2], groups);
+  if (type != registerType(type) || shapeOf(op.getKey())[2] != shape[2])
+    throw graph::BuildError(
+        "on CUDA, attention's gradient must be in f32, and its heads "
+        "ungrouped: run raddle-fuse=libraries");
+  SharedTiles tiles(emitter, type);
 
-  emitter.forEachTask({shape[0], groups}, [&](const Index &task) {
-    auto clear = [&](unsigned result, Size head) {
+  emitter.forEachTask({shape[0], shape[2]}, [&](const Index &task) {
+    for (unsigned result = 0; result < op.getNumResults(); ++result) {
       Size rows = shapeOf(op.getResult(result))[1];
       Size columns = shapeOf(op.getResult(result))[3];
       indices.forEach(ceilDiv(rows, kSide), [&](Size i) {
@@ -354,21 +353,16 @@ void scheduleCudaAttentionGradient(KernelEmitter &emitter,
           tiles.forEachOwnElement(
               rows - i * kSide, columns - j * kSide,
               [&](int64_t, Size row, Size column) {
-                Index index{task[0], i * kSide + row, head, j * kSide + column};
+                Index index{task[0], i * kSide + row, task[1],
+                            j * kSide + column};
                 emitter.store(number(emitter.b, type, 0),
                               emitter.resultAddress(result, index), type, {});
               });
         });
       });
-    };
-    clear(1, task[1]);
-    clear(2, task[1]);
-    indices.forEach(heads, [&](Size member) {
-      Size head = task[1] * heads + member;
-      clear(0, head);
-      indices.forEach(ceilDiv(shape[1], kSide), [&](Size tile) {
-        GradientTerms(emitter, tiles, op, task[0], head, tile * kSide).add();
-      });
+    }
+    indices.forEach(ceilDiv(shape[1], kSide), [&](Size tile) {
+      GradientTerms(emitter, tiles, op, task[0], task[1], tile * kSide).add();
     });
   });
 }

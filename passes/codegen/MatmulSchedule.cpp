@@ -20,6 +20,8 @@ constexpr int64_t kSlabDepth = 8192;
 /// A right side that is packed as it is met needs more rows to repay that.
 constexpr int64_t kPackingBlockTiles = 44;
 constexpr int64_t kPackingStripTiles = 16;
+/// With so many, it is not worth packing both sides for a strip of a block.
+constexpr int64_t kManyBlocks = 32;
 constexpr int64_t kBlockColumns = 64;
 /// Several slabs are packed anew for each block, which needs more columns.
 constexpr int64_t kDeepBlockColumns = 256;
@@ -102,8 +104,12 @@ public:
 
     BlockGrid grid{batchShape, rowBlocks, columnBlocks,
                    /*rowWork=*/(depth + 1) * columnBlocks.step};
-    if (!readsRhs)
-      grid.stripTiles = kPackingStripTiles;
+    if (!readsRhs) {
+      bool hasManyBlocks = provablyAtMost(indices.constant(kManyBlocks),
+                                          rowBlocks.count * columnBlocks.count);
+      grid.stripTiles =
+          !readsLhs && hasManyBlocks ? blockTiles : kPackingStripTiles;
+    }
     forEachBlock(emitter, grid,
                  [&](ArrayRef<Size> batch, Span rowSpan, Span columnSpan) {
                    multiply(batch, rowSpan, columnSpan);

@@ -34,21 +34,41 @@ static void copyBorrowedTensors(Block &block) {
   }
 }
 
-/// On CUDA, attention's gradients are summed in the memory of its results.
-static void widenAttentionGradients(Block &block) {
-  for (auto op : block.getOps<graph::AttentionGradientOp>()) {
-    Type type = graph::elementTypeOf(op.getQuery());
-    if (!type.isF16() && !type.isBF16())
-      continue;
-    graph::Builder b(op.getLoc(), op);
-    for (OpOperand &operand : op->getOpOperands())
-      operand.set(b.widen(operand.get()));
-    b.setInsertionPointAfter(op);
-    for (OpResult result : op.getResults()) {
-      result.setType(op.getOperand(result.getResultNumber()).getType());
-      Value narrow = b.cast(result, type);
-      result.replaceAllUsesExcept(narrow, narrow.getDefiningOp());
-    }
+/// On CUDA, a task sums the gradients of one key-value head in the memory of
+/// its results. So those are f32, and each query head gets a key-value head of
+/// its own, whose gradients are added up afterwards.
+static void spreadAttentionGradient(graph::AttentionGradientOp op) {
+  graph::Builder b(op.getLoc(), op);
+  Size heads = graph::shapeOf(op.getQuery())[2];
+  auto grouped = [&](Type type) {
+    Shape shape(cast<graph::TensorType>(type).getShape());
+    shape.insert(shape.begin() + 3, floorDiv(heads, shape[2]));
+    return shape;
+  };
+  for (OpOperand &operand : op->getOpOperands())
+    operand.set(b.widen(operand.get()));
+  for (OpOperand *shared : {&op.getKeyMutable(), &op.getValueMutable()}) {
+    Value tensor = shared->get();
+    Shape shape(graph::shapeOf(tensor));
+    if (std::exchange(shape[2], heads) != heads)
+      shared->set(b.reshape(
+          b.broadcast(b.unsqueeze(tensor, 3), grouped(tensor.getType())),
+          shape));
+  }
+
+  b.setInsertionPointAfter(op);
+  for (OpResult result : op.getResults()) {
+    auto type = graph::typeOf(result);
+    SmallVector<OpOperand *> uses(llvm::make_pointer_range(result.getUses()));
+    result.setType(op.getOperand(result.getResultNumber()).getType());
+    Value sum = result;
+    if (type.getDim(2) != heads)
+      sum = b.squeeze(
+          b.reduce(graph::ReduceKind::Sum, b.reshape(sum, grouped(type)), 3),
+          3);
+    sum = b.cast(sum, type.getElementType());
+    for (OpOperand *use : uses)
+      use->set(sum);
   }
 }
 
@@ -134,7 +154,8 @@ struct Fuse : impl::FusePassBase<Fuse> {
       if (failed(checkReady(block)))
         return signalPassFailure();
       if (callsLibraries)
-        widenAttentionGradients(block);
+        llvm::for_each(block.getOps<graph::AttentionGradientOp>(),
+                       spreadAttentionGradient);
       copyBorrowedTensors(block);
       for (const Group &group : formGroups(block, callsLibraries))
         outline(group, function, kernelCount++);

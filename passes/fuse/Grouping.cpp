@@ -203,8 +203,10 @@ bool Grouper::joinsReaders(Operation *op, ArrayRef<Read> reads) {
   if (isAnchor(op) || epilogueEnds.contains(op))
     return !isa<ScatterOp, AttentionGradientOp>(op) && allAre({Same}) &&
            !kernel.hasAnchor && !kernel.hasReduction;
+  // Inside another reduction, it would have as few tasks as that one.
   if (isa<ReduceOp>(op))
-    return !kernel.hasAnchor && allAre({Same, Row, Once});
+    return !kernel.hasAnchor &&
+           (allAre({Same, Row}) || (allAre({Once}) && !kernel.hasReduction));
   return allAre({Same, Sweep, Once}) || (allAre({Row}) && !kernel.hasAnchor);
 }
 

@@ -15,7 +15,8 @@ def FusePass : Pass<"raddle-fuse", "mlir::ModuleOp"> {
     and so do masks, which would be larger than what they are made from. A
     kernel has at most one matrix product, attention or running sum, and then
     everything after that is pointwise in it. Otherwise it may hold reductions,
-    each of which is a sweep over a row.
+    each of which is a sweep over a row. Nothing follows a scatter or attention's
+    gradient.
   }];
   let options = [
     Option<"callsLibraries", "libraries", "bool", "false",

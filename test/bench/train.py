@@ -20,8 +20,8 @@ from pathlib import Path
 
 import torch
 import transformers
-from cpu import MEGABYTE, seconds, speedup, take_turns
 
+from cpu import MEGABYTE, seconds, speedup, take_turns
 from harness import assert_close, export, save, translate
 from harness.cache import cached
 from harness.pretrained import PRETRAINED, Tensors

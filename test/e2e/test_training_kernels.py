@@ -1,11 +1,12 @@
-"""The kernels that only training needs, written as IR so that each is met at awkward sizes."""
+"""The kernels that only training needs, mostly written as IR so that each is met at awkward sizes."""
 
 import numpy as np
 import pytest
 import torch
-from torch import randn
+from torch import nn, randn
 
-from harness import assert_close, assert_identical, translate
+from harness import assert_close, assert_identical, check_module, translate
+from harness.training import Training
 from test_cuda import EMULATED, needs_device
 
 
@@ -128,3 +129,27 @@ def test_colliding_updates_are_added_in_order(build, run):
             expected[:, slot] += inputs[1][:, position]
         for threads in [1, 3]:
             assert_identical(plan.run(inputs, "--threads", threads), [expected])
+
+
+def test_a_deep_product_of_transposed_sides():
+    def operands(rows, depth, columns):
+        return [randn(depth, rows), randn(columns, depth)]
+
+    sizes = [(2, 3, 4), (270, 130, 70), (7, 2 * 8192 + 3, 300)]
+    check_module(lambda lhs, rhs: lhs.T @ rhs.T, *[operands(*size) for size in sizes])
+
+
+class Wide(nn.Module):
+    """Its loss, its gradients' norms and its bias's gradient are each too long for one sum."""
+
+    def __init__(self):
+        super().__init__()
+        self.weight, self.bias = nn.Parameter(randn(16_411)), nn.Parameter(randn(127))
+
+    def forward(self, x):
+        return (x + self.bias).tanh().square().mean() + self.weight.sin().sum()
+
+
+@pytest.mark.parametrize("flags", [[], pytest.param(EMULATED, marks=needs_device)], ids=["cpu", "cuda"])
+def test_sums_in_stages(tmp_path, flags):
+    Training(Wide(), [{"x": randn(131, 127)}], tmp_path).check(*flags, steps=2)

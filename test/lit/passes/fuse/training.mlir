@@ -67,3 +67,20 @@ func.func @an_update_is_one_kernel(%g: !state) {
   plan.write @square, %newSquare : !state
   return
 }
+
+// -----
+
+!rows = !graph.tensor<[s, 8], f32>
+!column = !graph.tensor<[s, 1], f32>
+!flat = !graph.tensor<[s], f32>
+!total = !graph.tensor<[1], f32>
+
+// CHECK-LABEL: @rows_are_reduced_before_their_total_is
+// CHECK-NEXT:    %[[ROWS:.+]] = plan.launch @reduce_0(%arg0)
+// CHECK-NEXT:    plan.launch @reduce_1(%[[ROWS]])
+func.func @rows_are_reduced_before_their_total_is(%x: !rows) -> !total {
+  %tops = graph.reduce max %x [1] : (!rows) -> !column
+  %flat = graph.reshape %tops : (!column) -> !flat
+  %total = graph.reduce sum %flat [0] : (!flat) -> !total
+  return %total : !total
+}
