@@ -226,6 +226,8 @@ private:
       if (isPending(variable) && holders.contains(stage))
         write(b, variables.masterOf(variable), read(b, variable));
     stage::finishRoutine(routine);
+    if (routine.getOps<plan::WriteOp>().empty())
+      routine.erase(); // All of the stage is frozen.
   }
 
   ModuleOp module;

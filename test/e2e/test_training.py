@@ -3,10 +3,10 @@
 import pytest
 import torch
 
-from harness import assert_close, assert_identical, export, refusal
+from harness import assert_close, assert_identical, export, refusal, translate
 from harness.training import Training
 from harness.training_zoo import zoo_training
-from test_cuda import needs_device
+from test_cuda import needs_device, needs_toolkit
 
 LAYOUTS = [
     "dp=4",
@@ -148,3 +148,49 @@ def test_each_technique_saves_its_memory(kind, without, with_it, share, tmp_path
         training.translate("--parallel", pins).info[f"{kind}_bytes_per_device"] for pins in (without, with_it)
     )
     assert 0 < after < share * before
+
+
+def test_one_plan_trains_at_any_size(tmp_path):
+    training = zoo_training("qwen2", tmp_path, batch=5, length=9, num_hidden_layers=4)
+    flags = ["--mode", "train", "--optimizer", "sgd", "--parallel", "dp=2,pp=2,microbatches=2,zero=2"]
+    plan = translate(training.model, tmp_path / "any.plan", *flags)
+    training.assert_matches_pytorch(training.train(plan, 2, "--batch-size", 5), 2)
+
+
+def test_a_stage_may_be_wholly_frozen(tmp_path):
+    training = zoo_training("qwen2", tmp_path, num_hidden_layers=4)
+    for name, weight in training.module.named_parameters():
+        weight.requires_grad_("layers.3." in name)
+    frozen = [f"--freeze={pattern}" for pattern in ("*.layers.[012].*", "*.embed_tokens.*", "model.norm.*")]
+    training.check(*frozen, "--parallel", "pp=2,microbatches=2,dp=2,zero=3")
+
+
+def test_a_model_in_bf16_has_masters_in_f32(tmp_path):
+    """Each step is below the resolution of most weights, and only their sum moves them."""
+    training = regression(tmp_path, "sgd", dtype=torch.bfloat16, lr=2e-3)
+    weights = training.train(training.translate(), 100).weights
+    training.module.float()
+    training.batches = [{name: tensor.float() for name, tensor in batch.items()} for batch in training.batches]
+    for name, expected in training.train_in_pytorch(100)[1].items():
+        assert_close(weights[name], expected.bfloat16(), tolerance=1e-2)
+
+
+@pytest.mark.parametrize("target", ["cpu", pytest.param("cuda-emulated", marks=needs_device)])
+def test_bf16_gradients_are_as_good_as_autocasts(target, tmp_path):
+    training = zoo_training("qwen2", tmp_path, num_hidden_layers=4)
+    start, exact = training.module.state_dict(), training.train_in_pytorch(1)[1]
+    with torch.autocast("cpu", torch.bfloat16):
+        autocast = training.train_in_pytorch(1)[1]
+    ours = training.train(training.translate("--precision", "bf16", "--target", target), 1).weights
+
+    def distance(weights):
+        return torch.cat([(weights[name] - exact[name]).flatten() for name in exact]).norm()
+
+    assert distance(ours) < 2 * distance(autocast) < 0.1 * distance(start)
+
+
+@needs_toolkit
+def test_a_training_plan_assembles_for_a_gpu(tmp_path):
+    training = zoo_training("gpt2", tmp_path, "adamw", attn_pdrop=0.1)
+    plan = training.translate("--target", "cuda:sm_90", "--precision", "bf16", "--parallel", "dp=2,zero=1")
+    assert plan.info["optimizer_bytes_per_device"] > 0
