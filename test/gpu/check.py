@@ -47,6 +47,7 @@ class Case:
     large: bool = False  # Timed, instead of sanitized.
     rehearsed: bool = False  # Goes through the timing code on the emulator.
     memory_bound: bool = False  # One kernel, which touches each byte of its inputs, weights and outputs once.
+    trains: bool = False  # On logits, against random labels. Its gradients are checked instead of its outputs.
     note: str = ""
 
     def examples(self) -> list[Tensors]:
@@ -163,6 +164,11 @@ def kernel(name: str, layer: type, arguments: Callable[[int], tuple] = lambda ro
     return {f"{name}-small": replace(at(2, 6), rehearsed=True), name: replace(at(16, 2048), large=True)}
 
 
+def training(model: Callable[..., nn.Module], *flags: str) -> Case:
+    mode = ["--mode", "train", "--optimizer", "sgd", "--loss", "cross-entropy"]
+    return Case(model, text, sizes=[(3, 17)], flags=[*mode, *flags], trains=True)
+
+
 TOKENS = dict(vocab_size=149, bos_token_id=1, eos_token_id=2, pad_token_id=0, use_cache=False)
 BLOCKS = dict(hidden_size=96, num_hidden_layers=2, num_attention_heads=6, intermediate_size=104)
 BERT = architecture("AutoModel", "bert", vocab_size=149, **BLOCKS)
@@ -196,6 +202,9 @@ CASES = {
     "gpt2-f16": Case(GPT2, text, float16),
     "llama-head-100": Case(partial(LLAMA, head_dim=100), text, bfloat16),
     "llama-tp2": Case(LLAMA, text, flags=["--parallel", "tp=2"]),
+    "gpt2-train": training(GPT2, "--parallel", "microbatches=2"),
+    "llama-train-bf16": training(LLAMA, "--precision", "bf16"),
+    "llama-train-pp2": training(LLAMA, "--parallel", "pp=2,microbatches=3"),
     "bert-base": Case(BERT_BASE, partial(text, vocabulary=30522), bfloat16, [(32, 512)], large=True),
     "llama-8b": Case(
         partial(LLAMA_8B, num_hidden_layers=8),
@@ -302,7 +311,8 @@ class Trial:
 
     def command(self, subcommand: str, *flags: object) -> list[object]:
         weights = ["--weights", self.file("weights")] if self.info["weightless"] else []
-        return [RADDLE, subcommand, self.plan, "--input", self.file("inputs"), *weights, *flags]
+        source = "--data" if subcommand == "train" else "--input"
+        return [RADDLE, subcommand, self.plan, source, self.file("inputs"), *weights, *flags]
 
     def build(self) -> tuple[nn.Module, list[Tensors]]:
         """Initial weights hide faults: norms are all ones, biases are zero and attention is nearly uniform."""
@@ -331,6 +341,8 @@ class Trial:
         module, examples = self.build()
         weights = dict([*module.named_parameters(), *module.named_buffers()])
         save_file({name: weight.contiguous() for name, weight in weights.items()}, self.file("weights"))
+        if self.case.trains:
+            return self.check_gradients(module, examples[0])
         pairs = []
         for inputs in examples:
             pairs += zip(self.run(inputs), outputs_of(module, inputs), strict=True)
@@ -353,15 +365,38 @@ class Trial:
         error, limit = max(errors)
         return {"error": error, "error_limit": limit} | ({"moved_bytes": moved_bytes} if self.case.memory_bound else {})
 
+    def check_gradients(self, module: nn.Module, inputs: Tensors) -> dict:
+        """One step of SGD at a rate of 1 subtracts each gradient from its weight."""
+        labels = torch.randint_like(inputs["input_ids"], module.config.vocab_size)
+        save_file({**inputs, "labels": labels}, self.file("inputs"))
+        execute(*self.command("train", "--steps", 1, "--lr", 1, "--checkpoint", self.file("run")))
+        execute(RADDLE, "checkpoint", "export", self.file("run"), "-o", self.file("outputs"))
+        after = load_file(self.file("outputs"), device=self.device)
+        ours = torch.cat([(weight - after[name]).flatten() for name, weight in module.named_parameters()])
+
+        def gradients(in_bf16: bool) -> torch.Tensor:
+            with torch.enable_grad():
+                with torch.autocast(self.device, bfloat16, enabled=in_bf16):
+                    loss = functional.cross_entropy(module(**inputs).logits.float().flatten(0, 1), labels.flatten())
+                return torch.cat([part.flatten() for part in torch.autograd.grad(loss, list(module.parameters()))])
+
+        exact = gradients(False)
+        limit = 2 * relative_error(gradients(True), exact) if "bf16" in self.case.flags else F32_TOLERANCE
+        error = relative_error(ours, exact)
+        if not error <= limit < torch.inf:
+            raise Failure(f"the gradients are off by {error:.1e}, and the limit is {limit:.1e}")
+        return {"error": error, "error_limit": limit}
+
     def sanitize(self, tool: str, seconds: float) -> dict:
         program = shutil.which("compute-sanitizer") or "/usr/local/cuda/bin/compute-sanitizer"
         # Raddle checks each call's result itself, and NVIDIA's libraries make some that are meant to fail.
-        flags = ["--tool", tool, "--error-exitcode", 9, "--report-api-errors", "no"]
+        flags = ["--tool", tool, "--error-exitcode", 9, "--report-api-errors", "no", "--target-processes", "all"]
         if tool == "racecheck":  # It is slow on the libraries' kernels, whose races are not ours to find.
             execute(RADDLE, "inspect", self.plan, "--extract", self.file("code"))
             for entry in re.findall(r"\.entry\s+([\w$]+)", (self.file("code") / "kernels.ptx").read_text()):
                 flags += ["--kernel-name", f"kne={entry}"]
-        command = self.command("run", "--output", self.file(tool))
+        work = ("train", "--steps", 1) if self.case.trains else ("run", "--output", self.file(tool))
+        command = self.command(*work)
         execute("timeout", "--verbose", "--signal=KILL", f"{seconds:.1f}", program, *flags, *command)
         return {tool: "clean"}
 
