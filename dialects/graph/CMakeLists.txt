@@ -14,6 +14,9 @@ raddle_tablegen(Ops.td
   Ops.h.inc "-gen-op-decls"
   Ops.cpp.inc "-gen-op-defs")
 
+raddle_tablegen(RoutingOps.td
+  RoutingOps.h.inc "-gen-op-decls"
+  RoutingOps.cpp.inc "-gen-op-defs")
 raddle_tablegen(TrainingOps.td
   TrainingOps.h.inc "-gen-op-decls"
   TrainingOps.cpp.inc "-gen-op-defs")
@@ -29,6 +32,8 @@ raddle_compiler_library(RaddleGraph SOURCES
   Polynomial.cpp
   Positions.cpp
   ReductionOps.cpp
+  RoutingOps.cpp
+  Rows.cpp
   Signature.cpp
   Size.cpp
   SizeBounds.cpp

@@ -2,6 +2,7 @@
 
 #include "dialects/graph/Ops.h"
 
+#include "dialects/graph/RoutingOps.h"
 #include "dialects/graph/TrainingOps.h"
 
 #include "mlir/IR/DialectImplementation.h"
@@ -33,6 +34,7 @@ void GraphDialect::initialize() {
 #define GET_OP_LIST
 #include "dialects/graph/Ops.cpp.inc"
       >();
+  registerRoutingOps(*this);
   registerTrainingOps(*this);
 }
 

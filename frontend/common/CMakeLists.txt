@@ -19,6 +19,7 @@ raddle_compiler_library(RaddleFrontendCommon
     ShapeSolver.cpp
     ShapeSymbols.cpp
     Slicing.cpp
+    Sorting.cpp
     StateSummary.cpp
     UnsupportedOperators.cpp
   LINK RaddleGraph)

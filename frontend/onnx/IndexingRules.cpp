@@ -3,6 +3,7 @@
 #include "frontend/common/Indexing.h"
 #include "frontend/common/Layers.h"
 #include "frontend/common/Slicing.h"
+#include "frontend/common/Sorting.h"
 #include "frontend/onnx/Rules.h"
 
 using namespace raddle::graph;
@@ -101,11 +102,20 @@ static Value importTrilu(OnnxNode &node, ModelBuilder &b) {
   return triangle(b, node.input(0), diagonal, node.flag("upper", true));
 }
 
+static Value importTopK(OnnxNode &node, ModelBuilder &b) {
+  node.ignore("sorted");
+  Size count = node.has("k") ? b.size(node.integer("k")) : node.size(1);
+  Sorted top = sort(b, node.input(0), node.axis("axis", -1),
+                    node.flag("largest", true), count);
+  node.bind(1, top.indices);
+  return top.values;
+}
+
 constexpr OnnxRule kRules[] = {
     {"Gather", importGather},       {"GatherElements", importGatherElements},
     {"GatherND", importGatherNd},   {"ScatterElements", importScatterElements},
     {"ScatterND", importScatterNd}, {"OneHot", importOneHot},
-    {"Trilu", importTrilu},
+    {"Trilu", importTrilu},         {"TopK", importTopK},
 };
 
 ArrayRef<OnnxRule> onnxIndexingRules() { return kRules; }

@@ -23,6 +23,7 @@ raddle_compiler_library(RaddleFrontendTorch
     Scalar.cpp
     Scope.cpp
     SizeRules.cpp
+    SortingRules.cpp
     State.cpp
     Tensor.cpp
     Ties.cpp

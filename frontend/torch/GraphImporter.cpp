@@ -210,6 +210,7 @@ void GraphImporter::checkResult(Value value, const TensorRecord &expected) {
   for (size_t dim = 0; fits && dim < expected.sizes.size(); ++dim) {
     const SizeRecord &size = expected.sizes[dim];
     Size extent = shapeOf(value)[dim];
+    shapes.settle(size, extent);
     if (size.expression.empty() && !extent.asConstant())
       b.requireEqual(extent, b.size(size.example));
     else if (b.example(extent) != size.example) // Unless --shape changed it.

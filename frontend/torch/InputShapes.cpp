@@ -65,6 +65,12 @@ Size InputShapes::evaluate(const SizeRecord &size) {
   return toSize(b, evaluateExpression(b, size.expression, {lookUp}));
 }
 
+void InputShapes::settle(const SizeRecord &size, Size extent) {
+  StringRef text = size.expression;
+  if (text.consume_front("Symbol('") && text.starts_with("u"))
+    symbols.try_emplace(text.split('\'').first, extent);
+}
+
 Shape InputShapes::evaluate(ArrayRef<SizeRecord> sizes) {
   Shape shape;
   for (const SizeRecord &size : sizes)

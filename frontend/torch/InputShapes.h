@@ -16,6 +16,8 @@ public:
   /// Throws `Unsupported` for a size that depends on data.
   Size evaluate(const SizeRecord &size);
   Shape evaluate(ArrayRef<SizeRecord> sizes);
+  /// If `size` is a symbol that PyTorch left to the data, makes it `extent`.
+  void settle(const SizeRecord &size, Size extent);
 
   /// Makes the program's ranges and guards preconditions of the model.
   void requireConstraints();

@@ -12,8 +12,8 @@ static llvm::StringMap<Rule> indexRules() {
   for (ArrayRef<Rule> family :
        {activationRules(), creationRules(), elementwiseRules(), indexingRules(),
         lossRules(), movementRules(), normalizationRules(), productRules(),
-        randomRules(), reductionRules(), sizeRules(), viewRules(),
-        windowRules()})
+        randomRules(), reductionRules(), sizeRules(), sortingRules(),
+        viewRules(), windowRules()})
     for (const Rule &rule : family)
       for (StringRef name : llvm::split(rule.names, ' '))
         byName.try_emplace(name, rule);
@@ -29,8 +29,12 @@ static std::optional<Rule> findOverload(StringRef name, StringRef overload) {
 }
 
 std::optional<Rule> findRule(StringRef target) {
-  if (!target.consume_front("aten."))
-    return std::nullopt;
+  if (!target.consume_front("aten.")) {
+    size_t dot = target.find('.');
+    if (dot == StringRef::npos)
+      return std::nullopt;
+    return findOverload(target.take_front(target.find('.', dot + 1)), "");
+  }
   auto [name, overload] = target.split('.');
   if (std::optional<Rule> rule = findOverload(name, overload))
     return rule;

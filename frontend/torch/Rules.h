@@ -28,7 +28,8 @@ enum class Aliasing : uint8_t {
 
 struct Rule {
   /// Operators of `aten`, separated by spaces. "max" stands for each overload
-  /// that has no rule of its own, as "max.dim" has.
+  /// that has no rule of its own, as "max.dim" has. Others have their
+  /// namespace.
   StringLiteral names;
   Results (*import)(Node &node, ModelBuilder &b);
   Aliasing aliasing = Aliasing::None;
@@ -50,6 +51,7 @@ ArrayRef<Rule> productRules();
 ArrayRef<Rule> randomRules();
 ArrayRef<Rule> reductionRules();
 ArrayRef<Rule> sizeRules();
+ArrayRef<Rule> sortingRules();
 ArrayRef<Rule> viewRules();
 ArrayRef<Rule> windowRules();
 

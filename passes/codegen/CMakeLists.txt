@@ -18,6 +18,7 @@ raddle_compiler_library(RaddleCodegen
     Functions.cpp
     GenerateKernels.cpp
     GpuCode.cpp
+    Groups.cpp
     Indices.cpp
     KernelEmitter.cpp
     LowerToLlvm.cpp
@@ -28,6 +29,7 @@ raddle_compiler_library(RaddleCodegen
     Scalars.cpp
     ScatterSchedule.cpp
     SharedTiles.cpp
+    SortSchedule.cpp
     Target.cpp
     Threads.cpp
   LINK RaddlePlan lldELF)

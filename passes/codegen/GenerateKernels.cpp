@@ -44,9 +44,9 @@ static Shape collectSymbols(ModuleOp program) {
 static void chooseSchedule(codegen::KernelEmitter &emitter) {
   bool isCuda = emitter.target.isCuda;
   for (Operation &op : *emitter.kernel.getBody()) {
-    if (auto matmul = dyn_cast<graph::MatmulOp>(op))
-      return isCuda ? codegen::scheduleCudaMatmul(emitter, matmul)
-                    : codegen::scheduleMatmul(emitter, matmul);
+    if (codegen::isProduct(op))
+      return isCuda ? codegen::scheduleCudaMatmul(emitter, &op)
+                    : codegen::scheduleMatmul(emitter, &op);
     if (auto attention = dyn_cast<graph::AttentionOp>(op))
       return isCuda ? codegen::scheduleCudaAttention(emitter, attention)
                     : codegen::scheduleAttention(emitter, attention);
@@ -59,6 +59,8 @@ static void chooseSchedule(codegen::KernelEmitter &emitter) {
     }
     if (auto cumsum = dyn_cast<graph::CumsumOp>(op))
       return codegen::scheduleCumsum(emitter, cumsum);
+    if (auto sort = dyn_cast<graph::ArgsortOp>(op))
+      return codegen::scheduleSort(emitter, sort);
     if (auto scatter = dyn_cast<graph::ScatterOp>(op))
       return codegen::scheduleScatter(emitter, scatter);
   }
@@ -146,7 +148,7 @@ static void generate(plan::KernelOp kernel, ModuleOp code, const Target &target,
                      ArrayRef<Size> symbols) {
   Generated plain =
       generateFunction(kernel, kernel.getSymName(), code, target, symbols);
-  if (target.wide && !kernel.getOps<graph::MatmulOp>().empty()) {
+  if (target.wide && llvm::any_of(kernel.getOps(), codegen::isProduct)) {
     Generated wide =
         generateFunction(kernel, kernel.getSymName() + runtime::kWideSuffix,
                          code, *target.wide, symbols);

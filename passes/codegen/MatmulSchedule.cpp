@@ -5,6 +5,7 @@
 // The slices are the same for all sizes, which fixes the order of additions.
 
 #include "passes/codegen/BlockProduct.h"
+#include "passes/codegen/Groups.h"
 #include "passes/codegen/Schedules.h"
 
 namespace raddle::codegen {
@@ -57,15 +58,19 @@ static Shape unflattenLast(Value tensor) {
 namespace {
 class MatmulSchedule {
 public:
-  MatmulSchedule(KernelEmitter &emitter, graph::MatmulOp op)
-      : emitter(emitter), indices(emitter.indices), op(op), lhs(op.getLhs()),
-        rhs(beforeWidening(op.getRhs())),
-        type(registerType(op.getType().getElementType())),
-        zero(indices.constant(0)), batchShape(graph::shapeOf(rhs).drop_back(2)),
-        rowShape(graph::shapeOf(lhs).drop_back().drop_front(batchShape.size())),
-        rows(graph::product(op.getContext(), rowShape)),
+  MatmulSchedule(KernelEmitter &emitter, Operation *op)
+      : emitter(emitter), indices(emitter.indices), op(op),
+        lhs(op->getOperand(0)), rhs(beforeWidening(op->getOperand(1))),
+        result(op->getResult(0)),
+        type(registerType(graph::elementTypeOf(result))),
+        zero(indices.constant(0)),
+        batchShape(graph::shapeOf(isa<graph::GroupedOuterOp>(op) ? result : rhs)
+                       .drop_back(2)),
+        rowShape(graph::shapeOf(lhs).drop_back().drop_front(
+            isa<graph::MatmulOp>(op) ? batchShape.size() : 0)),
+        rows(graph::product(op->getContext(), rowShape)),
         depth(graph::typeOf(rhs).getDim(-2)),
-        columns(graph::typeOf(rhs).getDim(-1)) {}
+        columns(graph::typeOf(rhs).getDim(-1)), summed{zero, depth} {}
 
   void emit() {
     const Target &target = emitter.target;
@@ -110,17 +115,37 @@ public:
       grid.stripTiles =
           !readsLhs && hasManyBlocks ? blockTiles : kPackingStripTiles;
     }
+    if (isa<graph::GroupedMatmulOp>(op))
+      grid.batchShape = {};
     forEachBlock(emitter, grid,
                  [&](ArrayRef<Size> batch, Span rowSpan, Span columnSpan) {
-                   multiply(batch, rowSpan, columnSpan);
-                   finish(batch, rowSpan, columnSpan);
+                   emitBlock(batch, rowSpan, columnSpan, rowBlocks.step);
                  });
   }
 
 private:
-  /// An index of the left side, or of the result.
-  Index indexInRow(ArrayRef<Size> batch, Size row, Size column) {
-    Index index(batch);
+  /// The batch of a grouped product is its groups.
+  void emitBlock(ArrayRef<Size> batch, Span rowSpan, Span columnSpan,
+                 Size blockRows) {
+    if (auto grouped = dyn_cast<graph::GroupedMatmulOp>(op))
+      return forEachGroupIn(emitter, grouped.getEnds(), rowSpan, blockRows,
+                            rows, [&](Size group, Value isInGroup, Span piece) {
+                              clearSums(piece, columnSpan);
+                              when(emitter, isInGroup,
+                                   [&] { multiply(group, piece, columnSpan); });
+                              finish(group, piece, columnSpan);
+                            });
+    if (auto outer = dyn_cast<graph::GroupedOuterOp>(op))
+      summed = spanOfGroup(emitter, outer.getEnds(), batch.front(), depth);
+    clearSums(rowSpan, columnSpan);
+    multiply(batch, rowSpan, columnSpan);
+    finish(batch, rowSpan, columnSpan);
+  }
+
+  /// An index of `tensor`, which is the left side or the result.
+  Index indexInRow(Value tensor, ArrayRef<Size> batch, Size row, Size column) {
+    Index index(
+        batch.take_front(graph::shapeOf(tensor).size() - rowShape.size() - 1));
     index.append(delinearize(indices.assumeBelow(row, rows), rowShape));
     index.push_back(column);
     return index;
@@ -128,7 +153,7 @@ private:
 
   Matrix lhsMatrix(ArrayRef<Size> batch, Span rowSpan, Span depthSpan) {
     auto indexOf = [=, this](Size row, Size k) {
-      return indexInRow(batch, rowSpan.first + row, depthSpan.first + k);
+      return indexInRow(lhs, batch, rowSpan.first + row, depthSpan.first + k);
     };
     Matrix matrix{lhs, rowSpan.count, depthSpan.count, indexOf};
     if (depthSpan.count == depth)
@@ -136,8 +161,8 @@ private:
     return matrix;
   }
 
-  static Index rhsIndex(ArrayRef<Size> batch, Size k, Size column) {
-    Index index(batch);
+  Index rhsIndex(ArrayRef<Size> batch, Size k, Size column) const {
+    Index index(batch.take_front(graph::shapeOf(rhs).size() - 2));
     index.append({k, column});
     return index;
   }
@@ -175,10 +200,16 @@ private:
 
   /// The parts of the depth that are packed at once. A window's stays whole.
   Partition slabs() {
-    if (readsLhs || unflattenLast(lhs).size() > 1 ||
+    if (readsLhs ||
+        (isa<graph::MatmulOp>(op) && unflattenLast(lhs).size() > 1) ||
         provablyAtMost(depth, indices.constant(kSlabDepth)))
-      return {depth, depth, indices.constant(1)};
-    return {depth, kSlabDepth};
+      return {summed.count, summed.count, indices.constant(1)};
+    return {summed.count, kSlabDepth};
+  }
+
+  Span slabAt(Size slab) {
+    Span span = slabs()[slab];
+    return {summed.first + span.first, span.count};
   }
 
   void allocatePackedLhs(Size blockRows) {
@@ -193,15 +224,15 @@ private:
   /// Packs these rows of a slab, unless they were the last to be packed.
   void packLhs(ArrayRef<Size> batch, Span rowSpan, Size slab) {
     Size first =
-        linearize(op.getContext(), batch, batchShape) * rows + rowSpan.first;
-    Size number =
-        (first * slabs().count + slab) * (mostRows + 1) + rowSpan.count;
+        linearize(op->getContext(), batch, batchShape) * rows + rowSpan.first;
+    Size number = (first * ceilDiv(depth, kSlabDepth) + slab) * (mostRows + 1) +
+                  rowSpan.count;
     ImplicitLocOpBuilder &b = emitter.b;
     Type i64 = b.getI64Type();
     Value wanted = indices.materialize(number);
     Value held = loadScalar(b, packedLhsNumber, i64);
     when(emitter, emitCompare(b, graph::Predicate::Ne, held, wanted, i64), [&] {
-      Span span = slabs()[slab];
+      Span span = slabAt(slab);
       pack(emitter, lhsMatrix(batch, rowSpan, span), *packedLhs, span.count);
       storeScalar(b, wanted, packedLhsNumber, i64);
     });
@@ -213,13 +244,16 @@ private:
                    indices.materialize(address.offset));
   }
 
+  void clearSums(Span rowSpan, Span columnSpan) {
+    sums.fill(emitter, 0, rowSpan.count, roundUp(columnSpan.count, panelWidth));
+  }
+
   void multiply(ArrayRef<Size> batch, Span rowSpan, Span columnSpan) {
     Partition panels(columnSpan.count, panelWidth);
-    sums.fill(emitter, 0, rowSpan.count, panels.count * panelWidth);
     indices.forEach(slabs().count, [&](Size slab) {
       if (packedLhs)
         packLhs(batch, rowSpan, slab);
-      Span slabSpan = slabs()[slab];
+      Span slabSpan = slabAt(slab);
       Partition slices(slabSpan.count, kSliceDepth);
       indices.forEach(slices.count, [&](Size slice) {
         Span within = slices[slice];
@@ -227,8 +261,8 @@ private:
         auto lhsRow = [&](Size row) {
           if (packedLhs)
             return packedLhs->pointer(emitter, row, within.first);
-          return pointerTo(
-              lhs, indexInRow(batch, rowSpan.first + row, depthSpan.first));
+          return pointerTo(lhs, indexInRow(lhs, batch, rowSpan.first + row,
+                                           depthSpan.first));
         };
         indices.forEach(panels.count, [&](Size panel) {
           Span part = panels[panel];
@@ -293,14 +327,14 @@ private:
     };
     Size first = rowAt(part),
          count = indices.named(rowAt(part + 1) - first, rowSpan.count + 1);
-    Index index = indexInRow(batch, rowSpan.first, panelSpan.first);
-    for (auto [number, result] : llvm::enumerate(emitter.kernel.getYielded())) {
+    Index index = indexInRow(result, batch, rowSpan.first, panelSpan.first);
+    for (auto [number, stored] : llvm::enumerate(emitter.kernel.getYielded())) {
       Address address = emitter.resultAddress(number, index);
       Value start =
-          advance(emitter.b, address.base, graph::elementTypeOf(result),
+          advance(emitter.b, address.base, graph::elementTypeOf(stored),
                   indices.materialize(address.offset + first * columns));
-      product.scattered.push_back({start, count, columns * sizeBytes(result),
-                                   panelWidth * sizeBytes(result)});
+      product.scattered.push_back({start, count, columns * sizeBytes(stored),
+                                   panelWidth * sizeBytes(stored)});
     }
   }
 
@@ -358,8 +392,8 @@ private:
             Address address =
                 sums.address(row, lanes.position - columnSpan.first);
             Index index =
-                indexInRow(batch, rowSpan.first + row, lanes.position);
-            emitter.define(op, index, lanes,
+                indexInRow(result, batch, rowSpan.first + row, lanes.position);
+            emitter.define(result, index, lanes,
                            emitter.load(address, type, lanes));
             emitter.storeResults(index, lanes);
           });
@@ -368,14 +402,16 @@ private:
 
   KernelEmitter &emitter;
   Indices &indices;
-  graph::MatmulOp op;
-  Value lhs, rhs;
+  Operation *op;
+  Value lhs, rhs, result;
   /// The type of the sums, and of all packed elements.
   Type type;
   Size zero;
   /// The dimensions of the left side that the right side lacks are all rows.
   ArrayRef<Size> batchShape, rowShape;
   Size rows, depth, columns;
+  /// The part of the depth that the block at hand sums over.
+  Span summed;
 
   /// As `Matrix` gives them.
   Size lhsRowStride, rhsRowStride, rhsColumnStride;
@@ -389,8 +425,8 @@ private:
 };
 } // namespace
 
-void scheduleMatmul(KernelEmitter &emitter, graph::MatmulOp op) {
-  MatmulSchedule(emitter, op).emit();
+void scheduleMatmul(KernelEmitter &emitter, Operation *product) {
+  MatmulSchedule(emitter, product).emit();
 }
 
 } // namespace raddle::codegen

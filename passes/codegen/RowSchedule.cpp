@@ -112,10 +112,8 @@ static void forEachRowAtOnce(KernelEmitter &emitter, ArrayRef<Size> shape,
   });
 }
 
-/// Calls `body` with each index into `shape` and each of `blocks` blocks of
-/// columns. `sweep` is the length of a loop in `body` that threads could share.
-static void forEachRow(KernelEmitter &emitter, ArrayRef<Size> shape,
-                       Size workPerRow, Size sweep, Size blocks, RowBody body) {
+void forEachRow(KernelEmitter &emitter, ArrayRef<Size> shape, Size workPerRow,
+                Size sweep, Size blocks, RowBody body) {
   if (!emitter.target.isCuda) {
     forEachRowInTurn(emitter, shape, workPerRow, blocks, body);
     return;

@@ -4,6 +4,7 @@
 #ifndef RADDLE_PASSES_CODEGEN_SCHEDULES_H
 #define RADDLE_PASSES_CODEGEN_SCHEDULES_H
 
+#include "dialects/graph/RoutingOps.h"
 #include "dialects/graph/TrainingOps.h"
 #include "passes/codegen/KernelEmitter.h"
 
@@ -18,18 +19,30 @@ constexpr int64_t kThreadsPerTask = 256;
 /// every kernel that the others do not.
 void scheduleRows(KernelEmitter &emitter);
 
-void scheduleMatmul(KernelEmitter &emitter, graph::MatmulOp op);
+/// Calls `body` with each index into `shape` and each of `blocks` blocks of
+/// columns. `sweep` is the length of a loop in `body` that threads could share.
+void forEachRow(KernelEmitter &emitter, ArrayRef<Size> shape, Size workPerRow,
+                Size sweep, Size blocks,
+                function_ref<void(Index row, Size block)> body);
+
+/// Whether `op` is a matrix product, plain or grouped.
+inline bool isProduct(Operation &op) {
+  return isa<graph::MatmulOp, graph::GroupedMatmulOp, graph::GroupedOuterOp>(
+      op);
+}
+void scheduleMatmul(KernelEmitter &emitter, Operation *product);
 void scheduleAttention(KernelEmitter &emitter, graph::AttentionOp op);
 /// The kernel yields the three gradients as they are.
 void scheduleAttentionGradient(KernelEmitter &emitter,
                                graph::AttentionGradientOp op);
 /// Their CUDA versions, for what the libraries refuse.
-void scheduleCudaMatmul(KernelEmitter &emitter, graph::MatmulOp op);
+void scheduleCudaMatmul(KernelEmitter &emitter, Operation *product);
 void scheduleCudaAttention(KernelEmitter &emitter, graph::AttentionOp op);
 void scheduleCudaAttentionGradient(KernelEmitter &emitter,
                                    graph::AttentionGradientOp op);
 void scheduleCumsum(KernelEmitter &emitter, graph::CumsumOp op);
-/// Nothing follows a scatter in its kernel.
+/// Nothing follows a sort or a scatter in its kernel.
+void scheduleSort(KernelEmitter &emitter, graph::ArgsortOp op);
 void scheduleScatter(KernelEmitter &emitter, graph::ScatterOp op);
 
 } // namespace raddle::codegen

@@ -3,6 +3,7 @@
 
 #include "passes/fuse/Grouping.h"
 
+#include "dialects/graph/RoutingOps.h"
 #include "dialects/graph/TrainingOps.h"
 #include "dialects/plan/Ops.h"
 #include "passes/fuse/LibraryCalls.h"
@@ -78,9 +79,14 @@ static bool isComputed(Operation *op) {
   return isa<FactoredOpInterface, AttentionGradientOp>(op);
 }
 
+static bool isProduct(Operation *op) {
+  return isa<MatmulOp, GroupedMatmulOp, GroupedOuterOp>(op);
+}
+
 bool isAnchor(Operation *op) {
-  return isa<MatmulOp, AttentionOp, AttentionGradientOp, CumsumOp, ScatterOp>(
-      op);
+  return isProduct(op) ||
+         isa<ArgsortOp, AttentionOp, AttentionGradientOp, CumsumOp, ScatterOp>(
+             op);
 }
 
 static bool isFree(Operation *op) {
@@ -120,7 +126,7 @@ Grouper::Grouper(Block &block, bool callsLibraries) : block(block) {
         callsLibraries ? library::match(&op) : std::nullopt;
     if (call)
       reserve(*call);
-    else if (isa<MatmulOp>(op))
+    else if (isProduct(&op))
       findEpilogue(&op);
   }
 }
@@ -201,8 +207,8 @@ bool Grouper::joinsReaders(Operation *op, ArrayRef<Read> reads) {
   if (isPadding(op))
     return !allAre({InPlace});
   if (isAnchor(op) || epilogueEnds.contains(op))
-    return !isa<ScatterOp, AttentionGradientOp>(op) && allAre({Same}) &&
-           !kernel.hasAnchor && !kernel.hasReduction;
+    return !isa<ArgsortOp, ScatterOp, AttentionGradientOp>(op) &&
+           allAre({Same}) && !kernel.hasAnchor && !kernel.hasReduction;
   // Inside another reduction, it would have as few tasks as that one.
   if (isa<ReduceOp>(op))
     return !kernel.hasAnchor &&
@@ -214,7 +220,7 @@ bool Grouper::joinsReaders(Operation *op, ArrayRef<Read> reads) {
 /// reads it, as a residual sum is of the norm that follows it, or a product of
 /// its activation.
 bool Grouper::storeInFirstReader(Operation *op, SmallVector<Read> &reads) {
-  if (reads.empty() || !(op->hasTrait<Pointwise>() || isa<MatmulOp>(op)) ||
+  if (reads.empty() || !(op->hasTrait<Pointwise>() || isProduct(op)) ||
       libraryOps.contains(op))
     return false;
   unsigned first = std::ranges::max(reads, {}, &Read::kernel).kernel;
@@ -243,8 +249,10 @@ static Access accessByAttention(Op op, OpOperand &operand) {
 Access Grouper::accessTo(OpOperand &operand, Access access) {
   using enum Access;
   Operation *op = operand.getOwner();
-  if (isa<MatmulOp>(op))
+  if (isProduct(op))
     return Multiplied;
+  if (isa<ArgsortOp>(op))
+    return InPlace;
   if (libraryOps.contains(op)) {
     auto producer = libraryOps.find(operand.get().getDefiningOp());
     if (producer != libraryOps.end() && !producer->second)

@@ -6,5 +6,7 @@ raddle_compiler_library(RaddlePartition
     InsertCollectives.cpp
     LowerToRank.cpp
     Pipeline.cpp
+    RouteTokens.cpp
+    TokenRoute.cpp
     VerifySharding.cpp
   LINK RaddleDist RaddlePlan)

@@ -40,3 +40,14 @@ def LowerToRankPass : Pass<"raddle-lower-to-rank", "mlir::ModuleOp"> {
   }];
   let dependentDialects = ["::raddle::plan::PlanDialect"];
 }
+
+def RouteTokensPass : Pass<"raddle-route-tokens", "mlir::ModuleOp"> {
+  let summary = "Bring each row to its expert, once for a block of products";
+  let description = [{
+    Requires: one rank's program. Ensures: no `graph.routed_matmul`. Products whose
+    rows name the same experts share one sort, become grouped products, and keep the
+    work between them in sorted order. If the mesh has the axis `ep`, a rank reads
+    only its slice of the experts, and rows go there and back by all-to-all.
+  }];
+  let dependentDialects = ["::raddle::plan::PlanDialect"];
+}

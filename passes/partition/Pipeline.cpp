@@ -14,6 +14,7 @@ void buildShardPipeline(OpPassManager &passes) {
 
 void buildPartitionPipeline(OpPassManager &passes) {
   passes.addPass(createLowerToRankPass());
+  passes.addPass(createRouteTokensPass());
 }
 
 } // namespace raddle

@@ -12,6 +12,7 @@ raddle_compiler_library(RaddleRaise
     recognize/Activations.cpp
     recognize/Attention.cpp
     recognize/AttentionOperands.cpp
+    recognize/Experts.cpp
     recognize/Matchers.cpp
     recognize/Normalization.cpp
     recognize/Rotary.cpp
@@ -21,6 +22,7 @@ raddle_compiler_library(RaddleRaise
     simplify/Broadcasts.cpp
     simplify/Constants.cpp
     simplify/FlattenedRows.cpp
+    simplify/IndexRange.cpp
     simplify/Matmuls.cpp
     simplify/Number.cpp
     simplify/Positions.cpp

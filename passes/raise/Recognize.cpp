@@ -20,6 +20,7 @@ struct Recognize : impl::RecognizePassBase<Recognize> {
     raising::addRotaryRules(rules);
     raising::addAttentionRules(rules);
     raising::addAttentionOperandRules(rules);
+    raising::addExpertRules(rules);
     std::move(rules).applyTo(getOperation());
     if (!graph::isTraining(getOperation()))
       return;

@@ -1,6 +1,7 @@
 // Changes the float type in which a model's activations and weights are kept.
 
 #include "dialects/graph/Builder.h"
+#include "dialects/graph/RoutingOps.h"
 #include "dialects/graph/Training.h"
 #include "dialects/graph/TrainingOps.h"
 #include "passes/raise/Passes.h"
@@ -31,7 +32,8 @@ static bool isStored(Value tensor) {
 }
 
 static bool startsActivation(Operation *op) {
-  return isa<MatmulOp, ConvOp, AttentionOp>(op) ||
+  return isa<MatmulOp, ConvOp, AttentionOp, RoutedMatmulOp, GroupedMatmulOp,
+             GroupedOuterOp>(op) ||
          (isa<GatherOp>(op) && isStored(op->getOperand(0)));
 }
 

@@ -1,6 +1,7 @@
 // Packs matmul weights into panels, and moves each weight into its recipe.
 
 #include "dialects/graph/Builder.h"
+#include "dialects/graph/RoutingOps.h"
 #include "passes/codegen/Target.h"
 #include "passes/schedule/Passes.h"
 #include "passes/schedule/StoredValues.h"
@@ -135,10 +136,11 @@ static void storeWeights(Block &body, const Target &target) {
   schedule::delayWideningCasts(body);
   DenseSet<Value> plain = schedule::chooseStoredValues(body);
   DenseSet<Value> packed;
-  for (auto matmul : body.getOps<graph::MatmulOp>())
-    if (Value panels =
-            repack(skipCastsAndBatching(matmul.getRhs()), plain, target))
-      packed.insert(panels);
+  for (Operation &op : body)
+    if (isa<graph::MatmulOp, graph::GroupedMatmulOp>(op))
+      if (Value panels =
+              repack(skipCastsAndBatching(op.getOperand(1)), plain, target))
+        packed.insert(panels);
 
   for (Operation &op : body)
     for (Value tensor : op.getResults())

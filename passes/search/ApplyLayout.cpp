@@ -2,6 +2,7 @@
 
 #include "passes/search/ApplyLayout.h"
 #include "dialects/graph/Location.h"
+#include "dialects/graph/RoutingOps.h"
 #include "dialects/graph/Training.h"
 #include "passes/search/AxisSearch.h"
 #include "passes/search/ExposeSequence.h"
@@ -100,6 +101,9 @@ layOut(func::FuncOp model, const ParallelOptions &settings, dist::MeshAttr mesh,
   int64_t tensorRanks = mesh.getExtent(dist::kTensorAxis);
   if (splitsSequence && tensorRanks == 0)
     return nothingToSplit("sp", "it works between the ranks of tp, which is 1");
+  if (mesh.getExtent(dist::kExpertAxis) > 0 &&
+      model.getOps<graph::RoutedMatmulOp>().empty())
+    return nothingToSplit("ep", "the model routes no tokens to experts");
 
   OwningOpRef<func::FuncOp> copy = model.clone();
   func::FuncOp function = *copy;
@@ -107,6 +111,7 @@ layOut(func::FuncOp model, const ParallelOptions &settings, dist::MeshAttr mesh,
     separateFusedProjections(function);
     eraseDeadOps(function);
     repeatScarceHeads(function, tensorRanks);
+    letRoutersReplicate(function);
   }
   if (mesh.getExtent(dist::kContextAxis) > 0)
     sliceRowsEarly(function);

@@ -2,6 +2,7 @@
 
 #include "passes/search/ExposeSplits.h"
 #include "dialects/graph/Builder.h"
+#include "dialects/graph/RoutingOps.h"
 #include "passes/search/Ways.h"
 
 #include <numeric>
@@ -130,6 +131,13 @@ static void letProjectionsReplicate(Value tensor, const Roles &roles) {
         if (roles.of(operand) == Role::Computed)
           seen.insert(operand);
   }
+}
+
+void letRoutersReplicate(func::FuncOp function) {
+  Roles roles(function);
+  for (auto product : function.getOps<graph::RoutedMatmulOp>())
+    if (roles.of(product.getExperts()) == Role::Computed)
+      letProjectionsReplicate(product.getExperts(), roles);
 }
 
 /// How often to repeat each of `groups` key-value heads so that the busiest

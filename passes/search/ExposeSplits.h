@@ -17,6 +17,9 @@ void separateFusedProjections(mlir::func::FuncOp function);
 /// the query heads can still be split, and lets their projections replicate.
 void repeatScarceHeads(mlir::func::FuncOp function, int64_t ranks);
 
+/// Lets the small product that chooses each token's experts stay whole.
+void letRoutersReplicate(mlir::func::FuncOp function);
+
 } // namespace raddle
 
 #endif // RADDLE_PASSES_SEARCH_EXPOSESPLITS_H

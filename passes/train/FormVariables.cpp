@@ -1,6 +1,7 @@
 // Holds a rank's part of the model's state in variables.
 
 #include "dialects/dist/Mesh.h"
+#include "dialects/graph/RoutingOps.h"
 #include "dialects/graph/Training.h"
 #include "passes/train/Boxes.h"
 #include "passes/train/Passes.h"
@@ -190,7 +191,7 @@ struct FormVariables : impl::FormVariablesPassBase<FormVariables> {
     }
     // Its range is too small for gradients, unless the loss is scaled.
     for (Operation &op : main.getOps())
-      if (isa<graph::MatmulOp, graph::ConvOp>(op) &&
+      if (isa<graph::MatmulOp, graph::GroupedMatmulOp, graph::ConvOp>(op) &&
           graph::elementTypeOf(op.getResult(0)).isF16()) {
         getOperation().emitError(
             "cannot train in f16, in which small gradients vanish; use "

@@ -1,5 +1,6 @@
 // The gradients of reductions, running sums and matrix products.
 
+#include "dialects/graph/RoutingOps.h"
 #include "dialects/graph/gradients/Rules.h"
 
 namespace raddle::graph {
@@ -77,10 +78,42 @@ static void pullBack(MatmulOp op, Value gradient, Adjoints &adjoints) {
   });
 }
 
+static void pullBack(GroupedMatmulOp op, Value gradient, Adjoints &adjoints) {
+  Builder &b = adjoints.b;
+  Value lhs = op.getLhs(), rhs = op.getRhs(), ends = op.getEnds();
+  adjoints.add(lhs, [&]() -> Value {
+    return GroupedMatmulOp::create(b, gradient, transposeMatrices(b, rhs),
+                                   ends);
+  });
+  auto outer = [&](Value left, Value right) -> Value {
+    return GroupedOuterOp::create(b, transposeMatrices(b, left), right, ends);
+  };
+  adjoints.add(rhs, [&] {
+    return isStoredTransposed(rhs) ? transposeMatrices(b, outer(gradient, lhs))
+                                   : outer(lhs, gradient);
+  });
+}
+
+static void pullBack(GroupedOuterOp op, Value gradient, Adjoints &adjoints) {
+  Builder &b = adjoints.b;
+  auto multiply = [&](Value rows, Value matrices) -> Value {
+    return GroupedMatmulOp::create(b, rows, matrices, op.getEnds());
+  };
+  adjoints.add(op.getLhs(), [&] {
+    return transposeMatrices(
+        b, multiply(op.getRhs(), transposeMatrices(b, gradient)));
+  });
+  adjoints.add(op.getRhs(), [&] {
+    return multiply(transposeMatrices(b, op.getLhs()), gradient);
+  });
+}
+
 void attachReductionGradients(MLIRContext &context) {
   attachGradient<ReduceOp, pullBack>(context);
   attachGradient<CumsumOp, pullBack>(context);
   attachGradient<MatmulOp, pullBack>(context);
+  attachGradient<GroupedMatmulOp, pullBack>(context);
+  attachGradient<GroupedOuterOp, pullBack>(context);
 }
 
 } // namespace raddle::graph

@@ -10,6 +10,7 @@ namespace raddle::raising {
 void addActivationRules(RuleSet &rules);
 void addAttentionRules(RuleSet &rules);
 void addAttentionOperandRules(RuleSet &rules);
+void addExpertRules(RuleSet &rules);
 void addNormalizationRules(RuleSet &rules);
 void addRotaryRules(RuleSet &rules);
 /// For the softmaxes that did not become attention.

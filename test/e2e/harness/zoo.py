@@ -98,6 +98,14 @@ ARCHITECTURES = {
     "convnext": classifier(num_stages=2, hidden_sizes=[24, 40], depths=[1, 1]),
 }
 
+# These sort their tokens, which the ONNX exporters refuse. No number of ranks divides the experts evenly.
+MIXTURES = {
+    "mixtral": decoder(**GROUPED, num_local_experts=5, num_experts_per_tok=2),
+    "qwen2_moe": decoder(
+        **GROUPED, num_experts=19, num_experts_per_tok=3, moe_intermediate_size=20, shared_expert_intermediate_size=28
+    ),
+}
+
 
 @torch.no_grad()
 def randomize(module: torch.nn.Module) -> None:
@@ -117,7 +125,7 @@ class Model:
     """One architecture with fixed weights. Keyword arguments override its configuration."""
 
     def __init__(self, name: str, dtype: torch.dtype = torch.float32, **overrides: object) -> None:
-        architecture = ARCHITECTURES[name]
+        architecture = (ARCHITECTURES | MIXTURES)[name]
         self.name, self.inputs, self.settings = name, architecture.inputs, (dtype, sorted(overrides.items()))
         config = transformers.AutoConfig.for_model(name, **{**architecture.config, **overrides})
         with torch.random.fork_rng():
