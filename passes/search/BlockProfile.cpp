@@ -2,6 +2,7 @@
 
 #include "passes/search/BlockProfile.h"
 
+#include "dialects/graph/RoutingOps.h"
 #include "dialects/graph/Training.h"
 #include "passes/search/Amounts.h"
 
@@ -47,6 +48,18 @@ MarkedModel::WeightUses MarkedModel::weightsOf(const Segment &segment) const {
   return uses;
 }
 
+int64_t MarkedModel::countExperts(Value use) const {
+  for (Operation *user : use.getUsers())
+    if (auto product = dyn_cast<graph::RoutedMatmulOp>(user);
+        product && product.getRhs() == use)
+      return graph::evaluateExample(graph::shapeOf(use).front(), module);
+  return 0;
+}
+
+static simulate::SplitDim dealExperts(int64_t count) {
+  return {double(count), {{simulate::kExpert, 1}}};
+}
+
 simulate::SharedWeight MarkedModel::measureWeight(Operation *weight,
                                                   Value use) const {
   Amounts amounts(module);
@@ -58,6 +71,8 @@ simulate::SharedWeight MarkedModel::measureWeight(Operation *weight,
   for (int64_t dim : llvm::seq(stored.getRank()))
     if (auto split = amounts.splitOf(stored, dim))
       splits.push_back(*split);
+  if (int64_t experts = countExperts(use))
+    splits.push_back(dealExperts(experts));
   Amount elements(amounts.evaluate(graph::typeOf(whole).getNumElements()),
                   splits);
   if (active.contains(whole))
@@ -123,6 +138,7 @@ public:
   }
 
   simulate::Block profile() && {
+    findWorkAtExperts();
     for (Operation *op : segment.ops) {
       if (isView(op))
         continue;
@@ -134,6 +150,8 @@ public:
         addExchange(cast<dist::ReshardOp>(op));
       else
         addSweep(op);
+      if (auto product = dyn_cast<graph::RoutedMatmulOp>(op))
+        addRouting(product);
       addFootprint(op);
       if (model.active.contains(op->getResult(0)))
         keepForBackward(op);
@@ -146,7 +164,59 @@ public:
   }
 
 private:
-  Amount bytesOf(Value tensor) { return amounts.bytes(tensor.getType()); }
+  /// Each rank along `ep` has room for the rows of all of them.
+  Amount bytesAtExperts(Value tensor) {
+    auto axis = StringAttr::get(tensor.getContext(), dist::kExpertAxis);
+    return amounts.bytes(dist::withLayout(tensor.getType(), axis, {}));
+  }
+
+  Amount bytesOf(Value tensor) {
+    return atExperts.contains(tensor) ? bytesAtExperts(tensor)
+                                      : amounts.bytes(tensor.getType());
+  }
+
+  /// Finds what lies between products whose rows name the same experts.
+  void findWorkAtExperts() {
+    DenseMap<Value, Value> expertsBefore;
+    for (Operation *op : segment.ops) {
+      Value &experts = expertsBefore[op->getResult(0)];
+      if (auto product = dyn_cast<graph::RoutedMatmulOp>(op))
+        experts = product.getExperts();
+      for (Value operand : op->getOperands())
+        experts = experts ? experts : expertsBefore.lookup(operand);
+    }
+    for (Operation *op : llvm::reverse(segment.ops)) {
+      auto product = dyn_cast<graph::RoutedMatmulOp>(op);
+      if (!product && !atExperts.contains(op->getResult(0)))
+        continue;
+      Value experts = expertsBefore.lookup(op->getResult(0));
+      for (Value operand : op->getOperands())
+        if (expertsBefore.lookup(operand) == experts)
+          atExperts.insert(operand);
+    }
+  }
+
+  /// Rows go to their experts before a block's first products, and come back
+  /// after its last. Each way they are copied into an order, and exchanged.
+  void addRouting(graph::RoutedMatmulOp op) {
+    block.products.back().experts =
+        Amount(double(model.countExperts(op.getRhs())),
+               {dealExperts(model.countExperts(op.getRhs()))});
+    for (Value rows : {Value(op.getLhs()), Value(op)}) {
+      if (atExperts.contains(rows) || !routed.insert(rows).second)
+        continue;
+      Amount bytes = bytesAtExperts(rows);
+      block.exchanges.push_back(
+          {simulate::Collective::AllToAll, simulate::kExpert, bytes});
+      for (simulate::Sweeps *sweeps : {&block.compiled, &block.eager}) {
+        sweeps->bytes += bytes * 2;
+        ++sweeps->kernels;
+      }
+      block.footprints.push_back(bytes * 2);
+      if (rows == op.getLhs() && model.active.contains(op))
+        block.keptBytes += bytes;
+    }
+  }
 
   SmallVector<Value, 3> computedOperands(Operation *op) const {
     return llvm::filter_to_vector<3>(op->getOperands(), [&](Value operand) {
@@ -358,6 +428,7 @@ private:
   const Segment &segment;
   Amounts amounts;
   DenseSet<Operation *> members, visited;
+  DenseSet<Value> atExperts, routed;
   SetVector<Value> kept, selectivelyKept;
   simulate::Block block;
 };

@@ -20,6 +20,8 @@ struct MarkedModel {
 
   /// What a rank has of a weight: its elements if it trains, or else its bytes.
   simulate::SharedWeight measureWeight(Operation *weight, Value use) const;
+  /// How many experts `use` is the matrices of, or 0.
+  int64_t countExperts(Value use) const;
 
   ModuleOp module;
   Roles roles;

@@ -151,7 +151,11 @@ simulate::Profile ModelProfiles::read(func::FuncOp laidOut) const {
     for (auto [op, use] : model.weightsOf(model.segments[index])) {
       simulate::SharedWeight weight = model.measureWeight(op, use);
       StringAttr name = nameOfMatrix(op, model.roles);
+      int64_t experts = model.countExperts(use);
+      profile.experts = std::max(profile.experts, experts);
       if (!sharedWeights.contains(name)) {
+        if (experts > 0)
+          block.expertElements += weight.trainedElements;
         block.trainedElements += weight.trainedElements;
         block.frozenBytes += weight.frozenBytes;
         continue;

@@ -73,6 +73,7 @@ public:
     cost.outputBytes = block.outputBytes.on(ranks);
     cost.trainedElements = block.trainedElements.on(ranks);
     cost.sharedTrainedElements = block.sharedTrainedElements.on(ranks);
+    cost.expertElements = block.expertElements.on(ranks);
     cost.frozenBytes = block.frozenBytes.on(ranks);
     for (const Amount &footprint : block.footprints)
       footprintBytes = std::max(footprintBytes, footprint.on(ranks));
@@ -98,6 +99,10 @@ private:
     ProductShape shape{product.batch.on(ranks), product.rows.on(ranks),
                        product.columns.on(ranks), product.depth.on(ranks),
                        isFp8 ? 1 : product.elementBytes};
+    double busy =
+        std::max(std::min(product.experts.on(ranks), shape.rows), 1.0);
+    shape.batch *= busy;
+    shape.rows /= busy;
     auto run = [&](const ProductShape &part) {
       countIdeal(part.flops(), part.elementBytes);
       Work work = multiply(part);

@@ -30,6 +30,7 @@ struct BlockCost {
   std::array<double, 3> keptBytes = {}, transientBytes = {};
   double outputBytes = 0;
   double trainedElements = 0, frozenBytes = 0, sharedTrainedElements = 0;
+  double expertElements = 0;
   /// What the model's own arithmetic would take at the device's peak rate.
   double idealSeconds = 0;
 };

@@ -16,6 +16,8 @@ struct Product {
   double elementBytes = 4;
   bool hasWeights = false;
   bool trainsLhs = false, trainsRhs = false;
+  /// The matrices among which the rows are dealt, evenly as far as is known.
+  Amount experts = Amount(1);
 };
 
 struct Attention {
@@ -62,6 +64,8 @@ struct Block {
 
   /// The weights that no other segment uses.
   Amount trainedElements, frozenBytes;
+  /// The part of `trainedElements` that `ep` splits.
+  Amount expertElements;
   /// The elements that train in those that others use too.
   Amount sharedTrainedElements;
 };
@@ -77,6 +81,8 @@ struct Profile {
   /// The model, as a run of indices into `blocks`.
   std::vector<int> segments;
   std::vector<SharedWeight> sharedWeights;
+  /// The most that a layer has.
+  int64_t experts = 1;
 };
 
 } // namespace raddle::simulate

@@ -113,9 +113,20 @@ private:
     for (int64_t sp : range(pins.sp, 0, layout.tp > 1 ? 1 : 0))
       for (int64_t microbatches : microbatchCounts(layout)) {
         layout.sp = sp, layout.microbatches = microbatches;
+        const Profile *profile = profiles(layout);
+        if (!profile)
+          continue;
+        priceVariants(*profile, layout);
+        if (pins.ep == Pins::kFree)
+          priceExpertSplits(layout, profile->experts);
+      }
+  }
+
+  void priceExpertSplits(Layout layout, int64_t experts) {
+    for (layout.ep = 2; layout.ep <= std::min(layout.dp, experts); ++layout.ep)
+      if (layout.dp % layout.ep == 0)
         if (const Profile *profile = profiles(layout))
           priceVariants(*profile, layout);
-      }
   }
 
   /// These keys leave the blocks' costs as they are.
@@ -143,8 +154,9 @@ private:
   /// A technique must gain something to be worth its place. In inference it
   /// must gain more, because the sizes that are priced are only examples.
   double scoreOf(const Layout &layout, double seconds) const {
-    int techniques = (layout.pp > 1) + (layout.cp > 1) + (layout.sp > 0) +
-                     (layout.microbatches > 1) + (layout.interleave > 1) +
+    int techniques = (layout.pp > 1) + (layout.cp > 1) + (layout.ep > 1) +
+                     (layout.sp > 0) + (layout.microbatches > 1) +
+                     (layout.interleave > 1) +
                      int(layout.zero + layout.recompute);
     return seconds * (1 + techniques * (job.trains ? 1e-4 : 0.05));
   }
@@ -164,7 +176,7 @@ private:
     });
     // On a pinned mesh, it is the other keys that are worth comparing.
     auto meshOf = [](const Layout &layout) {
-      return std::tuple(layout.dp, layout.tp, layout.pp, layout.cp);
+      return std::tuple(layout.dp, layout.tp, layout.pp, layout.cp, layout.ep);
     };
     bool hasOneMesh = std::ranges::all_of(candidates, [&](auto &candidate) {
       return meshOf(candidate.layout) == meshOf(candidates[0].layout);

@@ -22,6 +22,7 @@ void Load::add(const Load &other, double times) {
   keptBytes += other.keptBytes * times;
   trainedElements += other.trainedElements * times;
   frozenBytes += other.frozenBytes * times;
+  expertElements += other.expertElements * times;
   layers += other.layers * times;
   transientBytes = std::max(transientBytes, other.transientBytes);
 }
@@ -37,6 +38,8 @@ Lane::Lane(const Job &job, const Profile &profile, const Layout &layout,
            Group(nodes, layout.ep, replica), Group(nodes, layout.cp, layout.tp),
            Group(nodes, layout.tp, 1)}};
   replicas = Group(nodes, layout.dp * layout.cp, layout.tp);
+  expertReplicas =
+      Group(nodes, layout.dp / layout.ep * layout.cp, layout.ep * layout.tp);
   pipeline = Group(nodes, layout.pp, stage);
   everyone = Group(nodes, layout.pp * stage, 1);
   for (const Block &block : profile.blocks)
@@ -69,6 +72,18 @@ double Lane::gradientBytes() const {
              : kStateBytes;
 }
 
+double Lane::owned(int64_t level, double elements, double experts) const {
+  return shards(level) == 1
+             ? elements
+             : (elements + experts * double(layout.ep - 1)) / shards(level);
+}
+
+double Lane::replicaSeconds(Collective kind, double elements, double experts,
+                            double elementBytes) const {
+  return replicas.seconds(kind, (elements - experts) * elementBytes) +
+         expertReplicas.seconds(kind, experts * elementBytes);
+}
+
 Load Lane::price(const Block &block, const BlockCost &cost) const {
   const PassSeconds &again = cost.recomputation[layout.recompute];
   Load load{.forwardSeconds = cost.forward.total(),
@@ -81,20 +96,24 @@ Load Lane::price(const Block &block, const BlockCost &cost) const {
             .keptBytes = cost.keptBytes[layout.recompute],
             .trainedElements = cost.trainedElements,
             .frozenBytes = cost.frozenBytes,
+            .expertElements = cost.expertElements,
             .layers = block.isLayer ? 1.0 : 0.0,
             .transientBytes = cost.transientBytes[layout.recompute]};
   double used = cost.trainedElements + cost.sharedTrainedElements;
+  double experts = cost.expertElements;
   if (layout.microbatches > 1)
     load.backwardSeconds +=
-        memorySeconds(getDevice(), 2 * kStateBytes * used / shards(2));
+        memorySeconds(getDevice(), 2 * kStateBytes * owned(2, used, experts));
   if (shards(2) == 1)
     return load;
 
   // A layer's collectives run while its neighbour computes.
   double gatheredBytes = layout.zero == 3 ? used * job->workingBytes : 0;
-  double gather = replicas.seconds(Collective::AllGather, gatheredBytes);
+  double gather = layout.zero == 3 ? replicaSeconds(Collective::AllGather, used,
+                                                    experts, job->workingBytes)
+                                   : 0;
   double scatter =
-      replicas.seconds(Collective::ReduceScatter, used * gradientBytes());
+      replicaSeconds(Collective::ReduceScatter, used, experts, gradientBytes());
   double forward = exposed(gather, load.forwardSeconds);
   double backward = exposed(gather + scatter, load.backwardSeconds);
   load.forwardSeconds += forward;
@@ -130,18 +149,19 @@ double Lane::commitSeconds() const {
 
 StepEnds Lane::endsOf(const Load &stage) const {
   StepEnds ends;
-  double elements = stage.trainedElements, owned = elements / shards(1);
+  double elements = stage.trainedElements, experts = stage.expertElements;
+  double share = owned(1, elements, experts);
   if (job->workingBytes != kStateBytes)
     ends.copySeconds =
-        memorySeconds(getDevice(), owned * (kStateBytes + job->workingBytes));
+        memorySeconds(getDevice(), share * (kStateBytes + job->workingBytes));
   if (shards(1) > 1 && layout.zero < 3)
-    ends.gatherSeconds =
-        replicas.seconds(Collective::AllGather, elements * job->workingBytes);
+    ends.gatherSeconds = replicaSeconds(Collective::AllGather, elements,
+                                        experts, job->workingBytes);
 
   if (shards(2) == 1) {
-    double reduction = replicas.seconds(
-        shards(1) > 1 ? Collective::ReduceScatter : Collective::AllReduce,
-        elements * gradientBytes());
+    double reduction = replicaSeconds(shards(1) > 1 ? Collective::ReduceScatter
+                                                    : Collective::AllReduce,
+                                      elements, experts, gradientBytes());
     // Nothing is left to hide the last bucket.
     double last = reduction / (stage.layers + 1);
     ends.reduceSeconds =
@@ -150,18 +170,21 @@ StepEnds Lane::endsOf(const Load &stage) const {
   // The gradient is read for its norm and for the update. The rest is read and
   // written.
   double trips = 2 + 2 * (1 + job->optimizerMoments);
-  ends.updateSeconds = memorySeconds(getDevice(), owned * kStateBytes * trips);
+  ends.updateSeconds = memorySeconds(getDevice(), share * kStateBytes * trips);
   return ends;
 }
 
 Memory Lane::memoryOf(const Load &stage, double activationBytes) const {
-  double stateBytes = stage.trainedElements * kStateBytes;
+  auto stateBytes = [&](int64_t level) {
+    return owned(level, stage.trainedElements, stage.expertElements) *
+           kStateBytes;
+  };
   bool hasCopy =
       shards(3) == 1 && (job->workingBytes != kStateBytes || shards(1) > 1);
-  return {.weights = stateBytes / shards(1) + stage.frozenBytes +
+  return {.weights = stateBytes(1) + stage.frozenBytes +
                      (hasCopy ? stage.trainedElements * job->workingBytes : 0),
-          .gradients = stateBytes / shards(2),
-          .optimizer = stateBytes * job->optimizerMoments / shards(1),
+          .gradients = stateBytes(2),
+          .optimizer = stateBytes(1) * job->optimizerMoments,
           .activations = activationBytes,
           .workspace = stage.transientBytes + getDevice().reservedBytes};
 }

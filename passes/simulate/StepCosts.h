@@ -18,6 +18,8 @@ struct Load {
   double idealSeconds = 0;
   double keptBytes = 0;
   double trainedElements = 0, frozenBytes = 0;
+  /// The part of `trainedElements` that is not replicated over `ep`.
+  double expertElements = 0;
   double layers = 0;
   /// The most that one of the segments needs.
   double transientBytes = 0;
@@ -74,6 +76,11 @@ private:
   double shards(int64_t level) const {
     return layout.zero >= level ? double(layout.dp) : 1;
   }
+  /// A rank's part of `elements`, of which `experts` have fewer replicas.
+  double owned(int64_t level, double elements, double experts) const;
+  /// A collective among the replicas of each of those.
+  double replicaSeconds(Collective kind, double elements, double experts,
+                        double elementBytes) const;
 
   const Job *job;
   const Profile *profile;
@@ -81,6 +88,7 @@ private:
   Seat seat;
   /// The ranks that hold the same weights, those of a pipeline, and all.
   Group replicas, pipeline, everyone;
+  Group expertReplicas;
   std::vector<BlockCost> costs;
   std::vector<double> copiesOfBlocks;
   std::vector<Load> loads;

@@ -1,10 +1,12 @@
 """Mixtures of experts, and the sorts, histograms and grouped products that they are made of."""
 
+import json
+
 import pytest
 import torch
 import torch.nn.functional as F
 
-from harness import check_module, check_onnx, export, refusal, translate
+from harness import check_module, check_onnx, export, raddle, refusal, translate
 from harness.training import Training
 from harness.training_zoo import zoo_training
 from harness.zoo import Model
@@ -109,6 +111,16 @@ def test_a_rank_holds_its_own_experts_and_tokens_travel_once_each_way(tmp_path):
     assert whole.info["weight_bytes_per_device"] - split.info["weight_bytes_per_device"] >= experts * 4 // 5
     # In each of two layers: the counts, the tokens, and the results.
     assert split.info["collectives"] - whole.info["collectives"] == 2 * 3
+
+
+def test_the_planner_counts_each_expert_on_its_own_ranks(tmp_path):
+    training = zoo_training("mixtral", tmp_path)
+    sizes = {name: weight.nbytes for name, weight in training.module.named_parameters()}
+    experts = sum(size for name, size in sizes.items() if ".experts." in name)
+    job = [training.model, "--mode", "train", "--optimizer", "adamw", "--cluster", "h100:10"]
+    for zero, held in (0, sum(sizes.values()) - experts * 4 / 5), (3, sum(sizes.values()) / 10):
+        found = json.loads(raddle("plan", *job, "--parallel", f"dp=10,ep=5,zero={zero}", "--json"))
+        assert found["stages"][0]["bytes"]["gradients"] == pytest.approx(held, abs=1)
 
 
 class Starving(torch.nn.Module):

@@ -38,41 +38,44 @@ static Value beforeCountCasts(Value tensor) {
   return tensor;
 }
 
-/// The vector whose zeros, ones, twos and so on `counts` counts, if any.
-static Value countedBy(Value counts) {
+/// Whether the element of `tensor` at `index` is the key at `position`, before
+/// or after `sort`.
+static bool isKey(Value tensor, Index index, Size position, ArgsortOp sort) {
+  Value source = behindViews(tensor, index);
+  if (auto sorted = source.getDefiningOp<GatherOp>();
+      sorted && sorted.getSource() == sort.getInput() &&
+      sorted.getIndices().front() == sort.getResult())
+    return index == Index{position};
+  Index place{position};
+  return behindViews(sort.getInput(), place) == source && place == index;
+}
+
+/// Whether `counts` is how many keys of `sort` are 0, how many 1, and so on.
+static bool countsKeys(Value counts, ArgsortOp sort) {
   auto sum = beforeCountCasts(beforeReshapes(beforeCountCasts(counts)))
                  .getDefiningOp<ReduceOp>();
-  if (!sum || sum.getKind() != ReduceKind::Sum)
-    return {};
+  if (!sum || sum.getKind() != ReduceKind::Sum || sum.getDims().size() != 1)
+    return false;
+  int64_t summed = sum.getDims().front();
   auto hits = beforeCountCasts(sum.getInput()).getDefiningOp<CompareOp>();
   if (!hits || hits.getPredicate() != Predicate::Eq ||
-      shapeOf(hits).size() != 2 || sum.getDims().size() != 1)
-    return {};
+      shapeOf(hits).size() != 2 || shapeOf(hits)[summed] != shapeOf(sort)[0])
+    return false;
   Index index{indexSize("i", shapeOf(hits)[0]),
               indexSize("j", shapeOf(hits)[1])};
-  int64_t summed = sum.getDims().front();
-  for (unsigned side : {0, 1}) {
-    Index place = index;
-    Value counted = behindViews(hits->getOperand(side), place);
-    if (integerAt(hits->getOperand(1 - side), index) == index[1 - summed] &&
-        place == Index{index[summed]} &&
-        shapeOf(counted).front() == shapeOf(hits)[summed])
-      return counted;
-  }
-  return {};
+  auto pairs = [&](Value bins, Value keys) {
+    return integerAt(bins, index) == index[1 - summed] &&
+           isKey(keys, index, index[summed], sort);
+  };
+  return pairs(hits.getLhs(), hits.getRhs()) ||
+         pairs(hits.getRhs(), hits.getLhs());
 }
 
 /// Whether group `g` of `op` is just the rows that `sort` found the key `g` in.
 static bool isGroupedBy(GroupedMatmulOp op, ArgsortOp sort) {
-  Value keys = sort.getInput();
   auto ends = beforeCountCasts(op.getEnds()).getDefiningOp<CumsumOp>();
-  Value counted = ends ? countedBy(ends.getInput()) : Value();
-  if (!counted || sort.getDescending() || !isNonNegative(keys))
-    return false;
-  if (auto sorted = counted.getDefiningOp<GatherOp>();
-      sorted && llvm::equal(sorted.getIndices(), ValueRange(sort.getResult())))
-    counted = sorted.getSource();
-  return counted == keys;
+  return ends && !sort.getDescending() && isNonNegative(sort.getInput()) &&
+         countsKeys(ends.getInput(), sort);
 }
 
 namespace {

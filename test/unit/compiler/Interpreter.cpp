@@ -2,6 +2,7 @@
 
 #include "test/unit/compiler/Interpreter.h"
 
+#include "dialects/graph/RoutingOps.h"
 #include "dialects/graph/TrainingOps.h"
 #include "dialects/plan/Routines.h"
 
@@ -246,6 +247,42 @@ private:
     return sum;
   }
 
+  /// The number of groups if `row` is in none.
+  int64_t groupOf(Value ends, int64_t row) {
+    const Elements &limits = at(ends).elements;
+    return llvm::find_if(limits, [&](double end) { return row < end; }) -
+           limits.begin();
+  }
+
+  double multiply(GroupedMatmulOp op, const Index &index) {
+    Tensor &lhs = at(op.getLhs()), &rhs = at(op.getRhs());
+    int64_t group = groupOf(op.getEnds(), index[0]);
+    double sum = 0;
+    for (int64_t k = 0; group < rhs.shape[0] && k < lhs.shape[1]; ++k)
+      sum += lhs[{index[0], k}] * rhs[{group, k, index[1]}];
+    return sum;
+  }
+
+  double multiply(GroupedOuterOp op, const Index &index) {
+    Tensor &lhs = at(op.getLhs()), &rhs = at(op.getRhs());
+    double sum = 0;
+    for (int64_t row = 0; row < rhs.shape[0]; ++row)
+      if (groupOf(op.getEnds(), row) == index[0])
+        sum += lhs[{index[1], row}] * rhs[{row, index[2]}];
+    return sum;
+  }
+
+  double positionInOrder(ArgsortOp op, Index index) {
+    Tensor &input = at(op.getInput());
+    int64_t place = std::exchange(index.back(), 0);
+    const double *row = &input[index];
+    auto order = llvm::to_vector(llvm::seq(input.shape.back()));
+    llvm::stable_sort(order, [&](int64_t i, int64_t j) {
+      return op.getDescending() ? row[j] < row[i] : row[i] < row[j];
+    });
+    return order[place];
+  }
+
   double elementOf(Operation *operation, Index index, size_t offset) {
     auto operand = [&](unsigned i) {
       return at(operation->getOperand(i))[index];
@@ -313,7 +350,9 @@ private:
             sum += operand(0);
           return sum;
         })
-        .Case([&](MatmulOp op) { return multiply(op, index); })
+        .Case([&](ArgsortOp op) { return positionInOrder(op, index); })
+        .Case<MatmulOp, GroupedMatmulOp, GroupedOuterOp>(
+            [&](auto op) { return multiply(op, index); })
         .Case([&](plan::CollectiveOp op) { return exchange(op, index); })
         .Default([](Operation *op) -> double {
           throw std::logic_error("cannot interpret " +

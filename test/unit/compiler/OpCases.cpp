@@ -3,6 +3,7 @@
 
 #include "test/unit/compiler/OpCases.h"
 
+#include "dialects/graph/RoutingOps.h"
 #include "dialects/graph/TrainingOps.h"
 #include "dialects/plan/Routines.h"
 
@@ -246,6 +247,28 @@ static void addReductions(Cases &cases) {
   });
 }
 
+static void addRouting(Cases &cases) {
+  cases.add("argsort", [](CaseBuilder &b) -> Value {
+    return ArgsortOp::create(b, b.input({4, kS}), /*descending=*/true);
+  });
+  // Some rows name no expert.
+  cases.add("routedMatmul", [](CaseBuilder &b) -> Value {
+    return RoutedMatmulOp::create(b, b.input({kS, 2, 4}), b.input({4, 4, 2}),
+                                  b.integers({kS, 2}, -1, 5));
+  });
+  // One group is empty, and the last row is in none.
+  auto ends = [](CaseBuilder &b) {
+    return b.constant(b.getI64TensorAttr({1, 1, 4}));
+  };
+  cases.add("groupedMatmul", [=](CaseBuilder &b) -> Value {
+    return GroupedMatmulOp::create(
+        b, b.input({5, 4}), b.swapDims(b.input({3, 2, 4}), 1, 2), ends(b));
+  });
+  cases.add("groupedOuter", [=](CaseBuilder &b) -> Value {
+    return GroupedOuterOp::create(b, b.input({4, 5}), b.input({5, 2}), ends(b));
+  });
+}
+
 static Value attend(CaseBuilder &b, Value bias, Value keep) {
   Value query = b.input({2, 2, 4, 2}), key = b.input({2, kS, 2, 2});
   return AttentionOp::create(b, query, key, b.input({2, kS, 2, 1}),
@@ -302,7 +325,7 @@ static void addComposites(Cases &cases) {
 std::vector<OpCase> opCases() {
   Cases cases;
   for (auto addFamily : {addSources, addElementwise, addViews, addIndexing,
-                         addReductions, addComposites})
+                         addReductions, addRouting, addComposites})
     addFamily(cases);
   return cases;
 }
