@@ -105,28 +105,8 @@ public:
   }
 
   Status await(const std::function<bool()> &isDone) override {
-    std::optional<Clock::time_point> stillSince;
-    for (Backoff backoff; state.ok() && !isDone();) {
-      if (advance()) {
-        backoff = {};
-        stillSince.reset();
-        continue;
-      }
-      backoff.pause();
-      if (!backoff.isYielding())
-        continue;
-      if (!stillSince)
-        stillSince = Clock::now();
-      Clock::duration still = Clock::now() - *stillSince;
-      // The scheduler counts a rank that yields as busy, and so may leave two
-      // that compute on one core. Short naps add little to a long wait.
-      if (still > 1ms)
-        std::this_thread::sleep_for(std::min<Clock::duration>(still / 64, 1ms));
-      if (still > timeout && !advance())
-        lose(awaitedPeer(),
-             joinText("no answer in ",
-                      std::chrono::duration<double>(timeout).count(), " s"));
-    }
+    while (state.ok() && !isDone())
+      awaitMovement();
     if (!state.ok())
       disconnect();
     return state;
@@ -161,6 +141,33 @@ private:
     /// Set for a receive: the least that may come.
     std::optional<size_t> expectedBytes;
   };
+
+  void awaitMovement() {
+    // On a shared core, the peer may answer only once this rank yields.
+    Backoff backoff = sharesCore ? Backoff(/*spins=*/8) : Backoff();
+    for (; !backoff.isYielding(); backoff.pause())
+      if (advance())
+        return;
+
+    for (Clock::time_point start = Clock::now(); state.ok();) {
+      Clock::time_point before = Clock::now();
+      backoff.pause();
+      // Read first, so that a rank that lost its core still looks once more.
+      Clock::time_point after = Clock::now();
+      sharesCore = after - before > 3us;
+      if (advance())
+        return;
+      Clock::duration still = after - start;
+      if (still > timeout)
+        lose(awaitedPeer(),
+             joinText("no answer in ",
+                      std::chrono::duration<double>(timeout).count(), " s"));
+      // The scheduler counts a rank that yields as busy, and so may leave two
+      // that compute on one core. Short naps add little to a long wait.
+      if (still > 1ms)
+        std::this_thread::sleep_for(std::min<Clock::duration>(still / 64, 1ms));
+    }
+  }
 
   /// A send may be waiting only because its receiver is busy.
   int awaitedPeer() const {
@@ -268,6 +275,8 @@ private:
   std::vector<Peer> peers;
   std::vector<Transfer> transfers;
   Status state;
+  /// Whether the last yield took long enough for another thread to have run.
+  bool sharesCore = false;
 };
 } // namespace
 

@@ -11,10 +11,12 @@ namespace raddle::runtime {
 /// with more threads than cores, the awaited thread may need it.
 class Backoff {
 public:
+  explicit Backoff(int spins = 256) : spinsLeft(spins) {}
+
   void pause() {
     if (isYielding())
       return std::this_thread::yield();
-    ++spins;
+    --spinsLeft;
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #else
@@ -22,11 +24,10 @@ public:
 #endif
   }
 
-  bool isYielding() const { return spins == kSpins; }
+  bool isYielding() const { return spinsLeft == 0; }
 
 private:
-  static constexpr int kSpins = 256;
-  int spins = 0;
+  int spinsLeft;
 };
 
 } // namespace raddle::runtime

@@ -134,7 +134,7 @@ PlanFile::firstValues(const std::string &weightsPath) const {
   RADDLE_ASSIGN(std::vector<Recipe> found, sources(weightsPath));
   LeafFinder findLeaf = findLeavesIn(*this, std::move(found));
   // Each value maps the file anew, so its pages go when it has been read.
-  std::string openPath = joinText("/proc/self/fd/", file.get());
+  std::string openPath = file.procPath();
   std::vector<Recipe> values;
   for (const StateTensor &tensor : contents.training().tensors()) {
     const Weight &weight = contents.weights(static_cast<int>(tensor.weight()));

@@ -136,7 +136,9 @@ public:
     RADDLE_TRY(plan.firstValues(options.weightsPath));
     RADDLE_TRY(resume());
     RADDLE_TRY(checkData());
-    RADDLE_ASSIGN(EventLog log, openLog());
+    RADDLE_TRY(checkIsNoInput(options.logPath, "--log"));
+    RADDLE_TRY(checkIsNoInput(options.tracePath, "--trace"));
+    RADDLE_ASSIGN(EventLog log, EventLog::open(options.logPath));
 
     bool isFinished = start.step >= options.steps;
     if (isResumed())
@@ -170,15 +172,15 @@ private:
 
   bool isResumed() const { return !assignment.checkpointPath.empty(); }
 
-  Result<EventLog> openLog() const {
+  Status checkIsNoInput(const std::string &path, const char *option) const {
     std::error_code ignored;
     for (const std::string &input :
          {plan.path(), options.dataPath, options.evaluationPath,
           options.weightsPath})
-      if (std::filesystem::equivalent(options.logPath, input, ignored))
-        return Error(Code::InvalidArgument, "the log would be appended to ",
-                     input, ", which the job reads; give --log another file");
-    return EventLog::open(options.logPath);
+      if (std::filesystem::equivalent(path, input, ignored))
+        return Error(Code::InvalidArgument, "the job would write to ", input,
+                     ", which it reads; give ", option, " another file");
+    return {};
   }
 
   Status resume() {

@@ -1,5 +1,6 @@
 """`raddle train`: its settings against PyTorch's, its data, its evaluation, and how it stops."""
 
+import json
 import os
 import pty
 import re
@@ -243,6 +244,16 @@ def test_wrong_plans_options_and_data_are_refused(job, rows, tmp_path):
     assert "raddle train" in refusal("bench", sgd.plan, "--input", sgd.data)
     inference = translate(export(torch.relu, [[torch.ones(2)]], tmp_path), tmp_path / "inference.plan")
     assert "--mode train" in refusal("train", inference.path, "--data", sgd.data, "--steps", 1)
+
+
+def test_a_trace_shows_the_first_steps_of_each_rank(job, tmp_path):
+    split, trace = job("dp=2"), tmp_path / "trace.json"
+    split.train(6, "--trace", trace)
+    spans = [event for event in json.loads(trace.read_text())["traceEvents"] if event["ph"] == "X"]
+    ranks = [span["pid"] for span in spans if span["name"] == "update"]
+    assert [ranks.count(rank) for rank in set(ranks)] == [4, 4]
+    assert {span["cat"] for span in spans} == {"step", "hook", "call", "kernel", "collective", "wait"}
+    assert "another file" in refusal(*split.command(7, "--trace", split.data))
 
 
 def test_a_terminal_shows_a_bar(job):
