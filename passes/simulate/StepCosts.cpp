@@ -23,6 +23,7 @@ void Load::add(const Load &other, double times) {
   trainedElements += other.trainedElements * times;
   frozenBytes += other.frozenBytes * times;
   expertElements += other.expertElements * times;
+  tiedElements += other.tiedElements * times;
   layers += other.layers * times;
   transientBytes = std::max(transientBytes, other.transientBytes);
 }
@@ -101,6 +102,8 @@ Load Lane::price(const Block &block, const BlockCost &cost) const {
             .transientBytes = cost.transientBytes[layout.recompute]};
   double used = cost.trainedElements + cost.sharedTrainedElements;
   double experts = cost.expertElements;
+  // Each use of a shared weight makes a term of its gradient, to be added.
+  load.transientBytes += cost.sharedTrainedElements * job->workingBytes;
   if (layout.microbatches > 1)
     load.backwardSeconds +=
         memorySeconds(getDevice(), 2 * kStateBytes * owned(2, used, experts));
@@ -186,7 +189,10 @@ Memory Lane::memoryOf(const Load &stage, double activationBytes) const {
           .gradients = stateBytes(2),
           .optimizer = stateBytes(1) * job->optimizerMoments,
           .activations = activationBytes,
-          .workspace = stage.transientBytes + getDevice().reservedBytes};
+          // The communicator sends a copy of a tied gradient.
+          .workspace = stage.transientBytes +
+                       stage.tiedElements * kStateBytes / shards(1) +
+                       getDevice().reservedBytes};
 }
 
 StepCosts::StepCosts(const Job &job, const Profile &profile,
@@ -267,11 +273,15 @@ Load StepCosts::loadOfStage(const Lane &lane, std::span<const int> cuts,
   for (int64_t chunk = stage; chunk < layout.chunks(); chunk += layout.pp)
     for (int segment = cuts[chunk]; segment < cuts[chunk + 1]; ++segment)
       load.add(lane.loadOf(segment));
-  for (const SharedWeight &weight : profile.sharedWeights)
-    if (std::ranges::any_of(weight.segments, [&](int segment) {
-          return stageOf(cuts, segment) == stage;
-        }))
-      load.add(lane.loadOf(weight));
+  auto isHere = [&](int segment) { return stageOf(cuts, segment) == stage; };
+  for (const SharedWeight &weight : profile.sharedWeights) {
+    if (std::ranges::none_of(weight.segments, isHere))
+      continue;
+    Load held = lane.loadOf(weight);
+    if (!std::ranges::all_of(weight.segments, isHere))
+      held.tiedElements = held.trainedElements;
+    load.add(held);
+  }
   return load;
 }
 

@@ -20,6 +20,8 @@ struct Load {
   double trainedElements = 0, frozenBytes = 0;
   /// The part of `trainedElements` that is not replicated over `ep`.
   double expertElements = 0;
+  /// Of those that train, the ones that another stage holds too.
+  double tiedElements = 0;
   double layers = 0;
   /// The most that one of the segments needs.
   double transientBytes = 0;
