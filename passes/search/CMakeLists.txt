@@ -20,4 +20,4 @@ raddle_compiler_library(RaddleSearch
     SearchLayout.cpp
     SearchRequest.cpp
     Ways.cpp
-  LINK RaddleDist RaddlePlan RaddleSimulate)
+  LINK RaddleClusterFile RaddleDist RaddlePlan RaddleSimulate)

@@ -2,6 +2,8 @@
 
 #include "passes/search/SearchRequest.h"
 
+#include "runtime/cluster/ClusterFile.h"
+
 namespace raddle {
 
 using simulate::Layout;
@@ -24,10 +26,13 @@ llvm::Expected<SearchRequest> parseSearchRequest(std::optional<int64_t> devices,
                                                  StringRef target) {
   SearchRequest request;
   if (!machines.empty()) {
-    Result<cluster::Cluster> described = cluster::parseCluster(machines);
+    bool isFile = cluster::namesClusterFile(machines);
+    Result<cluster::Cluster> described =
+        isFile ? cluster::readClusterFile(machines.str())
+               : cluster::parseCluster(machines);
     if (!described.ok())
       return llvm::make_error<ParallelOptionsError>(
-          true, "--cluster: " + described.error().message());
+          !isFile, (isFile ? "" : "--cluster: ") + described.error().message());
     request.cluster = *described;
     devices = described->countDevices();
   }

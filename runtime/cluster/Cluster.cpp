@@ -8,8 +8,6 @@
 
 namespace raddle::cluster {
 
-constexpr int64_t kMaxDevices = 1 << 20;
-
 int64_t Cluster::countDevices() const {
   int64_t devices = 0;
   for (const NodeType &type : nodeTypes)

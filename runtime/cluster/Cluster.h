@@ -12,6 +12,7 @@
 namespace raddle::cluster {
 
 constexpr double kGiB = 1 << 30;
+constexpr int64_t kMaxDevices = 1 << 20;
 
 /// Arithmetic on matrices of one element type, in operations a second.
 struct MatrixRate {

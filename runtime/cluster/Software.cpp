@@ -49,8 +49,7 @@ static Status applySetting(std::string_view setting, Software &software) {
                "' is not a property of a stack; they are ", choices);
 }
 
-Result<Software> parseSoftware(std::string_view text) {
-  Software software;
+Result<Software> parseSoftware(std::string_view text, Software software) {
   for (auto setting : std::views::split(text, ','))
     RADDLE_TRY(applySetting({setting.begin(), setting.end()}, software));
   return software;

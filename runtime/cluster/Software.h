@@ -47,7 +47,8 @@ struct Software {
 };
 
 /// Reads the value of `--software`, such as "attention=stored,overlap=none".
-Result<Software> parseSoftware(std::string_view text);
+/// What it does not name stays as in `software`.
+Result<Software> parseSoftware(std::string_view text, Software software = {});
 
 } // namespace raddle::cluster
 

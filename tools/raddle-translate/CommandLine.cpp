@@ -48,6 +48,12 @@ static void addPlanningOptions(CLI::App &app, CommandLine &line) {
                "Considers layouts that do not fit too");
   app.add_flag("--scaling", line.tracesScaling,
                "Also plans for fewer devices and for more");
+  app.add_option("--report", line.report,
+                 "Writes a page with the timeline, memory, time and scaling")
+      ->type_name("FILE.html");
+  app.add_option("--trace", line.trace,
+                 "Writes the simulated step as a Perfetto trace")
+      ->type_name("FILE.json");
   app.add_flag("--json", line.printsJson, "Prints JSON");
   app.get_option("--emit")->group("");
   app.get_option("--locations")->group("");
@@ -114,8 +120,9 @@ parseCommandLine(int argc, char **argv,
   app.add_option("--devices", line.devices,
                  "How many devices to split the model over")
       ->type_name("N");
-  app.add_option("--cluster", line.cluster,
-                 "The devices, such as h100:64 or a100-80:32+h100:32")
+  app.add_option(
+         "--cluster", line.cluster,
+         "The devices, such as h100:64, a100-80:32+h100:32 or FILE.yaml")
       ->type_name("DEVICES")
       ->excludes("--devices");
   app.add_option("--parallel", line.parallel,

@@ -43,6 +43,8 @@ struct CommandLine {
   bool ignoresMemory = false;
   bool tracesScaling = false;
   bool printsJson = false;
+  /// The files to write, if any.
+  std::string report, trace;
 };
 
 /// The command is `raddle plan` if that is the name in `argv[0]`.

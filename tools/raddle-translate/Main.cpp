@@ -11,12 +11,18 @@
 #include "runtime/format/OutputFile.h"
 #include "runtime/format/WeightFiles.h"
 #include "tools/raddle-translate/Diagnostics.h"
+#include "tools/raddle-translate/PlanPage.h"
 #include "tools/raddle-translate/PlanReport.h"
+#include "tools/raddle-translate/PlanTrace.h"
 #include "tools/raddle-translate/Settings.h"
 
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Path.h"
+
+#include <filesystem>
+#include <set>
 
 namespace raddle {
 
@@ -72,15 +78,37 @@ static OwningOpRef<ModuleOp> readModel(const CommandLine &line,
                                 .frozen = line.frozen});
 }
 
-static bool overwritesModel(const CommandLine &line, ModuleOp module) {
+static bool isFileOfModel(StringRef path, const CommandLine &line,
+                          ModuleOp module) {
   llvm::SmallDenseSet<StringRef> files = {line.model};
   module.walk([&](graph::WeightOp weight) { files.insert(weight.getFile()); });
   auto shards = format::listWeightFiles(line.weights);
   if (shards.ok())
     files.insert(shards->begin(), shards->end());
   return llvm::any_of(files, [&](StringRef file) {
-    return llvm::sys::fs::equivalent(file, line.output);
+    return llvm::sys::fs::equivalent(file, path);
   });
+}
+
+/// Fails if an output would replace an input, or another output.
+static Status checkOutputs(const CommandLine &line, ModuleOp module) {
+  std::set<std::filesystem::path> taken;
+  for (const std::string &path : {line.output, line.report, line.trace}) {
+    if (path.empty())
+      continue;
+    std::error_code ignored;
+    auto resolved = std::filesystem::weakly_canonical(
+        std::filesystem::absolute(path, ignored), ignored);
+    const char *use = isFileOfModel(path, line, module) ? "a file of the model"
+                      : llvm::sys::fs::equivalent(line.cluster, path)
+                          ? "the cluster file"
+                      : !taken.insert(resolved).second ? "named twice"
+                                                       : nullptr;
+    if (use)
+      return Error(Code::InvalidArgument, "the output ", path, " is ", use,
+                   "; choose another name");
+  }
+  return {};
 }
 
 static ExitStatus print(const std::string &text, const CommandLine &line) {
@@ -105,11 +133,31 @@ static ExitStatus printIr(ModuleOp module, const CommandLine &line) {
   return print(text, line);
 }
 
+static Status writeViews(const simulate::Choice &choice, ModuleOp module,
+                         const cluster::Cluster &cluster,
+                         const CommandLine &line) {
+  // If either path cannot be written, both stay as they are.
+  std::optional<format::OutputFile> traceFile;
+  if (!line.trace.empty()) {
+    RADDLE_ASSIGN(traceFile, format::OutputFile::create(line.trace));
+  }
+  if (!line.report.empty()) {
+    std::string page = reportAsHtml(choice, module, cluster,
+                                    llvm::sys::path::filename(line.model));
+    RADDLE_TRY(format::writeFile(line.report, std::as_bytes(std::span(page))));
+  }
+  return traceFile ? traceOf(choice.best).write(*std::move(traceFile))
+                   : Status();
+}
+
 static ExitStatus printChoice(ModuleOp module, const SearchRequest &request,
                               const CommandLine &line) {
   FailureOr<simulate::Choice> choice = searchLayout(module, request);
   if (failed(choice))
     return ExitStatus::Failure;
+  if (Status status = writeViews(*choice, module, request.cluster, line);
+      !status.ok())
+    return refuse(status.error().message());
   auto report = line.printsJson ? reportAsJson : reportAsText;
   return print(report(*choice, module, request.cluster), line);
 }
@@ -169,9 +217,8 @@ static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
   reading.stop();
   if (!module)
     return ExitStatus::Failure;
-  if (overwritesModel(line, module))
-    return refuse("the output " + line.output +
-                  " is a file of the model; choose another name");
+  if (Status status = checkOutputs(line, module); !status.ok())
+    return refuse(status.error().message());
 
   for (const Phase &phase : phases()) {
     showProgress(phase.name);

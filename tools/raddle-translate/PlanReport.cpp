@@ -15,21 +15,7 @@ using namespace simulate;
 using llvm::formatv;
 namespace json = llvm::json;
 
-constexpr std::pair<StringLiteral, double Breakdown::*> kTimeParts[] = {
-    {"compute", &Breakdown::compute},
-    {"recompute", &Breakdown::recompute},
-    {"communication", &Breakdown::communication},
-    {"optimizer", &Breakdown::optimizer},
-    {"bubble", &Breakdown::bubble}};
-
-constexpr std::pair<StringLiteral, double Memory::*> kMemoryParts[] = {
-    {"weights", &Memory::weights},
-    {"gradients", &Memory::gradients},
-    {"optimizer", &Memory::optimizer},
-    {"activations", &Memory::activations},
-    {"workspace", &Memory::workspace}};
-
-static double peakBytesOf(const Simulation &simulation) {
+double peakBytesOf(const Simulation &simulation) {
   double peak = 0;
   for (const Stage &stage : simulation.stages)
     peak = std::max(peak, stage.memory.total());
@@ -55,6 +41,13 @@ static std::string describeStages(ArrayRef<Stage> stages) {
   return llvm::join(runs, ", ");
 }
 
+std::string describeShares(ArrayRef<BatchShare> shares) {
+  SmallVector<std::string> runs;
+  for (BatchShare share : shares)
+    runs.push_back(formatv("{0} x {1} rows", share.ranks, share.rows));
+  return llvm::join(runs, ", ") + " of a microbatch";
+}
+
 static void printChoice(raw_ostream &out, const Simulation &best,
                         bool isTraining) {
   auto heading = [&](StringRef name) -> raw_ostream & {
@@ -63,13 +56,8 @@ static void printChoice(raw_ostream &out, const Simulation &best,
   heading("Layout") << describe(best.layout) << '\n';
   if (best.stages.size() > 1)
     heading("Stages") << describeStages(best.stages) << '\n';
-  if (!best.shares.empty()) {
-    heading("Shares");
-    llvm::interleaveComma(best.shares, out, [&](BatchShare share) {
-      out << formatv("{0} x {1} rows", share.ranks, share.rows);
-    });
-    out << " of a microbatch\n";
-  }
+  if (!best.shares.empty())
+    heading("Shares") << describeShares(best.shares) << '\n';
 
   heading(isTraining ? "Step" : "Run")
       << formatv("{0}, at {1:P1} of the devices' peak\n",

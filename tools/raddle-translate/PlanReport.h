@@ -9,6 +9,23 @@
 
 namespace raddle {
 
+constexpr std::pair<StringLiteral, double simulate::Breakdown::*> kTimeParts[] =
+    {{"compute", &simulate::Breakdown::compute},
+     {"recompute", &simulate::Breakdown::recompute},
+     {"communication", &simulate::Breakdown::communication},
+     {"optimizer", &simulate::Breakdown::optimizer},
+     {"bubble", &simulate::Breakdown::bubble}};
+
+constexpr std::pair<StringLiteral, double simulate::Memory::*> kMemoryParts[] =
+    {{"weights", &simulate::Memory::weights},
+     {"gradients", &simulate::Memory::gradients},
+     {"optimizer", &simulate::Memory::optimizer},
+     {"activations", &simulate::Memory::activations},
+     {"workspace", &simulate::Memory::workspace}};
+
+double peakBytesOf(const simulate::Simulation &simulation);
+std::string describeShares(ArrayRef<simulate::BatchShare> shares);
+
 /// `module` is the model, as the search leaves it.
 std::string reportAsText(const simulate::Choice &choice, ModuleOp module,
                          const cluster::Cluster &cluster);

@@ -45,8 +45,9 @@ llvm::Expected<PipelineOptions> readPipelineOptions(const CommandLine &line) {
   search.optimizer = line.optimizer;
   search.usesFp8 = usesFp8;
   search.ignoresMemory = line.ignoresMemory;
-  search.tracesScaling = line.tracesScaling;
-  Result<cluster::Software> software = cluster::parseSoftware(line.software);
+  search.tracesScaling = line.tracesScaling || !line.report.empty();
+  Result<cluster::Software> software =
+      cluster::parseSoftware(line.software, search.cluster.software);
   if (!software.ok())
     return llvm::make_error<ParallelOptionsError>(
         true, "--software: " + software.error().message());
