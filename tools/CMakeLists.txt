@@ -1,5 +1,6 @@
 add_subdirectory(raddle)
 if(RADDLE_BUILD_COMPILER)
+  add_subdirectory(raddle-calibrate)
   add_subdirectory(raddle-opt)
   add_subdirectory(raddle-translate)
 endif()

@@ -7,6 +7,7 @@
 #include <fstream>
 #include <sched.h>
 #include <thread>
+#include <unistd.h>
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -163,6 +164,22 @@ int usableCoreCount() {
   if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0)
     cores = std::min(cores, (quota + period - 1) / period);
   return static_cast<int>(std::max<int64_t>(cores, 1));
+}
+
+uint64_t usableMemoryBytes() {
+  uint64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  if (uint64_t limit = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> limit)
+    return std::min(bytes, limit);
+  return bytes;
+}
+
+std::string processorName() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);)
+    if (size_t colon = line.find(": ");
+        line.starts_with("model name") && colon != line.npos)
+      return line.substr(colon + 2);
+  return std::string(kArchitecture);
 }
 
 } // namespace raddle::runtime

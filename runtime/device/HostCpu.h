@@ -18,6 +18,12 @@ Status checkHostCanRun(std::string_view triple, std::string_view cpu,
 /// How many cores this thread's affinity mask and its container's quota allow.
 int usableCoreCount();
 
+/// The machine's memory, or its container's limit if that is less.
+uint64_t usableMemoryBytes();
+
+/// As the maker calls it, or else its architecture.
+std::string processorName();
+
 } // namespace raddle::runtime
 
 #endif // RADDLE_RUNTIME_DEVICE_HOSTCPU_H

@@ -1,6 +1,6 @@
 find_package(CLI11 CONFIG REQUIRED)
 
-add_executable(raddle Checkpoint.cpp Inspect.cpp Main.cpp ProgressBar.cpp Run.cpp Train.cpp)
+add_executable(raddle Checkpoint.cpp Doctor.cpp Inspect.cpp Main.cpp ProgressBar.cpp Run.cpp Train.cpp)
 # No time is spent in this code, and CLI11 and JSON are slow to optimise.
 target_compile_options(raddle PRIVATE -O0)
 target_link_libraries(raddle PRIVATE RaddleRuntime CLI11::CLI11 nlohmann_json::nlohmann_json)

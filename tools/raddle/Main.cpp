@@ -96,6 +96,34 @@ static CLI::App *addCheckpointCommands(CLI::App &app,
   return group;
 }
 
+static CLI::App *addDoctorCommand(CLI::App &app, cli::DoctorOptions &options) {
+  constexpr int kMaxDevices = 1024;
+  CLI::App *doctor =
+      app.add_subcommand("doctor", "Describe this machine, or measure it");
+  CLI::Option *calibrates =
+      doctor->add_flag("--calibrate", options.calibrates,
+                       "Measure the CPU's rates into a file for --cluster");
+  auto add = [&](const char *name, auto &value, const char *valueName,
+                 const char *help) {
+    return doctor->add_option(name, value, help)
+        ->type_name(valueName)
+        ->needs(calibrates);
+  };
+  add("-o,--output", options.output, "FILE.yaml",
+      "The cluster file (default: standard output)");
+  add("--devices", options.devices, "N",
+      "Devices at work at once (default: as many as fill the cores)")
+      ->check(CLI::Range(1, kMaxDevices).description(""));
+  add("--threads", options.threads, "N",
+      "Threads for each device (default: the devices share the cores)")
+      ->check(CLI::Range(1, SessionOptions::kMaxThreads).description(""));
+  add("--cpu", options.cpu, "NAME", "As for `raddle translate`");
+  add("--seconds", options.seconds, "X", "How long to measure")
+      ->check(CLI::Range(0.0, 3600.0).description(""))
+      ->capture_default_str();
+  return doctor;
+}
+
 static void addTrainOptions(CLI::App &command,
                             std::map<std::string, std::string> &given) {
   for (const runtime::TrainOption &option : runtime::listTrainOptions()) {
@@ -175,12 +203,16 @@ static int dispatch(int argc, char **argv) {
 
   cli::CheckpointOptions checkpointOptions;
   CLI::App *checkpoint = addCheckpointCommands(app, checkpointOptions);
+  cli::DoctorOptions doctorOptions;
+  CLI::App *doctor = addDoctorCommand(app, doctorOptions);
 
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError &error) {
     return app.exit(error) == 0 ? 0 : kWrongUsage;
   }
+  if (*doctor)
+    return finish(cli::doctor(doctorOptions));
   if (*checkpoint)
     return finish((checkpoint->got_subcommand("list") ? cli::checkpointList
                    : checkpoint->got_subcommand("verify")
