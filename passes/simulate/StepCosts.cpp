@@ -184,9 +184,11 @@ Memory Lane::memoryOf(const Load &stage, double activationBytes) const {
   };
   bool hasCopy =
       shards(3) == 1 && (job->workingBytes != kStateBytes || shards(1) > 1);
+  // At the first level, the whole sums are scattered into a shard of their own.
+  double scatteredBytes = shards(1) > shards(2) ? stateBytes(1) : 0;
   return {.weights = stateBytes(1) + stage.frozenBytes +
                      (hasCopy ? stage.trainedElements * job->workingBytes : 0),
-          .gradients = stateBytes(2),
+          .gradients = stateBytes(2) + scatteredBytes,
           .optimizer = stateBytes(1) * job->optimizerMoments,
           .activations = activationBytes,
           // The communicator sends a copy of a tied gradient.

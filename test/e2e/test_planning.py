@@ -3,9 +3,11 @@
 import json
 import re
 
+import numpy as np
+import onnx
 import pytest
 
-from harness import raddle, refusal
+from harness import assert_close, raddle, refusal, save, translate
 from harness.command import attempt
 from harness.transformer_graph import Transformer
 from harness.zoo import Model
@@ -83,6 +85,19 @@ def test_translate_compiles_the_layout_that_plan_prints(tmp_path):
     flags = [Model("llama").export(), "--cluster", "a100-80:1+h100:1", "--target", "cpu"]
     raddle("translate", *flags, "-o", tmp_path / "m.plan")
     assert json.loads(raddle("inspect", tmp_path / "m.plan", "--json"))["parallel"] == plan(*flags)["parallel"]
+
+
+def test_a_graph_without_data_runs_once_it_is_given_weights(tmp_path):
+    model, random = onnx.load(GPT.write(tmp_path / "bare.onnx"), load_external_data=False), np.random.default_rng(0)
+    weights = {
+        tensor.name: random.standard_normal(tuple(tensor.dims), "float32") / 8 for tensor in model.graph.initializer
+    }
+    for tensor in model.graph.initializer:
+        tensor.CopyFrom(onnx.numpy_helper.from_array(weights[tensor.name], tensor.name))
+    onnx.save(model, tmp_path / "whole.onnx")
+    bare, whole = (translate(tmp_path / f"{name}.onnx", tmp_path / f"{name}.plan") for name in ("bare", "whole"))
+    tokens = [random.integers(GPT.vocab, size=(2, 5))]
+    assert_close(bare.run(tokens, "--weights", save(weights, tmp_path / "w.safetensors"))[0], whole.run(tokens)[0])
 
 
 @pytest.mark.parametrize(

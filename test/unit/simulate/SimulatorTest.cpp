@@ -105,7 +105,7 @@ TEST(Simulator, EachLevelOfZeroShardsOneMoreThing) {
            (model.layers * model.parametersPerLayer());
   };
   EXPECT_DOUBLE_EQ(bytesPerParameter(0), 2 + 4 + 12);
-  EXPECT_DOUBLE_EQ(bytesPerParameter(1), 2 + 4 + 12.0 / 8);
+  EXPECT_DOUBLE_EQ(bytesPerParameter(1), 2 + 4 + 16.0 / 8);
   EXPECT_DOUBLE_EQ(bytesPerParameter(2), 2 + 16.0 / 8);
   EXPECT_DOUBLE_EQ(bytesPerParameter(3), 16.0 / 8);
 }
