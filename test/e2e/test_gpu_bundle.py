@@ -54,8 +54,8 @@ def test_every_small_plan_passes_and_no_time_is_reported(bundle, tmp_path):
 def test_the_script_goes_on_past_failures(bundle, tmp_path):
     broken = shutil.copytree(bundle, tmp_path / "broken")
     (broken / "plans/bert.plan").write_text("not a plan")
-    script = (broken / "check.py").read_text()
-    (broken / "check.py").write_text(script.replace("functional.silu(gate)", "functional.gelu(gate)"))
+    script = (broken / "cases.py").read_text()
+    (broken / "cases.py").write_text(script.replace("functional.silu(gate)", "functional.gelu(gate)"))
 
     done, report = run_script(broken, tmp_path, "bert", "swiglu-small", "embedding-small")
     failures = {name: result["failures"] for name, result in report["plans"].items()}

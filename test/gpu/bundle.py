@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-import check
+import cases
 from harness import export
 from harness.cache import cached
 
@@ -62,7 +62,7 @@ def check_relocated(files: list[str], folder: Path) -> None:
             run(moved / "bin/raddle", "inspect", plan, "--verify", env={}, cwd=scratch)
 
 
-def export_on_meta(case: check.Case) -> Path:
+def export_on_meta(case: cases.Case) -> Path:
     with torch.device("meta"):
         module, examples = case.model(dtype=case.dtype).eval(), case.examples()
     shapes = [{name: (tensor.dtype, tensor.shape) for name, tensor in example.items()} for example in examples]
@@ -78,29 +78,30 @@ def export_on_meta(case: check.Case) -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev gpu-bundle", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default all of: {', '.join(check.CASES)}")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default all of: {', '.join(cases.CASES)}")
     parser.add_argument("--target", default="cuda:sm_90", help="cuda:sm_XX or cuda-emulated (default: %(default)s)")
     parser.add_argument("--small", action="store_true", help="leave out the large plans")
     parser.add_argument("--output", type=Path, default=ROOT / "gpu-bundle", help="the folder to write or replace")
     options = parser.parse_args()
-    if unknown := set(options.names) - set(check.CASES):
-        parser.error(f"no plan is called {', '.join(sorted(unknown))}; there are {', '.join(check.CASES)}")
+    if unknown := set(options.names) - set(cases.CASES):
+        parser.error(f"no plan is called {', '.join(sorted(unknown))}; there are {', '.join(cases.CASES)}")
     if not options.target.startswith("cuda"):
         parser.error(f"'{options.target}' is not a CUDA target")
     output = options.output.absolute()
     if output.exists() and not ((output / "check.py").exists() and (output / "plans").is_dir()):
         parser.error(f"{output} exists and is not a bundle; choose another folder")
 
-    names = [name for name in options.names or check.CASES if not (options.small and check.CASES[name].large)]
+    names = [name for name in options.names or cases.CASES if not (options.small and cases.CASES[name].large)]
     files = PROGRAMS + ([EMULATOR] if options.target == "cuda-emulated" else [])
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "bundle")
         (folder / "plans").mkdir(parents=True)
         copy_runtime(files, folder)
-        shutil.copy(check.__file__, folder)
+        for script in ("cases.py", "check.py"):
+            shutil.copy(Path(__file__).with_name(script), folder)
         for number, name in enumerate(names, 1):
             print(f"[{number}/{len(names)}] {name}", file=sys.stderr)
-            case, plan = check.CASES[name], folder / "plans" / f"{name}.plan"
+            case, plan = cases.CASES[name], folder / "plans" / f"{name}.plan"
             run("raddle", "translate", export_on_meta(case), "-o", plan, "--target", options.target, *case.flags)
         check_relocated(files, folder)
         size_bytes = sum(file.stat().st_size for file in folder.rglob("*"))
