@@ -11,7 +11,7 @@ template <typename T> static Result<T> toResult(llvm::Expected<T> expected) {
 }
 
 Result<CompiledCode> compileCode(ModuleOp code, const Target &target) {
-  CompiledCode compiled;
+  CompiledCode compiled{target};
   if (!target.isCuda) {
     compiled.host = target;
     RADDLE_ASSIGN(compiled.library, toResult(buildSharedLibrary(code, target)));
@@ -25,8 +25,9 @@ Result<CompiledCode> compileCode(ModuleOp code, const Target &target) {
   return compiled;
 }
 
-Status appendCode(const CompiledCode &code, const Target &target,
-                  format::PlanWriter &writer, format::Manifest &manifest) {
+Status appendCode(const CompiledCode &code, format::PlanWriter &writer,
+                  format::Manifest &manifest) {
+  const Target &target = code.target;
   auto append = [&](const std::string &bytes) {
     return writer.appendBlob(std::as_bytes(std::span(bytes)));
   };
@@ -45,7 +46,9 @@ Status appendCode(const CompiledCode &code, const Target &target,
   if (!target.isCuda)
     return appendLibrary(*manifest.mutable_cpu_code());
 
-  format::CudaCode &stored = *manifest.mutable_cuda_code();
+  format::CudaCode &stored = manifest.has_cuda_code()
+                                 ? *manifest.mutable_cuda_code()->add_others()
+                                 : *manifest.mutable_cuda_code();
   stored.set_chip(target.cpu);
   if (target.isEmulated)
     return appendLibrary(*stored.mutable_emulated());

@@ -10,15 +10,16 @@ namespace raddle::emit {
 
 /// A shared library for the processor `host`, or else code for a GPU.
 struct CompiledCode {
-  Target host;
+  Target target, host;
   std::string library;
   GpuCode gpu;
 };
 
 Result<CompiledCode> compileCode(ModuleOp code, const Target &target);
 
-Status appendCode(const CompiledCode &code, const Target &target,
-                  format::PlanWriter &writer, format::Manifest &manifest);
+/// Code for a further kind of GPU is stored beside the first.
+Status appendCode(const CompiledCode &code, format::PlanWriter &writer,
+                  format::Manifest &manifest);
 
 } // namespace raddle::emit
 

@@ -11,7 +11,7 @@
 
 namespace raddle::emit {
 
-static Status write(ModuleOp program, const Target &target,
+static Status write(ModuleOp program, ArrayRef<Target> targets,
                     const std::string &weightsPath, const std::string &path,
                     Progress progress) {
   auto main = program.lookupSymbol<func::FuncOp>("main");
@@ -40,18 +40,22 @@ static Status write(ModuleOp program, const Target &target,
     }
     return {};
   });
-  Result<CompiledCode> compiled = compileCode(code, target);
+  std::vector<Result<CompiledCode>> builds;
+  for (const Target &target : targets)
+    builds.push_back(compileCode(code, target));
   RADDLE_TRY(weightsWritten.get());
-  if (!compiled.ok())
-    return compiled.error();
-  RADDLE_TRY(appendCode(*compiled, target, writer, manifest));
+  for (const Result<CompiledCode> &compiled : builds) {
+    if (!compiled.ok())
+      return compiled.error();
+    RADDLE_TRY(appendCode(*compiled, writer, manifest));
+  }
   return writer.finish(std::move(manifest));
 }
 
-LogicalResult writePlan(ModuleOp program, const Target &target,
+LogicalResult writePlan(ModuleOp program, ArrayRef<Target> targets,
                         const std::string &weightsPath, const std::string &path,
                         Progress progress) {
-  if (Status status = write(program, target, weightsPath, path, progress);
+  if (Status status = write(program, targets, weightsPath, path, progress);
       !status.ok())
     return emitError(UnknownLoc::get(program.getContext()),
                      status.error().message());

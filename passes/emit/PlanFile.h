@@ -16,8 +16,8 @@ using Progress = function_ref<void(size_t stored, size_t weights)>;
 /// Writes `program`, which has been through every phase, whole or not at all.
 /// Weights pass through memory a piece at a time. Those that the model lacks
 /// come from `weightsPath`, or else make the plan weightless. Reports failures
-/// as diagnostics.
-LogicalResult writePlan(ModuleOp program, const Target &target,
+/// as diagnostics. There are several `targets` only for several kinds of GPU.
+LogicalResult writePlan(ModuleOp program, ArrayRef<Target> targets,
                         const std::string &weightsPath, const std::string &path,
                         Progress progress);
 

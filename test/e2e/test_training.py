@@ -1,9 +1,11 @@
 """Trains real architectures, on every target and in every kind of layout, and follows PyTorch."""
 
+import re
+
 import pytest
 import torch
 
-from harness import assert_close, assert_identical, export, refusal, translate
+from harness import assert_close, assert_identical, export, raddle, refusal, translate
 from harness.training import Training
 from harness.training_zoo import zoo_training
 from test_cuda import needs_device, needs_toolkit
@@ -190,7 +192,9 @@ def test_bf16_gradients_are_as_good_as_autocasts(target, tmp_path):
 
 
 @needs_toolkit
-def test_a_training_plan_assembles_for_a_gpu(tmp_path):
+def test_a_mixed_cluster_gets_code_for_each_chip(tmp_path):
     training = zoo_training("gpt2", tmp_path, "adamw", attn_pdrop=0.1)
-    plan = training.translate("--target", "cuda:sm_90", "--precision", "bf16", "--parallel", "dp=2,zero=1")
-    assert plan.info["optimizer_bytes_per_device"] > 0
+    plan = training.translate("--cluster", "a100-80:1+h100:1", "--precision", "bf16", "--parallel", "dp=2,zero=1")
+    raddle("inspect", plan.path, "--extract", tmp_path / "code")
+    chips = [re.search(r"^\.target (\w+)", ptx.read_text(), re.M)[1] for ptx in (tmp_path / "code").glob("*.ptx")]
+    assert sorted(chips) == ["sm_80", "sm_90"]

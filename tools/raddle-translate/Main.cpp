@@ -78,10 +78,19 @@ static OwningOpRef<ModuleOp> readModel(const CommandLine &line,
                                 .frozen = line.frozen});
 }
 
+/// A weight that the model lacks has the file "".
+static llvm::SmallDenseSet<StringRef> weightFilesOf(ModuleOp module) {
+  llvm::SmallDenseSet<StringRef> files;
+  module.walk([&](graph::WeightOp weight) { files.insert(weight.getFile()); });
+  for (const graph::StateTensor &tensor : graph::getStateTensors(module))
+    files.insert(tensor.file);
+  return files;
+}
+
 static bool isFileOfModel(StringRef path, const CommandLine &line,
                           ModuleOp module) {
-  llvm::SmallDenseSet<StringRef> files = {line.model};
-  module.walk([&](graph::WeightOp weight) { files.insert(weight.getFile()); });
+  llvm::SmallDenseSet<StringRef> files = weightFilesOf(module);
+  files.insert(line.model);
   auto shards = format::listWeightFiles(line.weights);
   if (shards.ok())
     files.insert(shards->begin(), shards->end());
@@ -162,14 +171,6 @@ static ExitStatus printChoice(ModuleOp module, const SearchRequest &request,
   return print(report(*choice, module, request.cluster), line);
 }
 
-static bool lacksWeights(ModuleOp program) {
-  auto visit = [](graph::WeightOp weight) {
-    return weight.getFile().empty() ? WalkResult::interrupt()
-                                    : WalkResult::advance();
-  };
-  return program.walk(visit).wasInterrupted();
-}
-
 static void printSummary(ModuleOp program, const CommandLine &line) {
   const std::string &path = line.output;
   hideProgress();
@@ -180,7 +181,7 @@ static void printSummary(ModuleOp program, const CommandLine &line) {
       mesh ? std::to_string(mesh.getNumDevices()) + " devices" : "1 device";
   if (auto chosen = program->getAttrOfType<StringAttr>(dist::kSummaryAttr))
     layout += ", " + chosen.str();
-  if (line.weights.empty() && lacksWeights(program))
+  if (line.weights.empty() && weightFilesOf(program).contains(""))
     layout += "; weightless, so run it with --weights";
   size_t kernels = llvm::range_size(program.getOps<plan::KernelOp>());
   llvm::errs() << llvm::formatv(
@@ -200,6 +201,11 @@ static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
                                       : Target::named(options.target);
   if (!target)
     return refuseOptions(target.takeError());
+  std::vector<Target> targets = {*target};
+  for (const std::string &name : options.otherTargets)
+    if (llvm::Error error =
+            Target::named(name).moveInto(targets.emplace_back()))
+      return refuseOptions(std::move(error));
   // Better now than after every weight has been stored.
   if (target->isCuda && !target->isEmulated && line.emit.empty() &&
       !line.onlyPlans)
@@ -239,7 +245,7 @@ static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
                                                    stored, weights)
                                          .str());
   };
-  if (failed(emit::writePlan(module, *target, line.weights, line.output,
+  if (failed(emit::writePlan(module, targets, line.weights, line.output,
                              progress)))
     return ExitStatus::Failure;
   printSummary(module, line);
