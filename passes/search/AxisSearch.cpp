@@ -146,7 +146,7 @@ private:
   void addNode(unsigned index) {
     const LayoutGraph::Node &node = model.getNodes()[index];
     Choices &own = choices.emplace_back();
-    own.ways = listWays(axis, model, index, roles);
+    own.ways = listWays(axis, model, index, roles, isTraining);
     own.handovers = listHandovers(own.ways);
 
     std::vector<Cost> wayCosts, returnCosts;

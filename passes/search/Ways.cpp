@@ -2,6 +2,8 @@
 
 #include "passes/search/Ways.h"
 
+#include "dialects/graph/TrainingOps.h"
+
 namespace raddle {
 
 /// It outweighs moving a weight, and an exchange between microbatches.
@@ -73,8 +75,14 @@ static bool joinsMicrobatches(Operation *op) {
              .isSplit();
 }
 
+static bool stopsGradient(Operation *user) {
+  if (user->hasTrait<graph::View>() || isa<dist::ReshardOp>(user))
+    return llvm::all_of(user->getUsers(), stopsGradient);
+  return isa<graph::DetachOp, graph::CompareOp>(user);
+}
+
 SmallVector<Way> listWays(const Axis &axis, const LayoutGraph &model,
-                          unsigned node, const Roles &roles) {
+                          unsigned node, const Roles &roles, bool isTraining) {
   Operation *op = model.getNodes()[node].op;
   const dist::LayoutRules &rules = model.getNodes()[node].rules;
   SmallVector<Way> ways = {{rules.replicate()}};
@@ -91,7 +99,12 @@ SmallVector<Way> listWays(const Axis &axis, const LayoutGraph &model,
     // A look-up needs every rank to hold something.
     bool mayBeEmpty =
         !axis.hasEqualShares && info.kind == graph::FactorKind::Indexed;
-    if (divides == Divides::Nothing || (isStored && dividesRows) || mayBeEmpty)
+    // Ranks cannot tell how many elements of the others tie for a maximum, and
+    // so what share of its gradient is theirs.
+    bool sharesTies = isTraining && info.kind == graph::FactorKind::Maxed &&
+                      !llvm::all_of(op->getUsers(), stopsGradient);
+    if (divides == Divides::Nothing || (isStored && dividesRows) ||
+        mayBeEmpty || sharesTies)
       continue;
     std::optional<dist::OpLayout> layout =
         rules.split(factor, strand.units, axis.ranks);

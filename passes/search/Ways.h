@@ -41,7 +41,7 @@ constexpr StringLiteral kMayReplicateAttr = "dist.may_replicate";
 
 /// The first way is to replicate.
 SmallVector<Way> listWays(const Axis &axis, const LayoutGraph &model,
-                          unsigned node, const Roles &roles);
+                          unsigned node, const Roles &roles, bool isTraining);
 
 /// Whether `way` splits a matrix of weights that `op` multiplies by.
 bool splitsWeights(Operation *op, const Way &way, const Roles &roles);

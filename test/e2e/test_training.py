@@ -98,6 +98,18 @@ def test_bf16_keeps_steps_too_small_for_it(layout, tmp_path):
         assert_close(job.weights[name] - start, expected[name] - start, tolerance=3e-2)
 
 
+class Peak(torch.nn.Linear):
+    def forward(self, x):
+        return super().forward(x).amax(0).square().sum()
+
+
+def test_ties_across_devices_share_a_gradient_evenly(tmp_path):
+    """The rows tie, as the weight is zero where they differ. One device has two of them."""
+    module, x = Peak(2, 3), torch.tensor([[1.0, 1], [1, 2], [1, 7]])
+    module.weight.data[:, 1] = 0
+    Training(module, [{"x": x}], tmp_path).check("--parallel", "dp=2", steps=1)
+
+
 def test_f64_trains_in_f64(tmp_path):
     training = regression(tmp_path, "adamw", dtype=torch.float64)
     weights, expected = training.train(training.translate(), 3).weights, training.train_in_pytorch(3)[1]
