@@ -47,7 +47,8 @@ def PlanBuffersPass : Pass<"raddle-plan-buffers", "mlir::func::FuncOp"> {
     Requires: launches and collectives, whose distinct results are returned.
     Ensures: they are `plan.run`, `plan.start` and `plan.wait` steps, and buffers
     that are in use together never overlap, whatever the sizes. A collective is
-    waited for when its result is needed. The packing is tight at
+    waited for when its result is needed; or, if it goes from the arena into a
+    variable, when the next bucket starts. The packing is tight at
     `graph.example_sizes`. A tensor that is written to a variable is computed
     there, and one that outlasts the pause is `kept`. Like collectives that start
     side by side are joined.

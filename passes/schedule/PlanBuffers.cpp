@@ -50,6 +50,15 @@ static bool travelTogether(plan::StartOp first, plan::StartOp second) {
          first.getAxis() != dist::kMicrobatchAxis;
 }
 
+/// Whether the collective goes from the arena into a variable. No step needs
+/// its result, so only a wait of its own frees its input.
+static bool drainsArena(Operation *collective) {
+  Value input = collective->getOperand(0);
+  return makesTensors(input.getDefiningOp()) &&
+         llvm::none_of(input.getUsers(), llvm::IsaPred<plan::WriteOp>) &&
+         llvm::all_of(collective->getUsers(), llvm::IsaPred<plan::WriteOp>);
+}
+
 namespace {
 class BufferPlanner {
 public:
@@ -134,6 +143,10 @@ private:
     for (Value operand : op->getOperands())
       while (llvm::is_contained(underWay, operand.getDefiningOp()))
         waitForOldest();
+    bool startsBucket = isa<plan::CollectiveOp>(op) &&
+                        !isa_and_present<plan::CollectiveOp>(op->getPrevNode());
+    while (startsBucket && llvm::any_of(underWay, drainsArena))
+      waitForOldest();
     for (Value operand : op->getOperands())
       lastReads[operand] = timeline.size();
     for (Value result : op->getResults())

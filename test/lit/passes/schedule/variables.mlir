@@ -38,6 +38,24 @@ func.func @neighbours_join(%x: !t) {
   return
 }
 
+// CHECK-LABEL: @next_bucket_frees_the_inputs_of_the_last
+// CHECK:         plan.start all_reduce %[[FIRST:[0-9]+]]
+// CHECK-NEXT:    plan.run
+// CHECK-NEXT:    plan.wait
+// CHECK-NEXT:    plan.start
+// CHECK-NEXT:    plan.run @add(%arg0, %arg0) -> (%[[FIRST]])
+func.func @next_bucket_frees_the_inputs_of_the_last(%x: !t) -> !t {
+  %0 = plan.launch @add(%x, %x) : (!t, !t) -> !t
+  %1 = plan.collective all_reduce %0 over "dp" : (!t) -> !t
+  %2 = plan.launch @add(%x, %x) : (!t, !t) -> !t
+  %3 = plan.collective all_reduce %2 over "dp" : (!t) -> !t
+  %4 = plan.launch @add(%x, %x) : (!t, !t) -> !t
+  %5 = plan.launch @add(%4, %x) : (!t, !t) -> !t
+  plan.write @a, %1 : !t
+  plan.write @b, %3 : !t
+  return %5 : !t
+}
+
 // ORDER-LABEL: @gradient_is_awaited_a_bucket_later
 // ORDER:         %[[FIRST:.+]] = plan.collective
 // ORDER-NEXT:    %[[NEXT:.+]] = plan.launch
