@@ -218,10 +218,6 @@ private:
     }
   }
 
-  double elementsOf(Value tensor) {
-    return amounts.evaluate(graph::typeOf(tensor).getNumElements());
-  }
-
   SmallVector<Value, 3> computedOperands(Operation *op) const {
     return llvm::filter_to_vector<3>(op->getOperands(), [&](Value operand) {
       return model.roles.of(operand) == Role::Computed;
@@ -231,6 +227,9 @@ private:
   /// A broadcast is read once, and a slice only in part.
   Amount bytesRead(Value operand) {
     Value source = behindViews(operand);
+    auto elementsOf = [&](Value tensor) {
+      return amounts.evaluate(graph::typeOf(tensor).getNumElements());
+    };
     return bytesOf(elementsOf(source) < elementsOf(operand) ? source : operand);
   }
 
@@ -403,10 +402,6 @@ private:
       // Statistics of rows, which are broadcast, are too small to count.
       llvm::erase_if(sources, [](Value source) {
         return source.getDefiningOp<graph::BroadcastOp>();
-      });
-      // Beside it, the statistics of its rows are too small to count.
-      llvm::erase_if(sources, [&](Value source) {
-        return elementsOf(behindViews(source)) < elementsOf(tensor);
       });
       if (!mustBeStored && sources.size() == 1 &&
           (op->hasTrait<graph::Pointwise>() || isa<graph::NormOp>(op)))

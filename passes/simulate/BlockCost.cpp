@@ -77,7 +77,11 @@ public:
     cost.frozenBytes = block.frozenBytes.on(ranks);
     for (const Amount &footprint : block.footprints)
       footprintBytes = std::max(footprintBytes, footprint.on(ranks));
-    cost.transientBytes.fill(footprintBytes);
+    // A weight's gradient is put off while its operand is gathered again, and
+    // keeps the other operand waiting.
+    cost.transientBytes.fill(regatheredBytes > 0 && block.hasBackward
+                                 ? 2 * (footprintBytes + regatheredBytes)
+                                 : footprintBytes);
     if (block.hasBackward)
       priceBackward();
     return cost;
@@ -198,6 +202,8 @@ private:
     forward.add(work);
     if (exchange.kind == Collective::AllGather)
       selective.add(work);
+    if (exchange.kind == Collective::AllGather && exchange.axis == kTensor)
+      regatheredBytes = std::max(regatheredBytes, bytes);
     backward.add(communicate(adjointOf(exchange.kind), exchange.axis, bytes));
   }
 
@@ -248,7 +254,7 @@ private:
 
   /// The last two are done again: by selective recomputation, and without any.
   Work forward, backward, selective, always;
-  double keptScoreBytes = 0, footprintBytes = 0;
+  double keptScoreBytes = 0, footprintBytes = 0, regatheredBytes = 0;
   BlockCost cost;
 };
 

@@ -68,15 +68,15 @@ private:
 
   void measureMemory(int64_t index) {
     Stage &stage = result.stages[index];
+    // A chunk has frames of its own, for the most calls that it has in flight.
+    std::vector<int64_t> inFlight(layout.chunks()), frames(layout.chunks());
+    for (const Call &call : runners[index].calls)
+      frames[call.chunk] = std::max(
+          frames[call.chunk], inFlight[call.chunk] += call.isBackward ? -1 : 1);
     for (const Lane &lane : costs.lanesOf(index)) {
-      std::vector<double> keptBytes(layout.chunks());
+      double peak = 0;
       for (int64_t chunk = index; chunk < layout.chunks(); chunk += layout.pp)
-        keptBytes[chunk] = loadOfChunk(lane, chunk).keptBytes;
-      double held = 0, peak = 0;
-      for (const Call &call : runners[index].calls) {
-        held += keptBytes[call.chunk] * (call.isBackward ? -1 : 1);
-        peak = std::max(peak, held);
-      }
+        peak += loadOfChunk(lane, chunk).keptBytes * double(frames[chunk]);
       Memory memory =
           lane.memoryOf(costs.loadOfStage(lane, result.cuts, index), peak);
       const cluster::Device &device = lane.getDevice();

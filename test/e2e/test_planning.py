@@ -117,3 +117,12 @@ def test_bad_requests_are_refused_by_name(command, flags, status, named, tmp_pat
     result = attempt(command, GPT.write(tmp_path / "gpt.onnx"), "-o", tmp_path / "out", *flags)
     assert result.returncode == status and named in result.stderr
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("pins", ["dp=2,zero=2,microbatches=1", "pp=2,microbatches=4,interleave=2"])
+def test_predicted_memory_is_the_plans(pins, tmp_path):
+    shape = Transformer(layers=6, hidden=256, heads=4, kv_heads=4, ffn=1024, gated_mlp=False, vocab=4096)
+    model = [shape.write(tmp_path / "m.onnx"), *shape.training_flags(4, 128), f"--parallel={pins},recompute=none"]
+    info = translate(model[0], tmp_path / "m.plan", *model[1:]).info
+    held = sum(info[f"{kind}_bytes_per_device"] for kind in ("weight", "gradient", "optimizer", "arena"))
+    assert plan(*model)["peak_bytes_per_device"] == pytest.approx(held, rel=0.1)
