@@ -96,7 +96,11 @@ Result<YamlEntry> YamlEntry::parse(const std::string &text,
     return YamlEntry(fileName, 1, "", YAML::Load(text));
   } catch (const YAML::Exception &error) {
     return YamlEntry(fileName, error.mark.line + 1, "", {})
-        .refuse("cannot read the YAML: ", error.msg);
+        .refuse("cannot read the YAML: ", error.msg,
+                dynamic_cast<const YAML::ParserException *>(&error)
+                    ? "; check the brackets, and that plain spaces indent each "
+                      "line and follow each colon"
+                    : "");
   }
 }
 
