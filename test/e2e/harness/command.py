@@ -49,7 +49,9 @@ def refusal(*args: object, **options) -> str:
 def peak_memory_bytes(*args: object) -> int:
     """The peak resident size, mapped files included, of the largest process that `raddle ARGS` uses."""
     command = [sys.executable, "-S", "-c", MEMORY_PROBE, "raddle", *map(str, args)]
-    return int(subprocess.run(command, stdout=subprocess.PIPE, timeout=TIMEOUT_SECONDS, check=True).stdout)
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=TIMEOUT_SECONDS)
+    assert result.returncode == 0, f"raddle {args[0]} failed:\n{result.stderr[:3000]}"
+    return int(result.stdout)
 
 
 def as_tensor(array: Array) -> torch.Tensor:
