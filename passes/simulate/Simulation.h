@@ -60,6 +60,8 @@ struct Memory {
   double activations = 0;
   /// Short-lived tensors, gathered weights, and the driver's own.
   double workspace = 0;
+  /// Of the weights and the optimizer's bytes, what a save holds.
+  double state = 0;
 
   double total() const {
     return weights + gradients + optimizer + activations + workspace;

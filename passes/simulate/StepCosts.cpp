@@ -194,7 +194,9 @@ Memory Lane::memoryOf(const Load &stage, double activationBytes) const {
           // The communicator sends a copy of a tied gradient.
           .workspace = stage.transientBytes +
                        stage.tiedElements * kStateBytes / shards(1) +
-                       getDevice().reservedBytes};
+                       getDevice().reservedBytes,
+          .state =
+              stateBytes(1) * (1 + job->optimizerMoments) + stage.frozenBytes};
 }
 
 StepCosts::StepCosts(const Job &job, const Profile &profile,

@@ -1,4 +1,5 @@
 add_library(RaddleCluster STATIC
+  Availability.cpp
   Cluster.cpp
   Presets.cpp
   Software.cpp

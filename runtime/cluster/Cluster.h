@@ -74,10 +74,25 @@ struct NodeType {
   Link inNode, inSupernode, betweenNodes;
 };
 
+/// What faults are like, and what mending one takes. The defaults are
+/// assumptions.
+struct Faults {
+  /// The share of them that harm no device and no state.
+  double transientShare = 0.2;
+  /// The share of the others that take the state's copy in memory too.
+  double correlatedShare = 0.05;
+  /// To notice one, and to connect the ranks again.
+  double reconnectSeconds = 30;
+  double repairSeconds = 24 * 3600;
+  /// Of the checkpoints' storage, for the whole job.
+  double storageBytesPerSecond = 10e9;
+};
+
 struct Cluster {
   /// Ranks are given to devices in this order.
   std::vector<NodeType> nodeTypes;
   Software software;
+  Faults faults;
   /// Nobody described these machines, so their memory is a guess.
   bool isNominal = false;
 

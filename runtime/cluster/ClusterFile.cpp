@@ -83,6 +83,16 @@ Fields fieldsOf(NodeType &nodes) {
                            {"between_nodes", fieldsOf(nodes.betweenNodes)}}}};
 }
 
+Fields fieldsOf(Faults &faults) {
+  using enum Measure;
+  return {{"transient", Quantity{&faults.transientShare, Share, true}},
+          {"correlated", Quantity{&faults.correlatedShare, Share, true}},
+          {"reconnect_time", Quantity{&faults.reconnectSeconds, Seconds, true}},
+          {"repair_time", Quantity{&faults.repairSeconds, Seconds, true}},
+          {"storage_bandwidth",
+           Quantity{&faults.storageBytesPerSecond, BytesPerSecond}}};
+}
+
 Status read(const YamlEntry &entry, std::string *text) {
   RADDLE_ASSIGN(*text, entry.asText());
   return {};
@@ -295,8 +305,9 @@ Result<Cluster> parseClusterFile(const std::string &text,
   RADDLE_ASSIGN(YamlEntry root, YamlEntry::parse(text, fileName));
   // A later version may have other keys.
   RADDLE_TRY(checkVersion(root));
-  RADDLE_ASSIGN(YamlEntry::Map map, root.asMap(YamlEntry::Names{
-                                        "version", "node_types", "software"}));
+  RADDLE_ASSIGN(YamlEntry::Map map,
+                root.asMap(YamlEntry::Names{"version", "node_types", "software",
+                                            "faults"}));
   if (!map.contains("version"))
     return root.refuse("add the line 'version: ", kVersion, "'");
   if (!map.contains("node_types"))
@@ -317,6 +328,7 @@ Result<Cluster> parseClusterFile(const std::string &text,
   if (map.contains("software")) {
     RADDLE_ASSIGN(cluster.software, readSoftware(map.at("software")));
   }
+  RADDLE_TRY(readFields(map, {{"faults", fieldsOf(cluster.faults)}}));
   return cluster;
 }
 

@@ -61,7 +61,12 @@ Units unitsOf(Measure measure) {
   case Measure::Seconds:
     return {"20 us",
             {{"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}},
-            {{"\u00b5s", 1e-6}, {"\u03bcs", 1e-6}}};
+            {{"\u00b5s", 1e-6},
+             {"\u03bcs", 1e-6},
+             {"min", 60},
+             {"h", 3600},
+             {"day", 86400},
+             {"days", 86400}}};
   case Measure::Watts:
     return {"700 W", {{"W", 1}, {"kW", 1000}}};
   case Measure::PricePerHour:

@@ -75,6 +75,33 @@ def test_the_page_stands_alone_and_names_stay_text(model, tmp_path, parallel):
     assert report.stat().st_size < 1_000_000
 
 
+def test_goodput_follows_the_layouts_state_and_the_clusters_faults(model, tmp_path):
+    def plan(rate: str, zero: int, *flags: object) -> str:
+        cluster = cluster_file(
+            tmp_path,
+            f"preset: h100, nodes: 2, device: {{failure_rate: {rate}}}",
+            "faults: {repair_time: 2 h, storage_bandwidth: 100 MB/s}",
+        )
+        return raddle("plan", *model, "--cluster", cluster, f"--parallel=dp=16,zero={zero}", *flags)
+
+    report = tmp_path / "report.html"
+    rare, sharded = (json.loads(plan(rate, 3, "--json")) for rate in ("1/year", "1/day"))
+    replicated = json.loads(plan("1/day", 0, "--json", "--report", report))
+    assert 0.5 < sharded["goodput"] < rare["goodput"] < 1
+    assert f"{replicated['goodput']:.2%}" in Page(report).texts
+    seldom, often, copied = (found["availability"] for found in (rare, sharded, replicated))
+    assert seldom["spares"] == 0 < often["spares"]
+    assert seldom["checkpoint_every"] > often["checkpoint_every"] > often["snapshot_every"] > 0
+    assert copied["snapshot_every"] == 0 and "replica" in copied["levels"]
+    assert (often["seconds_between_faults"], often["repair_seconds"]) == pytest.approx((86400 / 16, 7200))
+    # A checkpoint holds each weight and its two moments once, however they are laid out.
+    state_bytes = 1.5 * replicated["stages"][0]["bytes"]["optimizer"]
+    assert [often["write_seconds"], copied["write_seconds"]] == pytest.approx([state_bytes / 100e6] * 2)
+
+    assert json.loads(plan("0/year", 3, "--json"))["goodput"] == 1
+    assert "failure_rate is not known" in plan("0/year", 3)
+
+
 def test_the_trace_is_the_simulated_pipeline(model, tmp_path):
     trace = tmp_path / "trace.json"
     layout = ["--cluster=h100:8", "--parallel=pp=4,dp=2,microbatches=8,interleave=1"]

@@ -7,6 +7,7 @@
 #include "passes/simulate/WhatIf.h"
 #include "runtime/cluster/Quantity.h"
 #include "tools/raddle-translate/PlanCharts.h"
+#include "tools/raddle-translate/PlanGoodput.h"
 #include "tools/raddle-translate/PlanReport.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -197,6 +198,8 @@ std::string reportAsHtml(const Choice &choice, ModuleOp module,
   drawMemory(out, best);
   out << "<h2>Time breakdown</h2>\n";
   drawBreakdown(out, best);
+  if (trains)
+    GoodputReport(best, cluster).writeHtml(out);
   if (!choice.runnersUp.empty())
     writeRanking(out, choice);
   writeScaling(out, choice.scaling, cluster.countDevices());

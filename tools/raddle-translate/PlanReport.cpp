@@ -5,6 +5,7 @@
 #include "dialects/graph/Training.h"
 #include "passes/search/SearchLayout.h"
 #include "passes/simulate/WhatIf.h"
+#include "tools/raddle-translate/PlanGoodput.h"
 
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
@@ -85,6 +86,8 @@ std::string reportAsText(const Choice &choice, ModuleOp module,
   if (std::string sizes = describeExampleSizes(module); !sizes.empty())
     out << "Sizes     " << sizes << " (examples; fix them with --shape)\n";
   printChoice(out, choice.best, graph::isTraining(module));
+  if (graph::isTraining(module))
+    GoodputReport(choice.best, cluster).print(out);
 
   if (!choice.runnersUp.empty())
     out << formatv("\nRunners-up, of {0} layouts priced and {1} simulated\n",
@@ -110,11 +113,14 @@ public:
   JsonReport(raw_ostream &stream, MLIRContext *context)
       : out(stream, /*IndentSize=*/2), context(context) {}
 
-  void write(const Choice &choice, const cluster::Cluster &cluster) {
+  void write(const Choice &choice, const cluster::Cluster &cluster,
+             bool trains) {
     out.object([&] {
       out.attribute("cluster", cluster.str());
       out.attribute("devices", cluster.countDevices());
       writeSimulation(choice.best);
+      if (trains)
+        GoodputReport(choice.best, cluster).writeJson(out);
       out.attribute("candidates", choice.candidates);
       out.attribute("simulated", choice.simulated);
       writeList("stages", choice.best.stages,
@@ -191,7 +197,8 @@ std::string reportAsJson(const Choice &choice, ModuleOp module,
                          const cluster::Cluster &cluster) {
   std::string text;
   llvm::raw_string_ostream stream(text);
-  JsonReport(stream, module.getContext()).write(choice, cluster);
+  JsonReport(stream, module.getContext())
+      .write(choice, cluster, graph::isTraining(module));
   return text + "\n";
 }
 
