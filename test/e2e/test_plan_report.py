@@ -102,6 +102,12 @@ def test_goodput_follows_the_layouts_state_and_the_clusters_faults(model, tmp_pa
     assert "failure_rate is not known" in plan("0/year", 3)
 
 
+def test_the_page_shows_the_limit_that_the_search_ignored(model, tmp_path):
+    flags = ["--cluster=a100-40:1", "--parallel=microbatches=1", "--ignore-memory"]
+    raddle("plan", *model, *flags, "--report", tmp_path / "report.html")
+    assert any(text.endswith(" GiB / 40.0 GiB") for text in Page(tmp_path / "report.html").texts)
+
+
 def test_the_trace_is_the_simulated_pipeline(model, tmp_path):
     trace = tmp_path / "trace.json"
     layout = ["--cluster=h100:8", "--parallel=pp=4,dp=2,microbatches=8,interleave=1"]

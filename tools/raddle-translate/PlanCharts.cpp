@@ -188,23 +188,38 @@ void drawTimeline(raw_ostream &out, const Simulation &step) {
         << "</p>\n";
   drawWindow(out, step, {0, step.stepSeconds});
 
-  ArrayRef<Span> first = step.stages.front().timeline;
-  if (first.size() <= kMaxSpansInRow)
-    return;
+  Window start{0, step.stepSeconds}, end = start;
+  for (const Stage &stage : step.stages) {
+    ArrayRef<Span> spans = stage.timeline;
+    if (spans.size() <= kMaxSpansInRow)
+      return;
+    start.endSeconds =
+        std::min(start.endSeconds, spans[kCloseSpans].startSeconds);
+    end.startSeconds = std::max(end.startSeconds,
+                                spans.take_back(kCloseSpans)[0].startSeconds);
+  }
   out << "<p class=\"note\">There are too many passes to draw singly, so "
          "height "
          "shows the share of the time that each kind takes.</p>\n"
          "<h3>The start, closer</h3>\n";
-  drawWindow(out, step, {0, first[kCloseSpans].startSeconds});
+  drawWindow(out, step, start);
   out << "<h3>The end, closer</h3>\n";
-  drawWindow(out, step,
-             {first.take_back(kCloseSpans)[0].startSeconds, step.stepSeconds});
+  drawWindow(out, step, end);
 }
 
-void drawMemory(raw_ostream &out, const Simulation &step) {
+void drawMemory(raw_ostream &out, const Simulation &step,
+                const cluster::Cluster &cluster) {
+  // A stage's own figure is lifted if the search was to ignore memory.
+  auto limitOf = [&](const Stage &stage) {
+    double bytes = 0;
+    for (const cluster::NodeType &nodes : cluster.nodeTypes)
+      if (nodes.device.name == stage.device)
+        bytes = std::max(bytes, nodes.device.memoryBytes);
+    return std::min(bytes, stage.capacityBytes);
+  };
   double mostUsed = peakBytesOf(step), mostHeld = 0;
   for (const Stage &stage : step.stages)
-    mostHeld = std::max(mostHeld, stage.capacityBytes);
+    mostHeld = std::max(mostHeld, limitOf(stage));
   // Beside a limit that is far off, the parts could not be told apart.
   bool showsLimit = mostHeld < 5 * mostUsed;
   double scale = showsLimit ? 1.02 * std::max(mostUsed, mostHeld) : mostUsed;
@@ -220,13 +235,11 @@ void drawMemory(raw_ostream &out, const Simulation &step) {
   drawStageRows(out, step.stages, [&](const Stage &stage) {
     out << "<div class=\"bar\">";
     drawParts(out, stage.memory, kMemoryParts, scale, formatBytes);
-    if (stage.capacityBytes <= scale)
+    if (limitOf(stage) <= scale)
       out << formatv("<i class=\"limit\" style=\"left:{0}\"></i>",
-                     percent(stage.capacityBytes / scale));
-    out << "</div><span>" << formatBytes(stage.memory.total());
-    if (std::isfinite(stage.capacityBytes))
-      out << " / " << formatBytes(stage.capacityBytes);
-    out << "</span>";
+                     percent(limitOf(stage) / scale));
+    out << "</div><span>" << formatBytes(stage.memory.total()) << " / "
+        << formatBytes(limitOf(stage)) << "</span>";
   });
   out << "</div>\n<p class=\"note\">The peak of one device."
       << (step.stages.size() > 1 ? " The key's figures are the fullest one's."

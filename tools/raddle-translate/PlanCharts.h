@@ -14,7 +14,8 @@ namespace raddle {
 std::string escapeHtml(llvm::StringRef text);
 
 void drawTimeline(llvm::raw_ostream &out, const simulate::Simulation &step);
-void drawMemory(llvm::raw_ostream &out, const simulate::Simulation &step);
+void drawMemory(llvm::raw_ostream &out, const simulate::Simulation &step,
+                const cluster::Cluster &cluster);
 void drawBreakdown(llvm::raw_ostream &out, const simulate::Simulation &step);
 /// One bar, whose full width stands for `scaleSeconds`.
 void drawTimeBar(llvm::raw_ostream &out, const simulate::Breakdown &seconds,

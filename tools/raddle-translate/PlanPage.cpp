@@ -195,7 +195,7 @@ std::string reportAsHtml(const Choice &choice, ModuleOp module,
   out << "<h2>Timeline</h2>\n";
   drawTimeline(out, best);
   out << "<h2>Memory</h2>\n";
-  drawMemory(out, best);
+  drawMemory(out, best, cluster);
   out << "<h2>Time breakdown</h2>\n";
   drawBreakdown(out, best);
   if (trains)
