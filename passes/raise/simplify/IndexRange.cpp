@@ -86,8 +86,20 @@ static Value dropIndexCheck(GatherOp op, RuleBuilder &) {
              : Value();
 }
 
+static Value dropRoundTrip(CastOp op, RuleBuilder &b) {
+  auto narrow = op.getInput().getDefiningOp<CastOp>();
+  if (!narrow || !elementTypeOf(narrow).isInteger(32) ||
+      narrow.getInput().getType() != op.getType())
+    return {};
+  Value index = narrow.getInput();
+  return isNonNegative(index) &&
+                 provablyAtMost(rangeOf(index).greatest, b.size(INT32_MAX))
+             ? index
+             : Value();
+}
+
 void addIndexRangeRules(RuleSet &rules) {
-  rules.add(decideComparison, decideClamp, dropIndexCheck);
+  rules.add(decideComparison, decideClamp, dropIndexCheck, dropRoundTrip);
 }
 
 } // namespace raddle::raising

@@ -86,3 +86,13 @@ func.func @only_a_clamp_that_cannot_bite_goes(%scores: !scores) -> (!ranking, !r
   %1 = graph.binary min %ranking, %two : (!ranking, !ranking) -> !ranking
   return %0, %1 : !ranking, !ranking
 }
+
+// CHECK-LABEL: @a_small_index_survives_32_bits
+// CHECK-NEXT:    %[[RANKING:.+]] = graph.argsort
+// CHECK-NEXT:    return %[[RANKING]]
+func.func @a_small_index_survives_32_bits(%scores: !scores) -> !ranking {
+  %ranking = graph.argsort %scores : (!scores) -> !ranking
+  %0 = graph.cast %ranking : (!ranking) -> !graph.tensor<[n, 4], i32>
+  %1 = graph.cast %0 : (!graph.tensor<[n, 4], i32>) -> !ranking
+  return %1 : !ranking
+}
