@@ -74,7 +74,8 @@ public:
         turnSeconds(seconds / kTurns),
         nodes(cluster::nominalCluster("cpu", devices).nodeTypes[0]) {
     nodes.devicesPerNode = devices;
-    device.memoryBytes = double(runtime::usableMemoryBytes() / devices);
+    device.memoryBytes =
+        std::floor(double(runtime::usableMemoryBytes()) / double(devices));
   }
 
   /// It comes first, while this process is still small.
