@@ -68,7 +68,16 @@ public:
   }
 
   Status read(const std::byte *source, std::span<std::byte> target) override {
-    checkpoint::streamingCopy(source, target);
+    constexpr size_t kTaskBytes = 256 << 10;
+    pool.run(
+        int64_t(format::alignUp(target.size(), kTaskBytes) / kTaskBytes),
+        [&](int, int64_t first, int64_t end) {
+          size_t begin = first * kTaskBytes;
+          checkpoint::streamingCopy(
+              source + begin,
+              target.subspan(begin, std::min(end * kTaskBytes, target.size()) -
+                                        begin));
+        });
     return {};
   }
 

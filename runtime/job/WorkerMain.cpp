@@ -12,6 +12,7 @@
 #include <csignal>
 #include <cstdio>
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <thread>
 #include <unistd.h>
@@ -21,8 +22,10 @@ using namespace raddle::runtime;
 using format::FileDescriptor;
 
 /// Exits as soon as the session is gone, even in the middle of a kernel.
-/// (PR_SET_PDEATHSIG would fire when the thread that started us ended.)
 [[noreturn]] static void exitWithSession(pid_t session) {
+  // This also fires when the thread that started us ends, so it cannot kill. It
+  // wakes a worker that is stopped, which could not see the session go.
+  prctl(PR_SET_PDEATHSIG, SIGCONT);
   // The channel alone would stay open in any child that the host had forked.
   std::array<pollfd, 2> watched = {
       {{kChannelDescriptor, POLLRDHUP},
