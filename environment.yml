@@ -12,11 +12,21 @@ dependencies:
   - libonnx=1.22
   - nlohmann_json
   - libzip
+  - yaml-cpp
   # Runtime
   - libprotobuf=7.35
   - cli11
   - xxhash
   - ucx=1.22
+  # Jobs on many hosts
+  - libcurl
+  - openssl
+  - etcd
+  # The Python package
+  - nanobind
+  - fastapi
+  - uvicorn
+  - prometheus_client
   # Build, test and lint
   - cmake
   - ninja
@@ -29,6 +39,7 @@ dependencies:
   - pytest
   - ruff
   - mypy
+  - openai
   # References
   - python=3.11
   - pytorch-cpu=2.13
