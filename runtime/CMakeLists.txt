@@ -10,6 +10,7 @@ add_library(RaddleRuntime STATIC
   comm/CollectiveCall.cpp
   comm/Communicator.cpp
   comm/Exchange.cpp
+  comm/FlightRecorder.cpp
   comm/Group.cpp
   comm/ProgressThread.cpp
   comm/Reduction.cpp
@@ -27,6 +28,7 @@ add_library(RaddleRuntime STATIC
   exec/Binding.cpp
   exec/Executor.cpp
   exec/Footprint.cpp
+  exec/LateCommit.cpp
   exec/StepRunner.cpp
   job/Backend.cpp
   job/Channel.cpp
@@ -34,16 +36,24 @@ add_library(RaddleRuntime STATIC
   job/Mailbox.cpp
   job/Process.cpp
   job/RankState.cpp
+  job/Recovery.cpp
   job/SaveCoordinator.cpp
   job/Session.cpp
+  job/SnapshotLayout.cpp
+  job/SpanMessages.cpp
   job/StepPorts.cpp
+  job/Supervisor.cpp
   job/SupervisorLink.cpp
   job/TrainOptions.cpp
   job/TrainingJob.cpp
+  job/TrainingLink.cpp
   job/TrainingProtocol.cpp
   job/TrainingRank.cpp
-  job/SpanMessages.cpp
+  job/TrainingWorker.cpp
+  job/Watchdog.cpp
   job/WorkerGroup.cpp
+  job/WorkerPool.cpp
+  job/WorkerProcess.cpp
 )
 target_compile_definitions(RaddleRuntime PUBLIC RADDLE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(RaddleRuntime PUBLIC RaddleCheckpoint RaddleCluster RaddleFormat Threads::Threads ${CMAKE_DL_LIBS})

@@ -99,8 +99,10 @@ static NcclGroups::Call translate(const CollectiveCall &call,
 namespace {
 class NcclCommunicator final : public Communicator {
 public:
-  NcclCommunicator(GraphQueue &queue, std::chrono::milliseconds timeout)
-      : queue(queue), driver(queue.gpu.driver), groups(queue, timeout) {}
+  NcclCommunicator(GraphQueue &queue, std::chrono::milliseconds timeout,
+                   FlightRecorder *flight)
+      : queue(queue), driver(queue.gpu.driver), groups(queue, timeout, flight) {
+  }
   ~NcclCommunicator() override { lastScope.emplace(queue.gpu); }
 
   Status open(const ops::FunctionFinder &find, const Neighbours &neighbours,
@@ -270,12 +272,12 @@ private:
 };
 } // namespace
 
-Result<std::unique_ptr<Communicator>>
-createNcclCommunicator(GraphQueue &queue, const ops::FunctionFinder &find,
-                       const Neighbours &neighbours,
-                       const AddressExchange &exchange,
-                       std::chrono::milliseconds timeout) {
-  auto communicator = std::make_unique<NcclCommunicator>(queue, timeout);
+Result<std::unique_ptr<Communicator>> createNcclCommunicator(
+    GraphQueue &queue, const ops::FunctionFinder &find,
+    const Neighbours &neighbours, const AddressExchange &exchange,
+    std::chrono::milliseconds timeout, FlightRecorder *flight) {
+  auto communicator =
+      std::make_unique<NcclCommunicator>(queue, timeout, flight);
   RADDLE_TRY(communicator->open(find, neighbours, exchange));
   return communicator;
 }

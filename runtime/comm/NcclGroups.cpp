@@ -49,8 +49,12 @@ template <typename IsDone> Status NcclGroups::poll(IsDone isDone) const {
       RADDLE_TRY(check(state, "NCCL"));
       done = done && state != ncclInProgress;
     }
+    if (flight && done)
+      flight->noteProgress();
     if (done)
       return {};
+    if (flight)
+      RADDLE_TRY(flight->keepWaiting(/*peer=*/-1));
     if (isLate)
       return Error(Code::PeerLost, "no answer from the other GPUs within ",
                    std::chrono::duration<double>(timeout).count(),

@@ -3,6 +3,7 @@
 #ifndef RADDLE_RUNTIME_COMM_NCCLGROUPS_H
 #define RADDLE_RUNTIME_COMM_NCCLGROUPS_H
 
+#include "runtime/comm/FlightRecorder.h"
 #include "runtime/comm/Group.h"
 #include "runtime/comm/Transport.h"
 #include "runtime/device/cuda/GraphQueue.h"
@@ -15,8 +16,9 @@ namespace raddle::runtime {
 /// GPU's context must be current throughout, and on destruction.
 class NcclGroups final : public GraphQueue::Peers {
 public:
-  NcclGroups(GraphQueue &queue, std::chrono::milliseconds timeout)
-      : queue(queue), timeout(timeout) {}
+  NcclGroups(GraphQueue &queue, std::chrono::milliseconds timeout,
+             FlightRecorder *flight)
+      : queue(queue), timeout(timeout), flight(flight) {}
   NcclGroups(const NcclGroups &) = delete;
   ~NcclGroups() override;
 
@@ -66,6 +68,8 @@ private:
 
   GraphQueue &queue;
   std::chrono::milliseconds timeout;
+  /// May be null.
+  FlightRecorder *flight;
   std::vector<Membership> memberships;
   GpuMemory vote;
   PinnedMemory hostVote;

@@ -31,8 +31,9 @@ static ucp_tag_t makeTag(int sender, uint32_t lane, uint64_t sequence) {
 namespace {
 class UcxTransport final : public Transport {
 public:
-  UcxTransport(int rank, std::chrono::milliseconds timeout)
-      : rank(rank), timeout(timeout) {}
+  UcxTransport(int rank, std::chrono::milliseconds timeout,
+               FlightRecorder *flight)
+      : rank(rank), timeout(timeout), flight(flight) {}
 
   ~UcxTransport() override {
     disconnect();
@@ -105,8 +106,39 @@ public:
   }
 
   Status await(const std::function<bool()> &isDone) override {
+<<<<<<< HEAD
     while (state.ok() && !isDone())
       awaitMovement();
+=======
+    std::optional<Clock::time_point> stillSince;
+    for (Backoff backoff; state.ok() && !isDone();) {
+      if (advance()) {
+        backoff = {};
+        stillSince.reset();
+        if (flight)
+          flight->noteProgress();
+        continue;
+      }
+      backoff.pause();
+      if (!backoff.isYielding())
+        continue;
+      if (flight && state.ok())
+        state = flight->keepWaiting(awaitedPeer());
+      if (!stillSince)
+        stillSince = Clock::now();
+      Clock::duration still = Clock::now() - *stillSince;
+      // The scheduler counts a rank that yields as busy, and so may leave two
+      // that compute on one core. Short naps add little to a long wait.
+      if (still > 1ms)
+        std::this_thread::sleep_for(std::min<Clock::duration>(still / 64, 1ms));
+      if (still > timeout && !advance())
+        lose(awaitedPeer(),
+             joinText("no answer in ",
+                      std::chrono::duration<double>(timeout).count(), " s"));
+    }
+    if (flight)
+      flight->noteProgress();
+>>>>>>> bd3c233 (wip)
     if (!state.ok())
       disconnect();
     return state;
@@ -270,6 +302,7 @@ private:
 
   int rank;
   std::chrono::milliseconds timeout;
+  FlightRecorder *flight;
   ucp_context_h context = nullptr;
   ucp_worker_h worker = nullptr;
   std::vector<Peer> peers;
@@ -282,8 +315,8 @@ private:
 
 Result<std::unique_ptr<Transport>>
 createUcxTransport(int rank, const AddressExchange &exchange,
-                   std::chrono::milliseconds timeout) {
-  auto transport = std::make_unique<UcxTransport>(rank, timeout);
+                   std::chrono::milliseconds timeout, FlightRecorder *flight) {
+  auto transport = std::make_unique<UcxTransport>(rank, timeout, flight);
   RADDLE_TRY(transport->open(exchange));
   return transport;
 }

@@ -3,6 +3,7 @@
 #ifndef RADDLE_RUNTIME_COMM_UCXTRANSPORT_H
 #define RADDLE_RUNTIME_COMM_UCXTRANSPORT_H
 
+#include "runtime/comm/FlightRecorder.h"
 #include "runtime/comm/Transport.h"
 
 #include <chrono>
@@ -34,10 +35,12 @@ constexpr std::pair<const char *, const char *> kUcxDefaults[] = {
     {"UCX_DEBUG_SIGNO", "0"},
 };
 
-/// `timeout` bounds how long an `await` may see nothing move.
+/// `timeout` bounds how long an `await` may see nothing move. `flight`, if
+/// there is one, follows the waits and can end them.
 Result<std::unique_ptr<Transport>>
 createUcxTransport(int rank, const AddressExchange &exchange,
-                   std::chrono::milliseconds timeout);
+                   std::chrono::milliseconds timeout,
+                   FlightRecorder *flight = nullptr);
 
 } // namespace raddle::runtime
 

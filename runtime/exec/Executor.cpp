@@ -15,7 +15,8 @@ Executor::Executor(const Manifest &manifest, int rank,
                    std::unique_ptr<Communicator> communicator)
     : manifest(manifest), rank(rank), device(std::move(device)),
       communicator(std::move(communicator)),
-      runner(manifest, rank, *this->device, *this->communicator, residents) {}
+      runner(manifest, rank, *this->device, *this->communicator, residents),
+      lateCommit(findLateCommit(manifest, program())) {}
 
 Result<std::unique_ptr<Executor>>
 Executor::create(const PlanFile &plan, int rank, std::unique_ptr<Device> device,
@@ -87,6 +88,15 @@ Status Executor::writeVariable(size_t index, const Recipe &values) {
       values.cast(program().variables(static_cast<int>(index)).type()));
 }
 
+Status Executor::writeVariable(size_t index, HostBytes bytes) {
+  DeviceBytes target = residents.variables[index];
+  if (target.size() != bytes.size())
+    return Error(Code::InvalidArgument, "a variable of ", target.size(),
+                 " bytes cannot take ", bytes.size());
+  return bytes.empty() ? Status()
+                       : device->write(target.data(), Recipe::view(bytes));
+}
+
 Status Executor::readVariable(size_t index, std::span<std::byte> target) {
   DeviceBytes source = residents.variables[index];
   if (target.size() != source.size())
@@ -132,14 +142,31 @@ Status Executor::train(const Binding &binding,
         recorder, "hook", [] { return "commit"; },
         [&] { return hooks.commit(outputs); }));
 
-  run.stretch = Run::Stretch::Update;
-  run.needsOutputs = false;
-  RADDLE_TRY(runStretch("update", run, {commit + 1, steps.end() - 1}));
+  RADDLE_TRY(update(run));
   if (!hooks.checkpoint)
     return {};
   return timed(
       recorder, "hook", [] { return "checkpoint"; },
       std::cref(hooks.checkpoint));
+}
+
+Status Executor::update(Run run) {
+  StepRange steps = rangeOf(program().steps());
+  auto commit = std::ranges::find_if(steps, &Step::has_hook);
+  run.stretch = Run::Stretch::Update;
+  run.needsOutputs = false;
+  RADDLE_TRY(runStretch("update", run, {commit + 1, steps.end() - 1}));
+  return {};
+}
+
+Status Executor::rollForward(const Binding &binding,
+                             std::span<const std::byte *const> inputs,
+                             double gradientNorm) {
+  if (std::optional<uint32_t> variable = lateCommit.value().normVariable)
+    RADDLE_TRY(
+        writeVariable(*variable, std::as_bytes(std::span(&gradientNorm, 1))));
+  RADDLE_ASSIGN(Run run, describeRun(binding, inputs));
+  return update(run);
 }
 
 Result<std::byte *>

@@ -3,6 +3,7 @@
 #ifndef RADDLE_RUNTIME_EXEC_EXECUTOR_H
 #define RADDLE_RUNTIME_EXEC_EXECUTOR_H
 
+#include "runtime/exec/LateCommit.h"
 #include "runtime/exec/StepRunner.h"
 #include "runtime/format/PlanFile.h"
 #include "runtime/format/VariableBox.h"
@@ -42,6 +43,12 @@ public:
   /// Runs one step of a plan that trains. Settings are inputs like any other.
   Status train(const Binding &binding, std::span<const std::byte *const> inputs,
                const StepHooks &hooks);
+  bool canRollForward() const { return lateCommit.has_value(); }
+  /// Runs the update of the last step, which failed here but has committed on
+  /// another rank, with that `gradientNorm`. The arguments are that step's.
+  Status rollForward(const Binding &binding,
+                     std::span<const std::byte *const> inputs,
+                     double gradientNorm);
   /// Runs `Program.evaluation`. The outputs are valid until the next run.
   Result<std::byte *> evaluate(const Binding &binding,
                                std::span<const std::byte *const> inputs);
@@ -52,6 +59,8 @@ public:
   std::span<const format::VariableBox> boxes() const { return variableBoxes; }
   /// `values` has the shape of the box, and is cast to the variable's type.
   Status writeVariable(size_t index, const format::Recipe &values);
+  /// `bytes` are as `readVariable` gave them.
+  Status writeVariable(size_t index, HostBytes bytes);
   /// `target` has the size of the box. Call it between runs, or from a hook.
   Status readVariable(size_t index, std::span<std::byte> target);
 
@@ -67,6 +76,7 @@ private:
   Status placeWeights(const format::RankWeights &weights);
   Status placeVariables();
   Status checkTrains() const;
+  Status update(Run run);
   Result<Run> describeRun(const Binding &binding,
                           std::span<const std::byte *const> inputs);
   Result<std::byte *> runStretch(const char *name, const Run &run,
@@ -80,6 +90,7 @@ private:
   std::vector<format::VariableBox> variableBoxes;
   StepRunner::Residents residents;
   StepRunner runner;
+  std::optional<LateCommit> lateCommit;
   Recorder *recorder = nullptr;
   std::vector<HostBytes> hostInputs;
 };

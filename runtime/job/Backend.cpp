@@ -12,18 +12,21 @@
 
 namespace raddle::runtime {
 
-static Result<Backend> openCpu(const format::PlanFile &plan,
-                               const BackendOptions &options) {
+static Result<UnconnectedBackend> openCpu(const format::PlanFile &plan,
+                                          const BackendOptions &options) {
   RADDLE_ASSIGN(auto device, createCpuDevice(plan, options.threads));
-  std::unique_ptr<Transport> transport;
-  if (options.createTransport) {
-    RADDLE_ASSIGN(transport, options.createTransport());
-  }
-  return Backend{std::move(device), createCommunicator(std::move(transport))};
+  Connector connect = [options]() -> Result<std::unique_ptr<Communicator>> {
+    std::unique_ptr<Transport> transport;
+    if (options.createTransport) {
+      RADDLE_ASSIGN(transport, options.createTransport());
+    }
+    return createCommunicator(std::move(transport));
+  };
+  return UnconnectedBackend{std::move(device), std::move(connect)};
 }
 
-static Result<Backend> openCuda(const format::PlanFile &plan,
-                                const BackendOptions &options) {
+static Result<UnconnectedBackend> openCuda(const format::PlanFile &plan,
+                                           const BackendOptions &options) {
 #ifdef RADDLE_HAS_CUDA
   const format::Manifest &manifest = plan.manifest();
   std::string standIn;
@@ -33,11 +36,12 @@ static Result<Backend> openCuda(const format::PlanFile &plan,
   ops::FunctionFinder find = createFunctionFinder(standIn);
   RADDLE_ASSIGN(auto device, CudaDevice::create(plan, options.rank, find));
 
-  RADDLE_ASSIGN(auto communicator,
-                createNcclCommunicator(device->queue(), find,
-                                       {manifest, options.rank},
-                                       options.exchange, options.hangTimeout));
-  return Backend{std::move(device), std::move(communicator)};
+  Connector connect = [&queue = device->queue(), &manifest, find, options] {
+    return createNcclCommunicator(queue, find, {manifest, options.rank},
+                                  options.exchange, options.hangTimeout,
+                                  options.flight);
+  };
+  return UnconnectedBackend{std::move(device), std::move(connect)};
 #else
   return Error(Code::Unsupported, plan.path(),
                " is for a GPU, but this Raddle was built without CUDA and "
@@ -46,10 +50,17 @@ static Result<Backend> openCuda(const format::PlanFile &plan,
 #endif
 }
 
-Result<Backend> openBackend(const format::PlanFile &plan,
-                            const BackendOptions &options) {
+Result<UnconnectedBackend> openDevice(const format::PlanFile &plan,
+                                      const BackendOptions &options) {
   return plan.manifest().has_cuda_code() ? openCuda(plan, options)
                                          : openCpu(plan, options);
+}
+
+Result<Backend> openBackend(const format::PlanFile &plan,
+                            const BackendOptions &options) {
+  RADDLE_ASSIGN(UnconnectedBackend backend, openDevice(plan, options));
+  RADDLE_ASSIGN(auto communicator, backend.connect());
+  return Backend{std::move(backend.device), std::move(communicator)};
 }
 
 } // namespace raddle::runtime

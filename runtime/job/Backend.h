@@ -4,6 +4,7 @@
 #define RADDLE_RUNTIME_JOB_BACKEND_H
 
 #include "runtime/comm/Communicator.h"
+#include "runtime/comm/FlightRecorder.h"
 #include "runtime/device/Device.h"
 #include "runtime/format/PlanFile.h"
 
@@ -21,6 +22,8 @@ struct BackendOptions {
   AddressExchange exchange;
   /// For CPUs.
   std::function<Result<std::unique_ptr<Transport>>()> createTransport;
+  /// If set, it follows the waits for peers, and can interrupt them.
+  FlightRecorder *flight = nullptr;
 };
 
 struct Backend {
@@ -29,7 +32,19 @@ struct Backend {
   std::unique_ptr<Communicator> communicator;
 };
 
+/// Makes a communicator, together with every other rank. A device has one at a
+/// time.
+using Connector = std::function<Result<std::unique_ptr<Communicator>>()>;
+
+struct UnconnectedBackend {
+  std::unique_ptr<Device> device;
+  Connector connect;
+};
+
 /// `plan` must outlive the backend. Only a CUDA plan opens a CUDA library.
+Result<UnconnectedBackend> openDevice(const format::PlanFile &plan,
+                                      const BackendOptions &options);
+/// The same, connected.
 Result<Backend> openBackend(const format::PlanFile &plan,
                             const BackendOptions &options);
 

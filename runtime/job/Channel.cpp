@@ -17,6 +17,7 @@ struct Packet {
   Code code;
   /// Negative if there is none.
   int suspect;
+  uint32_t epoch;
   std::array<char, kMaxTextBytes> text;
 };
 constexpr size_t kHeadBytes = offsetof(Packet, text);
@@ -31,7 +32,8 @@ Result<std::pair<Channel, Channel>> Channel::createPair() {
 }
 
 void Channel::send(const Message &message) const {
-  Packet packet = {message.kind, message.code, message.suspect.value_or(-1)};
+  Packet packet = {message.kind, message.code, message.suspect.value_or(-1),
+                   message.epoch};
   size_t textBytes = message.text.copy(packet.text.data(), packet.text.size());
   TEMP_FAILURE_RETRY(
       ::send(socket.get(), &packet, kHeadBytes + textBytes, MSG_NOSIGNAL));
@@ -42,16 +44,26 @@ bool Channel::isReadable(std::chrono::milliseconds wait) const {
   return poll(&entry, 1, static_cast<int>(wait.count())) > 0;
 }
 
+bool Channel::isClosed() const {
+  pollfd entry = {socket.get(), POLLRDHUP};
+  return poll(&entry, 1, 0) > 0;
+}
+
 std::optional<Message> Channel::receive() const {
   Packet packet;
-  ssize_t sizeBytes =
-      TEMP_FAILURE_RETRY(recv(socket.get(), &packet, sizeof(packet), 0));
+  // An end that closes with messages unread causes one error, which comes
+  // before the messages that it sent.
+  ssize_t sizeBytes = 0;
+  do
+    sizeBytes = recv(socket.get(), &packet, sizeof(packet), 0);
+  while (sizeBytes < 0 && (errno == EINTR || errno == ECONNRESET));
   if (std::cmp_less(sizeBytes, kHeadBytes))
     return std::nullopt;
   return Message{
       packet.kind, std::string(packet.text.data(), sizeBytes - kHeadBytes),
       packet.code,
-      packet.suspect < 0 ? std::nullopt : std::optional(packet.suspect)};
+      packet.suspect < 0 ? std::nullopt : std::optional(packet.suspect),
+      packet.epoch};
 }
 
 } // namespace raddle::runtime

@@ -24,16 +24,23 @@ struct Message {
     Done,
     /// The worker has stopped work, for the reason in `error()`.
     Failed,
-    /// The worker is making progress.
-    Alive,
 
     // See TrainingProtocol.h.
     Train,
+    Alive,
+    Halt,
+    Halted,
+    Lend,
+    Resume,
+    Ready,
+    Stalled,
+    Snapshotted,
     Stepped,
     Evaluated,
     SaveDue,
     Save,
     ShardWritten,
+    ShardFailed,
     Stop,
   };
 
@@ -41,21 +48,29 @@ struct Message {
   std::string text;
   Code code = Code::Internal;
   std::optional<int> suspect;
+  /// In training, that in which it was sent.
+  uint32_t epoch = 0;
 
   /// Both ends are of one build, so a plain struct travels as its bytes.
   template <typename Payload>
-  static Message of(Kind kind, const Payload &payload) {
+  static Message of(Kind kind, const Payload &payload,
+                    const std::string &after = {}) {
     static_assert(std::is_trivially_copyable_v<Payload>);
-    return {kind, {reinterpret_cast<const char *>(&payload), sizeof(payload)}};
+    return {kind, std::string(reinterpret_cast<const char *>(&payload),
+                              sizeof(payload)) +
+                      after};
   }
   template <typename Payload> Payload as() const {
     Payload payload;
     std::memcpy(&payload, text.data(), std::min(text.size(), sizeof(payload)));
     return payload;
   }
+  template <typename Payload> std::string textAfter() const {
+    return text.substr(sizeof(Payload));
+  }
 
-  static Message failure(const Error &error) {
-    return {Kind::Failed, error.message(), error.code(), error.suspect()};
+  static Message failure(const Error &error, Kind kind = Kind::Failed) {
+    return {kind, error.message(), error.code(), error.suspect()};
   }
   Error error() const {
     return suspect ? Error(code, text).blame(*suspect) : Error(code, text);
@@ -76,6 +91,8 @@ public:
   std::optional<Message> receive() const;
   /// Whether, within `wait`, `receive` has no need to block.
   bool isReadable(std::chrono::milliseconds wait) const;
+  /// Whether the other end is, even if messages from it are left.
+  bool isClosed() const;
 
 private:
   format::FileDescriptor socket;

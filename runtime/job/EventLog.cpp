@@ -74,12 +74,26 @@ Status EventLog::checkpoint(const SaveReport &report) const {
                  {"seconds", report.seconds}});
 }
 
-Status EventLog::worker(int slot, pid_t pid) const {
-  return append({{"event", "worker"}, {"slot", slot}, {"pid", pid}});
+static Json toJson(std::optional<int> slot) {
+  return slot ? Json(*slot) : Json();
 }
 
-Status EventLog::fault(int slot, const std::string &cause) const {
-  return append({{"event", "fault"}, {"slot", slot}, {"cause", cause}});
+Status EventLog::worker(std::optional<int> slot, pid_t pid) const {
+  return append({{"event", "worker"}, {"slot", toJson(slot)}, {"pid", pid}});
+}
+
+Status EventLog::fault(std::optional<int> slot,
+                       const std::string &cause) const {
+  return append({{"event", "fault"}, {"slot", toJson(slot)}, {"cause", cause}});
+}
+
+Status EventLog::recovered(const RecoveryReport &report) const {
+  constexpr const char *kLevels[] = {"rebuild", "replica", "snapshot",
+                                     "checkpoint", "weights"};
+  return append({{"event", "recovered"},
+                 {"level", kLevels[static_cast<int>(report.level)]},
+                 {"step", report.step},
+                 {"seconds", report.seconds}});
 }
 
 } // namespace raddle::runtime

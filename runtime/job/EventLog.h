@@ -18,8 +18,10 @@ public:
   Status step(const StepReport &report) const;
   Status evaluation(const EvaluationReport &report) const;
   Status checkpoint(const SaveReport &report) const;
-  Status worker(int slot, pid_t pid) const;
-  Status fault(int slot, const std::string &cause) const;
+  /// A spare has no slot.
+  Status worker(std::optional<int> slot, pid_t pid) const;
+  Status fault(std::optional<int> slot, const std::string &cause) const;
+  Status recovered(const RecoveryReport &report) const;
 
 private:
   Status append(const nlohmann::ordered_json &event) const;

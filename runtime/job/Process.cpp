@@ -140,6 +140,21 @@ Result<std::string> findSiblingLibrary(const std::string &name) {
   return findSibling("library", name, "lib", R_OK);
 }
 
+bool isRunnable(pid_t pid) {
+  std::error_code failure;
+  for (fs::directory_iterator thread(joinText("/proc/", pid, "/task"), failure);
+       !failure && thread != fs::directory_iterator();
+       thread.increment(failure)) {
+    // The state follows the thread's name, which is in brackets.
+    std::string line;
+    std::getline(std::ifstream(thread->path() / "stat"), line);
+    std::string state = line.substr(line.rfind(')') + 1, 2);
+    if (state == " R" || state == " D")
+      return true;
+  }
+  return false;
+}
+
 uint64_t peakResidentBytes(pid_t pid) {
   // Unlike getrusage, this forgets the program that ran before an exec.
   std::ifstream status(joinText("/proc/", pid, "/status"));

@@ -52,6 +52,9 @@ Result<std::string> findSiblingProgram(const std::string &name);
 /// The same for a shared library.
 Result<std::string> findSiblingLibrary(const std::string &name);
 
+/// Whether a thread of the process wants a processor, or waits for the disk.
+bool isRunnable(pid_t pid);
+
 /// The most memory that a live process has had resident, or 0 if that is
 /// hidden.
 uint64_t peakResidentBytes(pid_t pid);

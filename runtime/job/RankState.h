@@ -1,11 +1,13 @@
-// Moves one rank's weights and optimizer state to and from the disk.
+// Moves one rank's weights and optimizer state to and from the disk and the
+// snapshots.
 
 #ifndef RADDLE_RUNTIME_JOB_RANKSTATE_H
 #define RADDLE_RUNTIME_JOB_RANKSTATE_H
 
 #include "runtime/checkpoint/ShardWriter.h"
 #include "runtime/exec/Executor.h"
-#include "runtime/job/SupervisorLink.h"
+#include "runtime/job/SnapshotLayout.h"
+#include "runtime/job/TrainingLink.h"
 #include "runtime/job/TrainingProtocol.h"
 
 #include <atomic>
@@ -18,11 +20,21 @@ public:
 
   /// The arguments must outlive it.
   RankState(const format::PlanFile &plan, int rank, Executor &executor,
-            const SupervisorLink &link);
+            TrainingLink &link);
 
-  /// Fills the variables of a new executor, from the assignment's checkpoint or
-  /// else with the plan's first values.
-  Status load(const Assignment &assignment);
+  Status open(const TrainOptions &options,
+              const format::FileDescriptor &snapshotFile);
+
+  // Each of these fills the whole state.
+  Status loadFirstValues(const std::string &weightsPath);
+  Status loadCheckpoint(const std::string &path);
+  Status loadSnapshot(int generation);
+
+  /// Writes this rank's share of the state after `step`, and reports it.
+  Status snapshot(int64_t step, int generation,
+                  const std::vector<bool> &holders);
+  /// Whether another would now add little to the time since the last.
+  bool affordsSnapshot() const { return Clock::now() >= snapshotDue; }
 
   /// Copies the state, which has stood still since `stallStart`. The shard is
   /// written, and reported to the supervisor, in the background.
@@ -37,8 +49,13 @@ private:
     std::span<const std::byte> copy;
   };
 
-  Status loadFirstValues(const std::string &weightsPath);
-  Status loadCheckpoint(const std::string &path);
+  using Source =
+      std::function<Result<std::optional<format::Recipe>>(int variable)>;
+  /// A variable for which `source` has no values becomes zero.
+  Status load(const Source &source);
+  std::span<std::byte> find(const SnapshotLayout::Place &place,
+                            int generation) const;
+  void scheduleSnapshot(Clock::duration cost);
   checkpoint::Piece pieceOf(int variable) const;
   const format::StateTensor &tensorOf(int variable) const;
   Status checkCopiesAreFinite() const;
@@ -46,7 +63,15 @@ private:
   const format::PlanFile &plan;
   int rank;
   Executor &executor;
-  const SupervisorLink &link;
+  TrainingLink &link;
+  /// A new executor's variables are zero.
+  bool hasLoaded = false;
+
+  SnapshotLayout layout;
+  format::Mapping snapshots;
+  /// Never, unless the job chooses its own interval.
+  Clock::time_point snapshotDue = Clock::time_point::max();
+
   std::vector<SavedVariable> saved;
   double stallSeconds = 0;
   std::atomic<bool> isWriting = false;

@@ -6,46 +6,55 @@ namespace raddle::runtime {
 
 using Clock = std::chrono::steady_clock;
 
-SaveCoordinator::~SaveCoordinator() {
+void SaveCoordinator::abandon() {
+  waitingRanks.clear();
   if (current)
-    folder.abandon(current->staging);
+    folder->abandon(std::exchange(current, std::nullopt)->staging);
 }
 
-Status SaveCoordinator::onSaveDue(const WorkerGroup &workers, int rank,
+Result<std::string> SaveCoordinator::findNewest() {
+  if (!folder)
+    return std::string();
+  RADDLE_ASSIGN(auto newest, folder->resume());
+  newestStep = newest ? newest->progress().step : 0;
+  return newest ? newest->path() : std::string();
+}
+
+Status SaveCoordinator::onSaveDue(int rank,
                                   const checkpoint::Progress &progress) {
   waitingRanks.push_back(rank);
   due = progress;
-  return admit(workers);
+  return admit();
 }
 
-Status SaveCoordinator::admit(const WorkerGroup &workers) {
+Status SaveCoordinator::admit() {
   if (waitingRanks.empty() || (current && current->progress != due))
     return {};
   if (!current) {
-    Result<std::string> staging = folder.beginSave();
+    Result<std::string> staging = folder->beginSave();
     if (!staging.ok())
       return staging.error().within("cannot save step ", due.step);
     current = {due, *staging, Clock::now()};
     RADDLE_TRY(observer.beforeSave(due.step, *staging));
   }
   for (int rank : std::exchange(waitingRanks, {}))
-    workers.send(rank, {Message::Kind::Save, current->staging});
+    workers.channel(rank).send({Message::Kind::Save, current->staging});
   return {};
 }
 
-Status SaveCoordinator::onShardWritten(const WorkerGroup &workers,
-                                       const ShardReport &report) {
+Status SaveCoordinator::onShardWritten(const ShardReport &report) {
   current->shards.push_back(report.shard);
   current->stallSeconds = std::max(current->stallSeconds, report.stallSeconds);
-  if (std::ssize(current->shards) < workers.size())
+  if (std::ssize(current->shards) < slots)
     return {};
   RADDLE_TRY(commit(*std::exchange(current, std::nullopt)));
-  return admit(workers);
+  return admit();
 }
 
 Status SaveCoordinator::commit(const Save &save) {
   RADDLE_ASSIGN(std::string path,
-                folder.commit(save.staging, save.progress, save.shards));
+                folder->commit(save.staging, save.progress, save.shards));
+  newestStep = save.progress.step;
   SaveReport report = {
       .step = save.progress.step,
       .path = path,
@@ -56,7 +65,7 @@ Status SaveCoordinator::commit(const Save &save) {
     report.sizeBytes += shard.sizeBytes;
   RADDLE_TRY(log.checkpoint(report));
   observer.afterSave(report);
-  return folder.prune(keep);
+  return folder->prune(keep);
 }
 
 } // namespace raddle::runtime

@@ -1,28 +1,41 @@
-// The supervisor's part in the saves of one group of workers.
+// The supervisor's part in the saves of a job.
 
 #ifndef RADDLE_RUNTIME_JOB_SAVECOORDINATOR_H
 #define RADDLE_RUNTIME_JOB_SAVECOORDINATOR_H
 
 #include "runtime/checkpoint/Folder.h"
 #include "runtime/job/EventLog.h"
-#include "runtime/job/WorkerGroup.h"
+#include "runtime/job/WorkerPool.h"
 
 namespace raddle::runtime {
 
 /// One save is under way at a time. Ranks at which the next is due wait.
 class SaveCoordinator {
 public:
-  /// The references must outlive it.
-  SaveCoordinator(checkpoint::Folder &folder, int keep, const EventLog &log,
+  /// The arguments must outlive it. `folder` is null if the job saves nothing.
+  SaveCoordinator(checkpoint::Folder *folder, const Assignment &assignment,
+                  const WorkerPool &workers, int slots, const EventLog &log,
                   TrainingObserver &observer)
-      : folder(folder), keep(keep), log(log), observer(observer) {}
+      : folder(folder), keep(assignment.options.keep), workers(workers),
+        slots(slots), log(log), observer(observer),
+        newestStep(assignment.start.step) {}
   SaveCoordinator(SaveCoordinator &&) = delete;
-  /// Abandons an unfinished save, whose workers must have ended.
-  ~SaveCoordinator();
+  ~SaveCoordinator() { abandon(); }
 
-  Status onSaveDue(const WorkerGroup &workers, int rank,
-                   const checkpoint::Progress &progress);
-  Status onShardWritten(const WorkerGroup &workers, const ShardReport &report);
+  Status onSaveDue(int rank, const checkpoint::Progress &progress);
+  Status onShardWritten(const ShardReport &report);
+  /// Gives up the save that is under way, and the one that is due.
+  void abandon();
+
+  /// That of the newest checkpoint, or 0.
+  int64_t savedStep() const { return newestStep; }
+  /// Whether a save of `step` would make up for one that was abandoned.
+  bool isOwedAt(int64_t step) const {
+    return due.step > newestStep && due.step <= step;
+  }
+  /// Verifies the newest checkpoint, or goes back to the newest good one.
+  /// Returns its path, which is empty if there is none.
+  Result<std::string> findNewest();
 
 private:
   struct Save {
@@ -34,17 +47,20 @@ private:
   };
 
   /// Lets the waiting ranks save, unless an earlier save is under way.
-  Status admit(const WorkerGroup &workers);
+  Status admit();
   Status commit(const Save &save);
 
-  checkpoint::Folder &folder;
+  checkpoint::Folder *folder;
   int keep;
+  const WorkerPool &workers;
+  int slots;
   const EventLog &log;
   TrainingObserver &observer;
 
+  int64_t newestStep;
   std::optional<Save> current;
   std::vector<int> waitingRanks;
-  /// What they wait to save.
+  /// What they wait to save, or last waited to.
   checkpoint::Progress due;
 };
 

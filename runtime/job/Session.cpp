@@ -135,7 +135,7 @@ public:
 
 private:
   Status startWorkers() {
-    RADDLE_ASSIGN(workers, WorkerGroup::start(plan, options, &*mailbox));
+    RADDLE_ASSIGN(workers, WorkerGroup::start(plan, options, *mailbox));
     return {};
   }
 

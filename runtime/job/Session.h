@@ -7,6 +7,7 @@
 #include "runtime/device/Device.h"
 #include "runtime/format/Tensor.h"
 
+#include <chrono>
 #include <memory>
 #include <sys/types.h>
 
@@ -24,6 +25,10 @@ struct SessionOptions {
   /// not change while the session is open.
   std::string weightsPath;
 
+  std::chrono::milliseconds hangTimeout() const {
+    return std::chrono::ceil<std::chrono::milliseconds>(
+        std::chrono::duration<double>(hangTimeoutSeconds));
+  }
   /// Checks the options, and chooses the threads if they are 0.
   Result<SessionOptions> resolve(const format::Manifest &manifest) const;
 };

@@ -65,7 +65,8 @@ Status StepPorts::bind(std::span<const TensorView> batch, Mode mode,
       break;
     case Port::VOTES:
       tensor.shape = {&kVoteCount, 1};
-      value = {.numbers = {votes.stop ? 1.0 : 0, votes.save ? 1.0 : 0}};
+      value = {.numbers = {votes.stop ? 1.0 : 0, votes.save ? 1.0 : 0,
+                           votes.delaySnapshot ? 1.0 : 0}};
       break;
     default:
       value = {.numbers = {numberFor(port.setting(), step)}};
@@ -95,7 +96,9 @@ StepOutputs StepPorts::read(const std::byte *outputBlock) const {
     else if (setting == Port::GRADIENT_NORM)
       outputs.gradientNorm = numbers[0];
     else if (setting == Port::VOTES)
-      outputs.votes = {.stop = numbers[0] > 0, .save = numbers[1] > 0};
+      outputs.votes = {.stop = numbers[0] > 0,
+                       .save = numbers[1] > 0,
+                       .delaySnapshot = numbers[2] > 0};
   }
   return outputs;
 }

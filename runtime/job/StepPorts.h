@@ -14,6 +14,8 @@ namespace raddle::runtime {
 struct Votes {
   bool stop = false;
   bool save = false;
+  /// It is too soon after the last.
+  bool delaySnapshot = false;
 };
 
 /// The same on every rank.

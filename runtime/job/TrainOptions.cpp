@@ -16,6 +16,7 @@ using Self = TrainOptions;
 
 /// Far more steps or rows than any job has, and far from overflowing.
 constexpr int64_t kMaxCount = int64_t{1} << 40;
+constexpr int kMaxSpares = 64;
 
 template <typename... Pieces> static Error refuse(const Pieces &...pieces) {
   return Error(Code::InvalidArgument, pieces...);
@@ -153,6 +154,14 @@ std::span<const TrainOption> listTrainOptions() {
       {"keep", "N", "How many checkpoints to keep (default: 3)",
        count<int>(&Self::keep, 1, INT_MAX), "checkpoint"},
 
+      {"spares", "N",
+       "Keep this many processes ready to replace a worker (default: 0)",
+       count<int>(&Self::spares, 0, kMaxSpares)},
+      {"snapshot-every", "N",
+       "Copy the state in memory after every N-th step, or with 0 never "
+       "(default: as often as costs 1.5% of the time)",
+       count(&Self::snapshotEvery, 0)},
+
       {"eval-data", "FILE", "Find the loss on these rows at the end",
        path(&Self::evaluationPath)},
       {"eval-every", "N", "Also find it after every N-th step",
@@ -169,7 +178,7 @@ std::span<const TrainOption> listTrainOptions() {
        "Threads for each device (default: the devices share the cores)",
        count<int>(&Self::threads, 1, SessionOptions::kMaxThreads)},
       {"hang-timeout", "SECONDS",
-       "How long a device may stall, or keep the others waiting (default: 300)",
+       "How long a worker may stand still before it is replaced (default: 300)",
        number(&Self::hangTimeoutSeconds, 1e-3,
               SessionOptions::kMaxHangTimeoutSeconds, "from 0.001 to 1e6")},
   };

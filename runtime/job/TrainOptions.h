@@ -62,6 +62,10 @@ struct TrainOptions {
   std::optional<double> checkpointSeconds;
   int keep = 3;
 
+  int spares = 0;
+  /// 0 is never.
+  std::optional<int64_t> snapshotEvery;
+
   std::string evaluationPath;
   std::optional<int64_t> evaluateEvery;
   std::string logPath;

@@ -1,12 +1,10 @@
-// The supervisor: finds where the job stands, starts the ranks from there, and
-// acts on their reports.
+// Finds where the job stands, and checks its data, before any worker starts.
 
 #include "runtime/job/TrainingJob.h"
 
 #include "runtime/data/Dataset.h"
-#include "runtime/job/SaveCoordinator.h"
-#include "runtime/job/SpanMessages.h"
 #include "runtime/job/StepPorts.h"
+#include "runtime/job/Supervisor.h"
 
 #include <filesystem>
 
@@ -14,10 +12,6 @@ namespace raddle::runtime {
 
 using checkpoint::Progress;
 using format::PlanFile;
-using Kind = Message::Kind;
-
-/// How often the observer is asked whether to stop, when nothing happens.
-constexpr std::chrono::milliseconds kTick(50);
 
 static Error describeDivergence(const Outcome &outcome) {
   bool isLossFinite = std::isfinite(outcome.loss);
@@ -33,98 +27,6 @@ static Error describeDivergence(const Outcome &outcome) {
 }
 
 namespace {
-/// The life of one group of workers. It is disposable: all that outlasts it is
-/// in the checkpoint folder and the log.
-class Attempt {
-public:
-  Attempt(checkpoint::Folder *folder, const EventLog &log,
-          TrainingObserver &observer)
-      : folder(folder), log(log), observer(observer) {}
-
-  Result<Outcome> run(const PlanFile &plan, const Assignment &assignment) {
-    RADDLE_ASSIGN(SessionOptions session,
-                  assignment.options.sessionOptions().resolve(plan.manifest()));
-    if (folder)
-      saves.emplace(*folder, assignment.options.keep, log, observer);
-    if (const std::string &path = assignment.options.tracePath; !path.empty()) {
-      RADDLE_ASSIGN(traceFile, format::OutputFile::create(path));
-    }
-    RADDLE_ASSIGN(workers, WorkerGroup::start(plan, session));
-    for (int slot = 0; pid_t pid : workers->processIds())
-      RADDLE_TRY(log.worker(slot++, pid));
-    if (observer.wantsStop())
-      return Outcome{assignment.start.step};
-
-    workers->broadcast(assignment.encode());
-    // A rank reports its last shard before it is done.
-    while (doneCount < workers->size()) {
-      RADDLE_TRY(workers->listen(kTick, std::bind_front(&Attempt::act, this)));
-      relayStop();
-    }
-    return outcome;
-  }
-
-private:
-  void relayStop() {
-    if (!isStopping && observer.wantsStop()) {
-      isStopping = true;
-      workers->broadcast({Kind::Stop});
-    }
-  }
-
-  /// A job does not stop for want of its trace.
-  void writeTrace() {
-    if (Status status = std::exchange(trace, {}).write(*std::move(traceFile));
-        !status.ok())
-      observer.notice("warning: " + status.error().message());
-  }
-
-  Status act(int rank, const Message &message) {
-    switch (message.kind) {
-    case Kind::Stepped:
-      RADDLE_TRY(log.step(message.as<StepReport>()));
-      observer.afterStep(message.as<StepReport>());
-      break;
-    case Kind::Evaluated:
-      RADDLE_TRY(log.evaluation(message.as<EvaluationReport>()));
-      observer.afterEvaluation(message.as<EvaluationReport>());
-      break;
-    case Kind::SaveDue:
-      RADDLE_TRY(saves->onSaveDue(*workers, rank, message.as<Progress>()));
-      break;
-    case Kind::ShardWritten:
-      RADDLE_TRY(saves->onShardWritten(*workers, message.as<ShardReport>()));
-      break;
-    case Kind::Spans:
-      decodeSpans(message, trace);
-      if (message.text.empty() && ++tracedCount == workers->size())
-        writeTrace();
-      break;
-    case Kind::Done:
-      outcome = message.as<Outcome>();
-      ++doneCount;
-      break;
-    default:
-      break;
-    }
-    relayStop();
-    return {};
-  }
-
-  checkpoint::Folder *folder;
-  const EventLog &log;
-  TrainingObserver &observer;
-  std::optional<SaveCoordinator> saves;
-  /// They may be writing a save, so they end before it is abandoned.
-  std::unique_ptr<WorkerGroup> workers;
-  bool isStopping = false;
-  int doneCount = 0;
-  Outcome outcome;
-  std::optional<format::OutputFile> traceFile;
-  cluster::Trace trace;
-  int tracedCount = 0;
-};
-
 /// Refuses all that it can before a worker starts.
 class Job {
 public:
@@ -143,26 +45,19 @@ public:
     bool isFinished = start.step >= options.steps;
     if (isResumed())
       notice(isFinished ? "nothing is left to train after" : "resuming after",
-             " step ", start.step, ", from ", assignment.checkpointPath);
+             " step ", start.step, ", from ", checkpointPath);
     if (isFinished && options.evaluationPath.empty())
       return start.step;
     if (!folder && !isFinished)
       notice("the trained weights will not be saved; to keep them, give "
              "--checkpoint DIR");
 
-    Result<Outcome> outcome =
-        Attempt(folder ? &*folder : nullptr, log, observer)
-            .run(plan, assignment);
-    if (!outcome.ok()) {
-      const Error &error = outcome.error();
-      // The fault matters more than a failure to log it.
-      if (error.code() == Code::PeerLost && error.suspect())
-        std::ignore = log.fault(*error.suspect(), error.message());
-      return error;
-    }
-    if (outcome->hasDiverged)
-      return describeDivergence(*outcome);
-    return outcome->lastStep;
+    RADDLE_ASSIGN(Outcome outcome,
+                  supervise(plan, assignment, checkpointPath,
+                            folder ? &*folder : nullptr, log, observer));
+    if (outcome.hasDiverged)
+      return describeDivergence(outcome);
+    return outcome.lastStep;
   }
 
 private:
@@ -170,7 +65,7 @@ private:
     observer.notice(joinText(pieces...));
   }
 
-  bool isResumed() const { return !assignment.checkpointPath.empty(); }
+  bool isResumed() const { return !checkpointPath.empty(); }
 
   Status checkIsNoInput(const std::string &path, const char *option) const {
     std::error_code ignored;
@@ -196,7 +91,7 @@ private:
     if (!newest)
       return {};
     start = newest->progress();
-    assignment.checkpointPath = newest->path();
+    checkpointPath = newest->path();
 
     auto conflict = [&](const char *option, const auto &...how) {
       return Error(Code::InvalidArgument, newest->path(), " was trained ",
@@ -270,6 +165,8 @@ private:
   Assignment assignment;
   const TrainOptions &options = assignment.options;
   Progress &start = assignment.start;
+  /// The verified checkpoint of `start`, or empty for the plan's weights.
+  std::string checkpointPath;
   std::optional<checkpoint::Folder> folder;
 };
 } // namespace

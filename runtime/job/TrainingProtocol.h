@@ -1,15 +1,25 @@
 // What the supervisor and the ranks of a training job tell each other.
 //
-//   supervisor                     each rank
-//   Train (Assignment)       ->    loads its state, and runs the steps by
-//   itself
-//                            <-    Stepped, Evaluated (rank 0 only); Alive
-//                            <-    Spans, if the job is traced
-//                            <-    SaveDue (Progress), and waits
-//   Save (the staging path)  ->    copies its state, and goes on
-//                            <-    ShardWritten (ShardReport)
-//   Stop                     ->    votes to stop
-//                            <-    Done (Outcome), or Failed
+//   supervisor                   each rank
+//   Train (Assignment)      ->   takes its slot, with no state yet
+//
+// Then, in each epoch:
+//   Halt                    ->   leaves whatever it was doing
+//                           <-   Halted (Standing)
+//   Lend (Order, holders)   ->   makes a snapshot for those that lack a state
+//   Resume (Order, path)    ->   finds its state
+//                           <->  Address
+//                           <-   Ready, and runs the steps by itself
+//                           <-   Stepped, Evaluated (rank 0 only); Spans
+//                           <-   Snapshotted (SnapshotReport)
+//                           <-   SaveDue (Progress), and waits
+//   Save (the staging path) ->   copies its state, and goes on
+//                           <-   ShardWritten (ShardReport), or ShardFailed
+//                           <-   Done (Outcome); or Stalled, if it lost a peer
+//
+// At any time:
+//   Stop                    ->   votes to stop
+//                           <-   Alive (Pulse); Failed, which ends the job
 
 #ifndef RADDLE_RUNTIME_JOB_TRAININGPROTOCOL_H
 #define RADDLE_RUNTIME_JOB_TRAININGPROTOCOL_H
@@ -17,55 +27,43 @@
 #include "runtime/checkpoint/Manifest.h"
 #include "runtime/job/Channel.h"
 #include "runtime/job/TrainOptions.h"
+#include "runtime/job/TrainingReports.h"
 
 namespace raddle::runtime {
 
-/// With the plan, it determines all that a rank computes.
+/// With the plan, it determines all that the ranks compute.
 struct Assignment {
   TrainOptions options;
   checkpoint::Progress start;
-  /// The verified checkpoint of `start`, or empty for the plan's weights.
-  std::string checkpointPath;
 
-  Message encode() const;
-  static Result<Assignment> decode(const Message &message);
+  checkpoint::Progress progressAfter(int64_t step) const;
+
+  Message encode(int rank) const;
+  /// Also gives the rank.
+  static Result<std::pair<int, Assignment>> decode(const Message &message);
 };
 
-struct StepReport {
+/// How one rank comes by the state after `step`, and what is left to do there.
+struct Order {
+  RecoveryLevel level = RecoveryLevel::Weights;
   int64_t step = 0;
-  double loss = 0;
-  double learningRate = 0;
-  /// Before clipping.
+  /// It has that state, or rolls forward to it with `gradientNorm`.
+  bool keepsState = false;
   double gradientNorm = 0;
-  /// Without saving and evaluating.
-  double seconds = 0;
-  uint64_t tokens = 0;
-};
+  /// That of the newest snapshot, or of the one to lend.
+  int generation = 0;
 
-struct EvaluationReport {
-  int64_t step = 0;
-  /// NaN if nothing counted.
-  double loss = 0;
-  uint64_t rows = 0;
-  /// Those that fill no batch.
-  uint64_t rowsLeftOver = 0;
-  double seconds = 0;
+  int64_t savedStep = 0;
+  /// A save was abandoned, and this state stands in for it.
+  bool owesSave = false;
+  int64_t evaluatedStep = -1;
+  bool traces = false;
 };
 
 struct ShardReport {
   checkpoint::Shard shard;
   /// How long the rank stood still for this save.
   double stallSeconds = 0;
-};
-
-/// Every rank has the same.
-struct Outcome {
-  int64_t lastStep = 0;
-  /// If the step after that did not commit, these are its results.
-  bool hasDiverged = false;
-  double loss = 0;
-  double lossWeight = 0;
-  double gradientNorm = 0;
 };
 
 } // namespace raddle::runtime

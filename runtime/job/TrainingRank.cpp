@@ -3,6 +3,7 @@
 #include "runtime/job/TrainingRank.h"
 
 #include "runtime/format/Manifest.h"
+#include "runtime/job/SpanMessages.h"
 
 namespace raddle::runtime {
 
@@ -11,136 +12,197 @@ using Kind = Message::Kind;
 constexpr double kDefaultCheckpointSeconds = 600;
 constexpr int64_t kTracedSteps = 4;
 
-static std::atomic<bool> isStopRequested = false;
-
 static double secondsSince(std::chrono::steady_clock::time_point start) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
       .count();
 }
 
 TrainingRank::TrainingRank(const format::PlanFile &plan, int rank,
-                           Executor &executor, const SupervisorLink &link,
+                           Executor &executor, TrainingLink &link,
                            Assignment assignment)
     : manifest(plan.manifest()), rank(rank), executor(executor), link(link),
       assignment(std::move(assignment)),
       ports(manifest, rank, options, this->assignment.start.seed),
       state(plan, rank, executor, link) {}
 
-void TrainingRank::requestStop() { isStopRequested = true; }
-
-Result<Outcome> TrainingRank::run() {
-  RADDLE_TRY(load());
-  Status status = loop();
-  while (state.isSaving())
-    link.idle();
-  RADDLE_TRY(status);
-  if (!divergence)
-    return Outcome{progress.step};
-  return Outcome{progress.step, /*hasDiverged=*/true, divergence->loss,
-                 divergence->lossWeight, divergence->gradientNorm};
-}
-
-Status TrainingRank::load() {
+Status TrainingRank::open(const format::FileDescriptor &snapshots) {
   DataOptions dataOptions = options.dataOptions();
-  dataOptions.batchSize = progress.globalBatch;
+  dataOptions.batchSize = assignment.start.globalBatch;
   RADDLE_ASSIGN(data, Dataset::open(options.dataPath, manifest, dataOptions));
-  if (std::cmp_not_equal(data->rowCount(), progress.dataRows))
+  if (std::cmp_not_equal(data->rowCount(), assignment.start.dataRows))
     return Error(Code::Io, options.dataPath,
                  " has changed since the job began");
   if (!options.evaluationPath.empty()) {
     RADDLE_ASSIGN(evaluationData,
                   Dataset::open(options.evaluationPath, manifest, dataOptions));
   }
-  RowOrder order = {data->rowCount()};
-  if (progress.isShuffled)
-    order.seed = progress.seed;
-  batches.emplace(*data, order, progress.rowsConsumed);
-  RADDLE_TRY(state.load(assignment));
   savedAt = Clock::now();
+  return state.open(options, snapshots);
+}
+
+Status TrainingRank::rollForward(const Order &order) {
+  if (stand.step == order.step)
+    return {};
+  stand = {};
+  RADDLE_TRY(executor.rollForward(ports.binding(), ports.inputs(),
+                                  order.gradientNorm));
+  stand.step = order.step;
   return {};
+}
+
+Status TrainingRank::lend(const Order &order,
+                          const std::vector<bool> &holders) {
+  RADDLE_TRY(rollForward(order));
+  return state.snapshot(order.step, order.generation, holders);
+}
+
+Status TrainingRank::restore(const Order &order,
+                             const std::string &checkpointPath) {
+  if (order.keepsState) {
+    RADDLE_TRY(rollForward(order));
+  } else {
+    stand = {};
+    RADDLE_TRY(order.level == RecoveryLevel::Weights
+                   ? state.loadFirstValues(options.weightsPath)
+               : order.level == RecoveryLevel::Checkpoint
+                   ? state.loadCheckpoint(checkpointPath)
+                   : state.loadSnapshot(order.generation));
+  }
+  stand = {order.step};
+  RowOrder rows = {data->rowCount()};
+  if (assignment.start.isShuffled)
+    rows.seed = assignment.start.seed;
+  batches.emplace(*data, rows,
+                  assignment.progressAfter(order.step).rowsConsumed);
+  return {};
+}
+
+Status TrainingRank::awaitSave() {
+  return link.await([this] { return !state.isSaving(); });
 }
 
 bool TrainingRank::isDue(std::optional<int64_t> interval) const {
-  return interval && progress.step % *interval == 0;
+  return interval.value_or(0) != 0 && lastStep() % *interval == 0;
 }
 
-Status TrainingRank::loop() {
-  if (!options.tracePath.empty()) {
-    Recorder recorder(rank);
-    executor.recordTo(&recorder);
-    Status status = trainUntil(progress.step + kTracedSteps);
-    executor.recordTo(nullptr);
-    RADDLE_TRY(status);
-    link.sendSpans(recorder);
+Result<Outcome> TrainingRank::run(const Order &order) {
+  firstStep = order.step;
+  savedStep = order.savedStep;
+  evaluatedStep = order.evaluatedStep;
+  generation = order.generation;
+  isStopping = false;
+  divergence.reset();
+
+  // A fault may have come between a step and what was due after it.
+  if (lastStep() != assignment.start.step) {
+    if (order.owesSave || isDue(options.checkpointEvery))
+      RADDLE_TRY(save());
+    RADDLE_TRY(evaluateIfDue());
   }
+  if (order.traces)
+    RADDLE_TRY(trace());
   RADDLE_TRY(trainUntil(options.steps));
   RADDLE_TRY(save());
-  return evaluate();
+  RADDLE_TRY(evaluate());
+  RADDLE_TRY(awaitSave());
+  if (!divergence)
+    return Outcome{lastStep()};
+  return Outcome{lastStep(), /*hasDiverged=*/true, divergence->loss,
+                 divergence->lossWeight, divergence->gradientNorm};
+}
+
+Status TrainingRank::trace() {
+  Recorder recorder(rank);
+  executor.recordTo(&recorder);
+  Status status = trainUntil(lastStep() + kTracedSteps);
+  executor.recordTo(nullptr);
+  RADDLE_TRY(status);
+  for (Message &message : encodeSpans(recorder.takeSpans()))
+    link.send(std::move(message));
+  return {};
 }
 
 Status TrainingRank::trainUntil(int64_t last) {
-  while (progress.step < std::min(last, options.steps) && !isStopping) {
+  while (lastStep() < std::min(last, options.steps) && !isStopping) {
     RADDLE_TRY(trainOneStep());
-    if (progress.step < options.steps && isDue(options.evaluateEvery))
-      RADDLE_TRY(evaluate());
+    RADDLE_TRY(evaluateIfDue());
   }
   return {};
 }
 
-Result<Votes> TrainingRank::castVotes() const {
-  while (link.hasMessage()) {
-    RADDLE_ASSIGN(Message message, link.receive());
-    if (message.kind == Kind::Stop)
-      requestStop();
-  }
+Votes TrainingRank::castVotes() const {
   double saveSeconds = options.checkpointSeconds.value_or(
       options.checkpointEvery ? INFINITY : kDefaultCheckpointSeconds);
-  return Votes{.stop = isStopRequested,
-               .save = secondsSince(savedAt) >= saveSeconds};
+  return {.stop = TrainingLink::isStopRequested(),
+          .save = secondsSince(savedAt) >= saveSeconds,
+          .delaySnapshot = !state.affordsSnapshot()};
 }
 
 Status TrainingRank::trainOneStep() {
+  if (link.isHalted())
+    return FlightRecorder::interruption();
   Clock::time_point start = Clock::now();
-  int64_t step = progress.step + 1;
+  int64_t step = lastStep() + 1;
+  link.flight.beginStep(step);
   RADDLE_ASSIGN(auto batch, batches->next());
-  RADDLE_ASSIGN(Votes votes, castVotes());
-  RADDLE_TRY(ports.bind(batch, StepPorts::Mode::Train, step, votes));
+  RADDLE_TRY(ports.bind(batch, StepPorts::Mode::Train, step, castVotes()));
 
   StepOutputs outputs;
   auto commit = [&](const std::byte *outputBlock) -> Status {
     outputs = ports.read(outputBlock);
-    if (std::isfinite(outputs.loss) && std::isfinite(outputs.gradientNorm))
-      return {};
-    divergence = outputs;
-    return Error(Code::Interrupted, "the step is not finite");
+    if (!std::isfinite(outputs.loss) || !std::isfinite(outputs.gradientNorm)) {
+      divergence = outputs;
+      stand.canRollForward = false;
+      return Error(Code::Interrupted, "the step is not finite");
+    }
+    // Half an update is no state at all, so it is not interrupted. But a GPU
+    // needs its peers to capture the first of an epoch.
+    stand = {.lastCommit = {step, outputs.loss, options.schedule().rateAt(step),
+                            outputs.gradientNorm, secondsSince(start),
+                            data->batchTokens()}};
+    link.flight.setShielded(step != firstStep + 1);
+    return {};
   };
-  auto checkpoint = [&]() -> Status {
-    progress.step = step;
-    progress.rowsConsumed += progress.globalBatch;
+  auto checkpoint = [&] {
+    stand.step = step;
+    stand.lastCommit.seconds = secondsSince(start);
     if (rank == 0)
-      link.send(Message::of(
-          Kind::Stepped,
-          StepReport{step, outputs.loss, options.schedule().rateAt(step),
-                     outputs.gradientNorm, secondsSince(start),
-                     data->batchTokens()}));
-    return isDue(options.checkpointEvery) || outputs.votes.save ? save()
-                                                                : Status();
+      link.send(Message::of(Kind::Stepped, stand.lastCommit));
+    link.flight.setShielded(true);
+    return keepState(outputs.votes);
   };
+  stand.canRollForward = executor.canRollForward();
   Status status =
       executor.train(ports.binding(), ports.inputs(), {commit, checkpoint});
+  link.flight.setShielded(false);
   if (!status.ok() && !divergence)
     return status.error().within("step ", step);
 
   // A rank that is alone need not wait a step for its vote to be counted.
-  if (deviceCount(manifest) == 1) {
-    RADDLE_ASSIGN(outputs.votes, castVotes());
-  }
+  if (deviceCount(manifest) == 1)
+    outputs.votes = castVotes();
   isStopping = divergence || outputs.votes.stop;
   return {};
 }
 
+Status TrainingRank::keepState(Votes votes) {
+  if (options.snapshotEvery ? isDue(options.snapshotEvery)
+                            : !votes.delaySnapshot) {
+    // Every rank finished the last one before this step could commit.
+    generation ^= 1;
+    RADDLE_TRY(state.snapshot(lastStep(), generation,
+                              std::vector(deviceCount(manifest), true)));
+  }
+  return isDue(options.checkpointEvery) || votes.save ? save() : Status();
+}
+
+Status TrainingRank::evaluateIfDue() {
+  return lastStep() < options.steps && isDue(options.evaluateEvery) ? evaluate()
+                                                                    : Status();
+}
+
 Status TrainingRank::evaluate() {
-  if (!evaluationData || isStopping)
+  if (!evaluationData || isStopping || evaluatedStep == lastStep())
     return {};
   Clock::time_point start = Clock::now();
   uint64_t rowCount = evaluationData->rowCount();
@@ -151,10 +213,12 @@ Status TrainingRank::evaluate() {
   for (uint64_t left = rowCount / batchRows; left > 0; --left) {
     if (isStopping)
       return {};
+    if (link.isHalted())
+      return FlightRecorder::interruption();
+    link.flight.noteProgress();
     RADDLE_ASSIGN(auto batch, evaluationBatches.next());
-    RADDLE_ASSIGN(Votes votes, castVotes());
     RADDLE_TRY(
-        ports.bind(batch, StepPorts::Mode::Evaluate, progress.step, votes));
+        ports.bind(batch, StepPorts::Mode::Evaluate, lastStep(), castVotes()));
     Result<std::byte *> outputBlock =
         executor.evaluate(ports.binding(), ports.inputs());
     if (!outputBlock.ok())
@@ -171,28 +235,23 @@ Status TrainingRank::evaluate() {
   uint64_t leftOver = rowCount % batchRows;
   if (rank == 0)
     link.send(Message::of(Kind::Evaluated,
-                          EvaluationReport{progress.step, lossSum / weightSum,
+                          EvaluationReport{lastStep(), lossSum / weightSum,
                                            rowCount - leftOver, leftOver,
                                            secondsSince(start)}));
   return {};
 }
 
 Status TrainingRank::save() {
-  if (options.checkpointFolder.empty() || savedStep == progress.step)
+  if (options.checkpointFolder.empty() || savedStep == lastStep())
     return {};
   Clock::time_point start = Clock::now();
-  link.send(Message::of(Kind::SaveDue, progress));
-  for (;;) {
-    RADDLE_ASSIGN(Message message, link.receive());
-    if (message.kind == Kind::Stop) {
-      requestStop();
-      continue;
-    }
-    RADDLE_TRY(state.save(message.text, progress.step, start));
-    savedStep = progress.step;
-    savedAt = Clock::now();
-    return {};
-  }
+  RADDLE_TRY(awaitSave());
+  link.send(Message::of(Kind::SaveDue, assignment.progressAfter(lastStep())));
+  RADDLE_ASSIGN(Message staging, link.receive());
+  RADDLE_TRY(state.save(staging.text, lastStep(), start));
+  savedStep = lastStep();
+  savedAt = Clock::now();
+  return {};
 }
 
 } // namespace raddle::runtime

@@ -9,40 +9,51 @@
 
 namespace raddle::runtime {
 
-/// Whatever it does follows from its assignment and from the outputs of the
-/// steps, which every rank has alike. So the ranks stay in step with no word
-/// from the supervisor.
+/// Whatever it does follows from its orders and from the outputs of the steps,
+/// which every rank has alike. So the ranks stay in step with no word from the
+/// supervisor.
 class TrainingRank {
 public:
   /// The references must outlive it.
   TrainingRank(const format::PlanFile &plan, int rank, Executor &executor,
-               const SupervisorLink &link, Assignment assignment);
+               TrainingLink &link, Assignment assignment);
 
-  /// Returns when the last save has been reported, even after a failure.
-  Result<Outcome> run();
+  /// Opens the data. The rank has no state until it is restored.
+  Status open(const format::FileDescriptor &snapshots);
+  const Standing &standing() const { return stand; }
 
-  /// Has the effect of the supervisor's `Stop`. Safe in a signal handler.
-  static void requestStop();
+  // These need no peers.
+  Status lend(const Order &order, const std::vector<bool> &holders);
+  Status restore(const Order &order, const std::string &checkpointPath);
+  Status awaitSave();
+
+  /// Goes on from the restored state until the last save has been reported.
+  Result<Outcome> run(const Order &order);
 
 private:
   using Clock = std::chrono::steady_clock;
 
-  Status load();
-  Status loop();
+  /// Finishes the step of `order`, unless the rank has done so.
+  Status rollForward(const Order &order);
+  Status trace();
   /// Trains until step `last`, or until the job stops.
   Status trainUntil(int64_t last);
   Status trainOneStep();
+  /// What follows the update, before the next step may begin.
+  Status keepState(Votes votes);
+  Status evaluateIfDue();
   Status evaluate();
   /// Does nothing if this step is saved, or the job saves nothing.
   Status save();
-  Result<Votes> castVotes() const;
+  Votes castVotes() const;
   /// Whether the last step's number is a multiple of `interval`.
   bool isDue(std::optional<int64_t> interval) const;
+  int64_t lastStep() const { return *stand.step; }
 
   const format::Manifest &manifest;
   int rank;
   Executor &executor;
-  const SupervisorLink &link;
+  TrainingLink &link;
   const Assignment assignment;
   const TrainOptions &options = assignment.options;
 
@@ -52,9 +63,15 @@ private:
   std::optional<Dataset> evaluationData;
   std::optional<Prefetcher> batches;
 
-  checkpoint::Progress progress = assignment.start;
-  int64_t savedStep = progress.step;
+  Standing stand;
   Clock::time_point savedAt;
+
+  // These begin afresh in each epoch.
+  int64_t firstStep = 0;
+  int64_t savedStep = 0;
+  int64_t evaluatedStep = 0;
+  /// That of the newest snapshot.
+  int generation = 0;
   bool isStopping = false;
   /// The outputs of a step that was not finite.
   std::optional<StepOutputs> divergence;

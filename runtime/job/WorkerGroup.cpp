@@ -3,8 +3,6 @@
 
 #include "runtime/job/WorkerGroup.h"
 
-#include "runtime/comm/NcclSettings.h"
-#include "runtime/comm/UcxTransport.h"
 #include "runtime/format/Manifest.h"
 #include "runtime/job/SpanMessages.h"
 #include "runtime/job/WorkerProtocol.h"
@@ -12,7 +10,6 @@
 #include <algorithm>
 #include <climits>
 #include <set>
-#include <unistd.h>
 
 namespace raddle::runtime {
 
@@ -25,26 +22,14 @@ constexpr std::chrono::milliseconds kCauseTimeout = 1s;
 
 Result<std::unique_ptr<WorkerGroup>>
 WorkerGroup::start(const format::PlanFile &plan, const SessionOptions &options,
-                   const Mailbox *mailbox) {
-  auto hangTimeout = std::chrono::ceil<std::chrono::milliseconds>(
-      std::chrono::duration<double>(options.hangTimeoutSeconds));
-  RADDLE_ASSIGN(std::string program, findSiblingProgram(kWorkerProgram));
+                   const Mailbox &mailbox) {
+  std::chrono::milliseconds hangTimeout = options.hangTimeout();
   std::unique_ptr<WorkerGroup> group(new WorkerGroup(hangTimeout));
   for (int rank = 0; rank < deviceCount(plan.manifest()); ++rank) {
-    RADDLE_ASSIGN(auto ends, Channel::createPair());
-    Process::Command command = {
-        .arguments = {program, RADDLE_VERSION, plan.path(), joinText(rank),
-                      joinText(options.threads), joinText(hangTimeout.count()),
-                      joinText(getpid()), options.weightsPath},
-        .defaults = {std::begin(kUcxDefaults), std::end(kUcxDefaults)},
-        .descriptors = {ends.second.descriptor().get(),
-                        plan.descriptor().get()}};
-    if (mailbox)
-      command.descriptors.push_back(mailbox->descriptor().get());
-    command.defaults.insert(command.defaults.end(), std::begin(kNcclDefaults),
-                            std::end(kNcclDefaults));
-    RADDLE_ASSIGN(Process process, Process::spawn(command));
-    group->workers.push_back({std::move(ends.first), std::move(process)});
+    RADDLE_ASSIGN(
+        WorkerProcess worker,
+        WorkerProcess::start(plan, options, rank, mailbox.descriptor()));
+    group->workers.push_back({std::move(worker)});
   }
 
   std::chrono::milliseconds patience = std::max(hangTimeout, kMinStartTimeout);
@@ -54,8 +39,6 @@ WorkerGroup::start(const format::PlanFile &plan, const SessionOptions &options,
       group->broadcast({Message::Kind::Address, peer.reply});
   }
   RADDLE_TRY(group->awaitReplies(Clock::now() + patience, patience));
-  for (Worker &worker : group->workers)
-    worker.lastHeard = Clock::now();
   return group;
 }
 
@@ -83,54 +66,12 @@ static bool isCause(const Error &error, int rank) {
                          : error.code() != Code::PeerLost;
 }
 
-void WorkerGroup::awaitAll() {
+Status WorkerGroup::awaitReplies(Clock::time_point deadline,
+                                 std::chrono::milliseconds patience) {
   awaited.clear();
   for (const Worker &worker : workers)
     awaited.push_back({worker.channel.descriptor().get(), POLLIN});
-}
-
-Status WorkerGroup::listen(std::chrono::milliseconds wait,
-                           const Listener &listener) {
-  awaitAll();
-  if (poll(awaited.data(), awaited.size(), static_cast<int>(wait.count())) <
-          0 &&
-      errno != EINTR)
-    return Error::fromErrno("cannot wait for the workers");
-  // Lets a worker's backlog come before another's failure, but not for ever.
-  constexpr int kMaxMessages = 1024;
-  for (int rank = 0; rank < size(); ++rank) {
-    Worker &worker = workers[rank];
-    bool isOverdue = Clock::now() - worker.lastHeard > hangTimeout;
-    if (isOverdue && !worker.channel.isReadable(0ms))
-      return blameSilence(rank, {});
-    for (int taken = 0; taken < kMaxMessages && worker.channel.isReadable(0ms);
-         ++taken) {
-      Result<Message> message = receive(rank);
-      if (!message.ok())
-        return findCause(message.error(), rank);
-      worker.lastHeard = Clock::now();
-      RADDLE_TRY(listener(rank, *message));
-    }
-  }
-  return {};
-}
-
-Status WorkerGroup::findCause(const Error &error, int rank) {
-  if (isCause(error, rank))
-    return error;
-  awaited[rank].fd = -1;
-  return collectReplies(Clock::now() + kCauseTimeout, kCauseTimeout, error);
-}
-
-Status WorkerGroup::awaitReplies(Clock::time_point deadline,
-                                 std::chrono::milliseconds patience) {
-  awaitAll();
-  return collectReplies(deadline, patience, {});
-}
-
-Status WorkerGroup::collectReplies(Clock::time_point deadline,
-                                   std::chrono::milliseconds patience,
-                                   Status symptom) {
+  Status symptom;
   auto isAwaited = [](const pollfd &entry) { return entry.fd >= 0; };
   while (std::ranges::any_of(awaited, isAwaited)) {
     auto left =

@@ -6,7 +6,8 @@
 #include "runtime/format/Manifest.h"
 #include "runtime/job/Backend.h"
 #include "runtime/job/Mailbox.h"
-#include "runtime/job/TrainingRank.h"
+#include "runtime/job/SupervisorLink.h"
+#include "runtime/job/TrainingWorker.h"
 #include "runtime/job/WorkerProtocol.h"
 
 #include <csignal>
@@ -45,10 +46,9 @@ public:
   void serve() {
     Status status;
     try {
-      status = loadAndRun();
+      status = rank == kNoRank ? train() : runOnRequest();
     } catch (const std::exception &exception) {
-      status = Error(Code::Internal, "the worker for rank ", rank,
-                     " failed: ", exception.what());
+      status = Error(Code::Internal, "a worker failed: ", exception.what());
     }
     link.send(Message::failure(status.error()));
   }
@@ -69,7 +69,7 @@ private:
     return addresses;
   }
 
-  Status load() {
+  Status openPlan() {
     if (std::string_view(arguments[kVersionArgument]) != RADDLE_VERSION)
       return Error(Code::Unsupported, arguments[0],
                    " is version " RADDLE_VERSION
@@ -77,6 +77,11 @@ private:
                    arguments[kVersionArgument], "; install the two together");
     RADDLE_ASSIGN(plan, format::PlanFile::open(FileDescriptor(kPlanDescriptor),
                                                arguments[kPlanNameArgument]));
+    return {};
+  }
+
+  Status load() {
+    RADDLE_TRY(openPlan());
     BackendOptions options = {
         .rank = rank,
         .threads = number(kThreadsArgument),
@@ -97,29 +102,25 @@ private:
     return {};
   }
 
-  Status loadAndRun() {
-    RADDLE_TRY(load());
-    return plan->manifest().has_training() ? train() : runOnRequest();
-  }
-
   Status train() {
     // A scheduler may signal every process of a job. What Ctrl-C means is the
     // supervisor's to decide.
-    std::signal(SIGTERM, [](int) { TrainingRank::requestStop(); });
+    std::signal(SIGTERM, [](int) { TrainingLink::requestStop(); });
     std::signal(SIGINT, SIG_IGN);
-    link.send({Message::Kind::Done});
-    RADDLE_ASSIGN(Message message, link.receive());
-    link.startHeartbeat();
-    RADDLE_ASSIGN(Assignment assignment, Assignment::decode(message));
-    TrainingRank trainer(*plan, rank, *executor, link, std::move(assignment));
-    RADDLE_ASSIGN(Outcome outcome, trainer.run());
-    link.send(Message::of(Message::Kind::Done, outcome));
-    for (;;)
-      RADDLE_TRY(link.receive());
+    trainingLink.emplace(channel, hangTimeout);
+    RADDLE_TRY(openPlan());
+    trainingWorker.emplace(*plan, *trainingLink, number(kThreadsArgument),
+                           [](const BackendOptions &options) {
+                             return createUcxTransport(
+                                 options.rank, options.exchange,
+                                 options.hangTimeout, options.flight);
+                           });
+    return trainingWorker->serve(FileDescriptor(kMemoryDescriptor));
   }
 
   Status runOnRequest() {
-    Mailbox mailbox{FileDescriptor(kMailboxDescriptor)};
+    RADDLE_TRY(load());
+    Mailbox mailbox{FileDescriptor(kMemoryDescriptor)};
     Binding binding(plan->manifest(), rank);
     std::vector<const std::byte *> inputs(plan->manifest().inputs_size());
     for (;;) {
@@ -140,10 +141,13 @@ private:
   char **arguments;
   int rank;
   std::chrono::milliseconds hangTimeout{number(kTimeoutArgument)};
-  SupervisorLink link{Channel(FileDescriptor(kChannelDescriptor)), hangTimeout};
+  Channel channel{FileDescriptor(kChannelDescriptor)};
+  SupervisorLink link{channel, hangTimeout};
   Recorder recorder{rank};
   std::optional<format::PlanFile> plan;
   std::unique_ptr<Executor> executor;
+  std::optional<TrainingLink> trainingLink;
+  std::optional<TrainingWorker> trainingWorker;
 };
 } // namespace
 

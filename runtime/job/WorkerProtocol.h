@@ -11,11 +11,13 @@
 namespace raddle::runtime {
 
 constexpr const char *kWorkerProgram = "raddle-worker";
+/// The worker will be told its rank.
+constexpr int kNoRank = -1;
 
 enum WorkerArgument : uint8_t {
   kVersionArgument = 1,
   kPlanNameArgument,
-  kRankArgument,
+  kRankArgument, ///< `kNoRank` in training.
   kThreadsArgument,
   kTimeoutArgument,
   kSessionPidArgument,
@@ -27,7 +29,7 @@ enum WorkerArgument : uint8_t {
 enum WorkerDescriptor : uint8_t {
   kChannelDescriptor = Process::kFirstDescriptor,
   kPlanDescriptor,
-  kMailboxDescriptor, ///< Not in training.
+  kMemoryDescriptor, ///< The mailbox, or in training the snapshots.
 };
 
 /// The text of a worker's `Done`.

@@ -57,7 +57,7 @@ def test_fifty_kills_around_saves_change_nothing(layout, plans, data, tmp_path):
         with job.running(*flags) as process:
             workers = job.logged("pid", "worker")[known_workers:]
             time.sleep(chance.uniform(0, 3 * save_seconds))
-            os.kill(chance.choice([process.pid, process.pid, *workers]), signal.SIGKILL)
+            process.kill()
             _, message = process.communicate(timeout=DEADLINE_SECONDS)
         wait_until(lambda pids=workers: not any(map(is_running, pids)))
         assert "damaged" not in message

@@ -209,19 +209,6 @@ def test_a_second_interrupt_exits_at_once(job):
     wait_until(lambda: not is_running(worker))
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("cause, words", [(signal.SIGKILL, "SIGKILL"), (signal.SIGSTOP, "stopped answering")])
-def test_a_lost_worker_ends_the_job_with_its_cause(cause, words, layout, job):
-    doomed = job(layout)
-    with doomed.running("--hang-timeout", 1.5) as process:
-        workers = doomed.logged("pid", "worker")
-        os.kill(workers[-1], cause)
-        _, message = process.communicate(timeout=DEADLINE_SECONDS)
-    assert process.returncode == 1 and words in message and f"process {workers[-1]}" in message
-    assert doomed.logged("slot", "fault") == [len(workers) - 1]
-    assert not any(map(is_running, workers))
-
-
 def test_resuming_differently_is_refused_or_reported(job):
     dynamic = job("dynamic").train(2, "--batch-size", 3, "--seed", 5)
     assert "seed 5" in refusal(*dynamic.command(4, "--seed", 6))

@@ -197,17 +197,21 @@ TEST_P(TrainingJobTest, WeightsThatOverflowAreNotSaved) {
   EXPECT_THAT(savedSteps(), IsEmpty());
 }
 
-TEST_P(TrainingJobTest, LostWorkerIsBlamed) {
+TEST_P(TrainingJobTest, LostWorkerIsBlamedAndReplaced) {
   for (auto [signal, cause] :
        {std::pair(SIGKILL, "SIGKILL"), {SIGSTOP, "stopped answering"}}) {
     std::filesystem::remove(path("log"));
-    afterStep = [&](int64_t step) {
-      return step == 1 ? kill(lastWorker(), signal) : 0;
+    std::filesystem::remove_all(path("run"));
+    bool hasStruck = false;
+    afterStep = [&](int64_t) -> int {
+      if (!std::exchange(hasStruck, true))
+        return kill(lastWorker(), signal);
+      return readText(path("log")).find("recovered") != std::string::npos;
     };
     EXPECT_EQ(train({{"steps", kEndless}, {"hang-timeout", "1"}}),
-              RADDLE_WORKER_LOST);
+              RADDLE_INTERRUPTED);
     EXPECT_THAT(
-        raddle_last_error(),
+        readText(path("log")),
         AllOf(HasSubstr(joinText("process ", lastWorker())), HasSubstr(cause)));
   }
 }

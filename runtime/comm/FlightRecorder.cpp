@@ -1,0 +1,64 @@
+// Keeps a step's last operations, and puts them into words.
+
+#include "runtime/comm/FlightRecorder.h"
+
+#include "runtime/format/Tensor.h"
+
+namespace raddle::runtime {
+
+static std::string describeOperation(const Operation &operation) {
+  constexpr std::pair<const char *, const char *> kWords[] = {
+      {"all-reduce", "among"},     {"all-gather", "among"},
+      {"reduce-scatter", "among"}, {"all-to-all", "among"},
+      {"send", "to rank"},         {"receive", "from rank"}};
+  auto [name, preposition] = kWords[static_cast<int>(operation.kind)];
+  return joinText(name, " of ", format::printBytes(operation.sizeBytes), " ",
+                  preposition, " ", operation.party);
+}
+
+std::string Pulse::describe() const {
+  std::string text = activity == Activity::Working ? "was at work"
+                     : activity == Activity::Idle  ? "was idle"
+                     : awaitedPeer < 0
+                         ? "was waiting for its peers"
+                         : joinText("was waiting for rank ", awaitedPeer);
+  if (step != 0)
+    text += joinText(" in step ", step);
+  uint64_t first =
+      operationCount - std::min<uint64_t>(operationCount, recent.size());
+  for (uint64_t number = first; number < operationCount; ++number)
+    text += joinText(number == first ? ", having begun #" : ", #", number + 1,
+                     " ", describeOperation(recent[number % recent.size()]));
+  return text;
+}
+
+void FlightRecorder::beginStep(int64_t step) {
+  noteProgress();
+  std::lock_guard lock(mutex);
+  history = {.step = step};
+}
+
+void FlightRecorder::begin(const Operation &operation) {
+  noteProgress();
+  std::lock_guard lock(mutex);
+  history.recent[history.operationCount++ % history.recent.size()] = operation;
+}
+
+Status FlightRecorder::keepWaiting(int peer) {
+  awaitedPeer.store(peer, std::memory_order_relaxed);
+  activity.store(Pulse::Activity::AwaitingPeer, std::memory_order_relaxed);
+  if (isInterrupted && !isShielded)
+    return interruption();
+  return {};
+}
+
+Pulse FlightRecorder::read() const {
+  std::lock_guard lock(mutex);
+  Pulse pulse = history;
+  pulse.progress = progress;
+  pulse.activity = activity;
+  pulse.awaitedPeer = awaitedPeer;
+  return pulse;
+}
+
+} // namespace raddle::runtime

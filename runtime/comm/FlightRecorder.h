@@ -1,0 +1,92 @@
+// What a rank has been doing, and whether it should go on waiting.
+
+#ifndef RADDLE_RUNTIME_COMM_FLIGHTRECORDER_H
+#define RADDLE_RUNTIME_COMM_FLIGHTRECORDER_H
+
+#include "runtime/format/Status.h"
+
+#include <array>
+#include <atomic>
+#include <mutex>
+
+namespace raddle::runtime {
+
+/// A collective or a transfer that a rank has begun.
+struct Operation {
+  /// The first four are those of `format::Collective::Kind`.
+  enum class Kind : uint8_t {
+    AllReduce,
+    AllGather,
+    ReduceScatter,
+    AllToAll,
+    Send,
+    Receive,
+  };
+
+  Kind kind = Kind::AllReduce;
+  /// The size of a collective's group, or the peer of a transfer.
+  int party = 0;
+  uint64_t sizeBytes = 0;
+};
+
+/// A reading of the recorder, which travels in a heartbeat.
+struct Pulse {
+  enum class Activity : uint8_t { Working, AwaitingPeer, Idle };
+
+  /// The step that the rank last began.
+  int64_t step = 0;
+  /// Grows with each kernel, and whenever a message moves.
+  uint64_t progress = 0;
+  /// The processor time of the rank's loop.
+  double workSeconds = 0;
+  Activity activity = Activity::Working;
+  /// Negative if it is not known.
+  int awaitedPeer = -1;
+  /// In this step. Operation `n`, from 0, is at `n % recent.size()`.
+  uint64_t operationCount = 0;
+  std::array<Operation, 3> recent;
+
+  /// Such as "waits for rank 1 in step 7, having begun #3 all-reduce of ...".
+  std::string describe() const;
+};
+
+/// The rank's loop writes it; any thread may read it, or interrupt.
+class FlightRecorder {
+public:
+  void beginStep(int64_t step);
+  void begin(const Operation &operation);
+  void noteProgress() {
+    progress.store(progress.load(std::memory_order_relaxed) + 1,
+                   std::memory_order_relaxed);
+    activity.store(Pulse::Activity::Working, std::memory_order_relaxed);
+  }
+  /// The rank waits for its supervisor or its disk.
+  void noteIdle() { activity = Pulse::Activity::Idle; }
+  /// Every wait for a peer calls this as it polls, and ends if it fails.
+  Status keepWaiting(int peer);
+
+  void setInterrupted(bool value) { isInterrupted = value; }
+  /// While shielded, waits outlast an interruption.
+  void setShielded(bool value) { isShielded = value; }
+  static Error interruption() {
+    return Error(Code::Interrupted, "a new epoch has begun");
+  }
+
+  /// Leaves out `workSeconds`.
+  Pulse read() const;
+
+private:
+  std::atomic<uint64_t> progress = 0;
+  std::atomic<Pulse::Activity> activity = Pulse::Activity::Working;
+  std::atomic<int> awaitedPeer = -1;
+  std::atomic<bool> isInterrupted = false;
+  bool isShielded = false;
+
+  mutable std::mutex mutex;
+  /// The step and its operations.
+  Pulse history;
+};
+
+} // namespace raddle::runtime
+
+#endif // RADDLE_RUNTIME_COMM_FLIGHTRECORDER_H

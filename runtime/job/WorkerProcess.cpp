@@ -1,0 +1,33 @@
+// Gives a worker its arguments, its environment and its files.
+
+#include "runtime/job/WorkerProcess.h"
+
+#include "runtime/comm/NcclSettings.h"
+#include "runtime/comm/UcxTransport.h"
+#include "runtime/job/WorkerProtocol.h"
+
+#include <unistd.h>
+
+namespace raddle::runtime {
+
+Result<WorkerProcess>
+WorkerProcess::start(const format::PlanFile &plan,
+                     const SessionOptions &options, int rank,
+                     const format::FileDescriptor &memory) {
+  RADDLE_ASSIGN(std::string program, findSiblingProgram(kWorkerProgram));
+  RADDLE_ASSIGN(auto ends, Channel::createPair());
+  Process::Command command = {
+      .arguments = {program, RADDLE_VERSION, plan.path(), joinText(rank),
+                    joinText(options.threads),
+                    joinText(options.hangTimeout().count()), joinText(getpid()),
+                    options.weightsPath},
+      .defaults = {std::begin(kUcxDefaults), std::end(kUcxDefaults)},
+      .descriptors = {ends.second.descriptor().get(), plan.descriptor().get(),
+                      memory.get()}};
+  command.defaults.insert(command.defaults.end(), std::begin(kNcclDefaults),
+                          std::end(kNcclDefaults));
+  RADDLE_ASSIGN(Process process, Process::spawn(command));
+  return WorkerProcess{std::move(ends.first), std::move(process)};
+}
+
+} // namespace raddle::runtime
