@@ -106,39 +106,11 @@ public:
   }
 
   Status await(const std::function<bool()> &isDone) override {
-<<<<<<< HEAD
-    while (state.ok() && !isDone())
+    while (state.ok() && !isDone()) {
       awaitMovement();
-=======
-    std::optional<Clock::time_point> stillSince;
-    for (Backoff backoff; state.ok() && !isDone();) {
-      if (advance()) {
-        backoff = {};
-        stillSince.reset();
-        if (flight)
-          flight->noteProgress();
-        continue;
-      }
-      backoff.pause();
-      if (!backoff.isYielding())
-        continue;
-      if (flight && state.ok())
-        state = flight->keepWaiting(awaitedPeer());
-      if (!stillSince)
-        stillSince = Clock::now();
-      Clock::duration still = Clock::now() - *stillSince;
-      // The scheduler counts a rank that yields as busy, and so may leave two
-      // that compute on one core. Short naps add little to a long wait.
-      if (still > 1ms)
-        std::this_thread::sleep_for(std::min<Clock::duration>(still / 64, 1ms));
-      if (still > timeout && !advance())
-        lose(awaitedPeer(),
-             joinText("no answer in ",
-                      std::chrono::duration<double>(timeout).count(), " s"));
+      if (flight)
+        flight->noteProgress();
     }
-    if (flight)
-      flight->noteProgress();
->>>>>>> bd3c233 (wip)
     if (!state.ok())
       disconnect();
     return state;
@@ -189,6 +161,8 @@ private:
       sharesCore = after - before > 3us;
       if (advance())
         return;
+      if (flight && state.ok())
+        state = flight->keepWaiting(awaitedPeer());
       Clock::duration still = after - start;
       if (still > timeout)
         lose(awaitedPeer(),
