@@ -1,6 +1,7 @@
 add_subdirectory(format)
 add_subdirectory(cluster)
 add_subdirectory(checkpoint)
+add_subdirectory(store)
 
 find_package(Threads REQUIRED)
 find_package(ucx CONFIG REQUIRED GLOBAL)
@@ -56,7 +57,7 @@ add_library(RaddleRuntime STATIC
   job/WorkerProcess.cpp
 )
 target_compile_definitions(RaddleRuntime PUBLIC RADDLE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(RaddleRuntime PUBLIC RaddleCheckpoint RaddleCluster RaddleFormat Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(RaddleRuntime PUBLIC RaddleCheckpoint RaddleCluster RaddleFormat RaddleStore Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(RaddleRuntime PRIVATE nlohmann_json::nlohmann_json)
 
 if(RADDLE_HAS_CUDA)
