@@ -14,6 +14,9 @@ raddle_tablegen(Ops.td
   Ops.h.inc "-gen-op-decls"
   Ops.cpp.inc "-gen-op-defs")
 
+raddle_tablegen(CacheOps.td
+  CacheOps.h.inc "-gen-op-decls"
+  CacheOps.cpp.inc "-gen-op-defs")
 raddle_tablegen(RoutingOps.td
   RoutingOps.h.inc "-gen-op-decls"
   RoutingOps.cpp.inc "-gen-op-defs")
@@ -23,6 +26,7 @@ raddle_tablegen(TrainingOps.td
 
 raddle_compiler_library(RaddleGraph SOURCES
   Builder.cpp
+  CacheOps.cpp
   CompositeOps.cpp
   Convolution.cpp
   Dialect.cpp

@@ -2,6 +2,7 @@
 
 #include "dialects/graph/Ops.h"
 
+#include "dialects/graph/CacheOps.h"
 #include "dialects/graph/RoutingOps.h"
 #include "dialects/graph/TrainingOps.h"
 
@@ -34,6 +35,7 @@ void GraphDialect::initialize() {
 #define GET_OP_LIST
 #include "dialects/graph/Ops.cpp.inc"
       >();
+  registerCacheOps(*this);
   registerRoutingOps(*this);
   registerTrainingOps(*this);
 }

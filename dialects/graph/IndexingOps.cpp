@@ -1,6 +1,6 @@
 // The rules of gather and scatter.
 
-#include "dialects/graph/Ops.h"
+#include "dialects/graph/CacheOps.h"
 
 namespace raddle::graph {
 
@@ -70,7 +70,8 @@ bool mayFault(Operation *op) {
             binary.getKind() == BinaryKind::Rem) &&
            isa<IntegerType>(elementTypeOf(binary)) &&
            splatValue(binary.getRhs()).value_or(0) == 0;
-  return isa<GatherOp, ScatterOp>(op);
+  return isa<AttentionPartsOp, CacheWriteOp, GatherOp, PagedAttentionOp,
+             ScatterOp>(op);
 }
 
 } // namespace raddle::graph
