@@ -22,6 +22,7 @@ add_library(RaddleFormat STATIC
   PlanFile.cpp
   PlanWriter.cpp
   ProgramValidator.cpp
+  Quantization.cpp
   Recipe.cpp
   Safetensors.cpp
   Sizes.cpp

@@ -3,6 +3,7 @@
 #include "runtime/format/Recipe.h"
 
 #include "runtime/format/Mapping.h"
+#include "runtime/format/Quantization.h"
 
 #include <algorithm>
 #include <functional>
@@ -17,8 +18,8 @@ struct Recipe::Node {
   std::function<Result<StridedTensor>()> evaluate;
   /// Why this node or one below it is invalid.
   Status problem;
-  /// For a join along the first dimension, whose bytes are theirs in turn.
-  std::vector<Recipe> parts;
+  /// If set, it streams the tensor without ever holding it whole.
+  std::function<Status(const ByteSink &)> stream;
 };
 
 /// A node that applies `operation` to the tensor of `operand`.
@@ -127,7 +128,11 @@ Recipe Recipe::concat(std::vector<Recipe> parts, int64_t dim) {
     isValid = isValid && others == node.shape;
   }
   if (dim == 0)
-    node.parts = parts;
+    node.stream = [parts](const ByteSink &sink) -> Status {
+      for (const Recipe &part : parts)
+        RADDLE_TRY(part.stream(sink));
+      return {};
+    };
   node.evaluate = [parts = std::move(parts), dim,
                    shape = node.shape]() -> Result<StridedTensor> {
     StridedTensor whole;
@@ -212,6 +217,58 @@ Recipe Recipe::cast(ElementType newType) const {
   return make(std::move(result), true, "");
 }
 
+Recipe Recipe::rowRanges() const {
+  bool isValid = shape().size() == 2 && isFloat(type());
+  Node result = derive(node, {2, isValid ? shape()[0] : 0}, findRowRanges);
+  result.type = F32;
+  return make(std::move(result), isValid, "only a matrix of floats has ranges");
+}
+
+Recipe Recipe::quantize(int64_t bits, const Recipe *ranges) const {
+  QuantizedBlock block{bits};
+  if (!check().ok())
+    return *this;
+  if (ranges && !ranges->check().ok())
+    return *ranges;
+  if (!block.isValid() || shape().size() < 2 || !isFloat(type()))
+    return make({type(), shape()}, false,
+                "only matrices of floats are quantised, to 4 or 8 bits");
+  Node result = {U8, Shape(shape().begin(), shape().end() - 2)};
+  auto piecesOf = [](int64_t extent, int64_t unit) {
+    return extent / unit + (extent % unit != 0 ? 1 : 0);
+  };
+  int64_t depth = shape().end()[-2];
+  result.shape.insert(result.shape.end(),
+                      {piecesOf(shape().back(), QuantizedBlock::kColumns),
+                       piecesOf(depth, kGroupDepth), block.sizeBytes()});
+  result.stream = [operand = node, block,
+                   ranges = ranges ? std::optional(*ranges) : std::nullopt](
+                      const ByteSink &sink) -> Status {
+    StridedTensor found;
+    if (ranges) {
+      RADDLE_ASSIGN(found, ranges->materialize());
+    }
+    RADDLE_ASSIGN(StridedTensor matrices, operand->evaluate());
+    return quantizeMatrices(matrices, block, ranges ? &found : nullptr, sink);
+  };
+  result.evaluate = [stream = result.stream,
+                     shape = result.shape]() -> Result<StridedTensor> {
+    RADDLE_ASSIGN(
+        StridedTensor bytes,
+        StridedTensor::allocate(U8, {*denseSizeBytes(U8, shape)}, Shape{0}));
+    std::byte *next = bytes.data;
+    RADDLE_TRY(stream([&](std::span<const std::byte> piece) {
+      next = std::ranges::copy(piece, next).out;
+      return Status();
+    }));
+    return bytes.reshape(shape);
+  };
+  return make(std::move(result),
+              !ranges || (shape().size() == 2 && ranges->type() == F32 &&
+                          ranges->shape() == Shape{2, depth}),
+              "the ranges must be those of one matrix's rows");
+}
+
 ElementType Recipe::type() const { return node->type; }
 
 const Shape &Recipe::shape() const { return node->shape; }
@@ -230,10 +287,8 @@ Result<StridedTensor> Recipe::materialize() const {
 
 Status Recipe::stream(const ByteSink &sink) const {
   RADDLE_TRY(check());
-  for (const Recipe &part : node->parts)
-    RADDLE_TRY(part.stream(sink));
-  if (!node->parts.empty())
-    return {};
+  if (node->stream)
+    return node->stream(sink);
 
   RADDLE_ASSIGN(StridedTensor tensor, node->evaluate());
   if (tensor.shape.empty())

@@ -40,6 +40,14 @@ public:
   /// Floats round to nearest even, and become integers by truncation with
   /// saturation (NaN gives 0). Integers wrap. Anything but 0 is true.
   Recipe cast(ElementType newType) const;
+  /// For a matrix of floats, an F32 `[2, rows]` of centres and scales that make
+  /// `(row - centre) / scale` about as wide for every row, or leave it alone.
+  /// Only a row of one sign is moved, and scales are powers of two up to 1.
+  Recipe rowRanges() const;
+  /// Matrices of floats, as the blocks of QuantizedBlock.h. One matrix may be
+  /// taken relative to its `rowRanges`. Both fail on a float that is not
+  /// finite.
+  Recipe quantize(int64_t bits, const Recipe *ranges = nullptr) const;
 
   ElementType type() const;
   const Shape &shape() const;

@@ -22,6 +22,10 @@ static Result<Recipe> applyToOne(const WeightRecipe &recipe,
       return Error(Code::Corrupt, "a slice is along no dimension");
     return operand.slice(recipe.dim(), recipe.start(), recipe.step(),
                          shape[recipe.dim()]);
+  case WeightRecipe::QUANTIZE:
+    return operand.quantize(recipe.bits());
+  case WeightRecipe::ROW_RANGES:
+    return operand.rowRanges();
   default:
     return Error(Code::Corrupt, "an operation is of an unknown kind");
   }
@@ -39,6 +43,8 @@ static Result<Recipe> applyOperation(const WeightRecipe &recipe,
   }
   if (recipe.kind() == WeightRecipe::CONCAT)
     return Recipe::concat(std::move(operands), recipe.dim());
+  if (recipe.kind() == WeightRecipe::QUANTIZE && operands.size() == 2)
+    return operands[0].quantize(recipe.bits(), &operands[1]);
   if (operands.size() != 1)
     return Error(Code::Corrupt, "an operation has ", operands.size(),
                  " operands instead of 1");
