@@ -106,6 +106,23 @@ MIXTURES = {
     ),
 }
 
+# Only the tests of generation use these. Each spells its positions, its mask or its heads in a way of its own.
+DECODERS = {
+    "opt": decoder(**BLOCKS, ffn_dim=100, word_embed_proj_dim=72, max_position_embeddings=100),
+    "phi": decoder(**dict(BLOCKS, hidden_size=96)),
+    "falcon": decoder(**BLOCKS),
+    "gptj": decoder(n_embd=72, n_layer=2, n_head=6, rotary_dim=8, n_positions=100),
+    "gpt_neo": decoder(
+        hidden_size=72,
+        num_layers=2,
+        num_heads=6,
+        attention_types=[[["global", "local"], 1]],
+        window_size=5,
+        max_position_embeddings=100,
+    ),
+    "gpt_oss": decoder(**GROUPED, head_dim=16, num_local_experts=4, num_experts_per_tok=2, sliding_window=5),
+}
+
 
 @torch.no_grad()
 def randomize(module: torch.nn.Module) -> None:
@@ -124,9 +141,16 @@ def randomize(module: torch.nn.Module) -> None:
 class Model:
     """One architecture with fixed weights. Keyword arguments override its configuration."""
 
-    def __init__(self, name: str, dtype: torch.dtype = torch.float32, **overrides: object) -> None:
-        architecture = (ARCHITECTURES | MIXTURES)[name]
-        self.name, self.inputs, self.settings = name, architecture.inputs, (dtype, sorted(overrides.items()))
+    def __init__(
+        self,
+        name: str,
+        dtype: torch.dtype = torch.float32,
+        inputs: Callable[[int, int], Tensors] | None = None,
+        **overrides: object,
+    ) -> None:
+        architecture = (ARCHITECTURES | MIXTURES | DECODERS)[name]
+        self.name, self.inputs = name, inputs or architecture.inputs
+        self.settings = (dtype, self.inputs.__name__, sorted(overrides.items()))
         config = transformers.AutoConfig.for_model(name, **{**architecture.config, **overrides})
         with torch.random.fork_rng():
             torch.manual_seed(0)
