@@ -13,6 +13,7 @@ add_library(RaddleRuntime STATIC
   comm/Exchange.cpp
   comm/FlightRecorder.cpp
   comm/Group.cpp
+  comm/Network.cpp
   comm/ProgressThread.cpp
   comm/Reduction.cpp
   data/Dataset.cpp

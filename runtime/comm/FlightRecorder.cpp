@@ -47,7 +47,7 @@ void FlightRecorder::begin(const Operation &operation) {
 Status FlightRecorder::keepWaiting(int peer) {
   awaitedPeer.store(peer, std::memory_order_relaxed);
   activity.store(Pulse::Activity::AwaitingPeer, std::memory_order_relaxed);
-  if (isInterrupted && !isShielded)
+  if (isInterrupted && !hasShield)
     return interruption();
   return {};
 }

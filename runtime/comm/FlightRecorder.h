@@ -66,8 +66,10 @@ public:
   Status keepWaiting(int peer);
 
   void setInterrupted(bool value) { isInterrupted = value; }
-  /// While shielded, waits outlast an interruption.
-  void setShielded(bool value) { isShielded = value; }
+  /// While shielded, the rank does only what needs no peer. Its waits for its
+  /// own device then outlast an interruption, and the loss of a peer.
+  void setShielded(bool value) { hasShield = value; }
+  bool isShielded() const { return hasShield; }
   static Error interruption() {
     return Error(Code::Interrupted, "a new epoch has begun");
   }
@@ -80,7 +82,7 @@ private:
   std::atomic<Pulse::Activity> activity = Pulse::Activity::Working;
   std::atomic<int> awaitedPeer = -1;
   std::atomic<bool> isInterrupted = false;
-  bool isShielded = false;
+  bool hasShield = false;
 
   mutable std::mutex mutex;
   /// The step and its operations.

@@ -20,40 +20,48 @@ NcclGroups::~NcclGroups() {
   // An abort waits for every graph that captured the communicator to go.
   queue.setPeers(nullptr);
   queue.dropGraphs();
+  // Alone, an abort could wait for a kernel that another communicator holds up.
+  nccl.ncclGroupStart();
   for (const Membership &membership : memberships)
     if (membership.communicator)
       nccl.ncclCommAbort(membership.communicator);
+  nccl.ncclGroupEnd();
+  // The rest of an interrupted graph now runs, on memory that is about to go.
+  std::ignore = queue.finish();
 }
 
 Status NcclGroups::check(ncclResult_t result, const char *function) const {
   if (result == ncclSuccess || result == ncclInProgress)
     return {};
   std::string_view detail = nccl.ncclGetLastError(nullptr);
-  return Error(result == ncclRemoteError ? Code::PeerLost : Code::Internal,
-               function, " failed: ", nccl.ncclGetErrorString(result),
+  // A broken connection may be either, and new communicators may mend it.
+  bool isNetwork = result == ncclRemoteError || result == ncclSystemError;
+  return Error(isNetwork ? Code::PeerLost : Code::Internal, function,
+               " failed: ", nccl.ncclGetErrorString(result),
                detail.empty() ? "" : ": ", detail,
                "; set NCCL_DEBUG=WARN to see NCCL's log");
 }
 
-template <typename IsDone> Status NcclGroups::poll(IsDone isDone) const {
+Result<bool> NcclGroups::isReady(ncclComm_t communicator) const {
+  ncclResult_t state = ncclSuccess;
+  RADDLE_TRY(check(nccl.ncclCommGetAsyncError(communicator, &state),
+                   "ncclCommGetAsyncError"));
+  RADDLE_TRY(check(state, "NCCL"));
+  return state != ncclInProgress;
+}
+
+template <typename IsDone>
+Status NcclGroups::poll(IsDone isDone, bool needsPeers) const {
   auto deadline = std::chrono::steady_clock::now() + timeout;
   for (Backoff backoff;; backoff.pause()) {
     // Read first, so that a thread that lost its core still looks once more.
     bool isLate = std::chrono::steady_clock::now() > deadline;
     RADDLE_ASSIGN(bool done, isDone());
-    for (const Membership &membership : memberships) {
-      ncclResult_t state = ncclSuccess;
-      RADDLE_TRY(
-          check(nccl.ncclCommGetAsyncError(membership.communicator, &state),
-                "ncclCommGetAsyncError"));
-      RADDLE_TRY(check(state, "NCCL"));
-      done = done && state != ncclInProgress;
-    }
     if (flight && done)
       flight->noteProgress();
     if (done)
       return {};
-    if (flight)
+    if (flight && needsPeers)
       RADDLE_TRY(flight->keepWaiting(/*peer=*/-1));
     if (isLate)
       return Error(Code::PeerLost, "no answer from the other GPUs within ",
@@ -62,7 +70,12 @@ template <typename IsDone> Status NcclGroups::poll(IsDone isDone) const {
   }
 }
 
-static Result<bool> always() { return true; }
+Status NcclGroups::awaitLaunch(ncclComm_t communicator) const {
+  // Once connected, a launch waits for no peer. To give it up would end the
+  // capture while NCCL's thread is still using the stream.
+  return poll([&] { return isReady(communicator); },
+              /*needsPeers=*/!isConnected);
+}
 
 static Result<ncclUniqueId> idIn(const std::string &address, size_t place) {
   ncclUniqueId id = {};
@@ -127,6 +140,7 @@ Status NcclGroups::connect(const ops::FunctionFinder &find,
     RADDLE_TRY(await(queue.stream()));
   }
   timeout = hangTimeout;
+  isConnected = true;
   queue.setPeers(this);
   return {};
 }
@@ -139,7 +153,7 @@ Status NcclGroups::join(const Membership &membership, const ncclUniqueId &id,
   RADDLE_TRY(check(nccl.ncclCommInitRankConfig(&memberships.back().communicator,
                                                size, id, self, &config),
                    "ncclCommInitRankConfig"));
-  return poll(always);
+  return awaitLaunch(memberships.back().communicator);
 }
 
 Result<ncclComm_t>
@@ -184,8 +198,8 @@ Status NcclGroups::enqueue(std::span<const Call> calls, CUstream stream) {
   Status ended = check(nccl.ncclGroupEnd(), "ncclGroupEnd");
   RADDLE_TRY(issued);
   RADDLE_TRY(ended);
-  // Until then, one of NCCL's threads may still be using the stream.
-  return poll(always);
+  RADDLE_ASSIGN(ncclComm_t communicator, communicatorOf(calls.front().group));
+  return awaitLaunch(communicator);
 }
 
 Status NcclGroups::enqueue(const Link &link, std::span<std::byte> bytes,
@@ -198,18 +212,23 @@ Status NcclGroups::enqueue(const Link &link, std::span<std::byte> bytes,
                  : check(nccl.ncclRecv(bytes.data(), bytes.size(), ncclUint8,
                                        /*peer=*/0, communicator, stream),
                          "ncclRecv"));
-  return poll(always);
+  return awaitLaunch(communicator);
 }
 
 Status NcclGroups::await(CUstream stream) {
   const Driver &driver = queue.gpu.driver;
-  return poll([&]() -> Result<bool> {
+  bool needsPeers = !flight || !flight->isShielded();
+  auto isDone = [&]() -> Result<bool> {
     CUresult result = driver.cuStreamQuery.raw(stream);
-    if (result == CUDA_ERROR_NOT_READY)
-      return false;
-    RADDLE_TRY(driver.check(result, "cuStreamQuery"));
-    return true;
-  });
+    if (result != CUDA_ERROR_NOT_READY)
+      RADDLE_TRY(driver.check(result, "cuStreamQuery"));
+    // A collective that has failed may let its stream go on, with no result.
+    if (needsPeers)
+      for (const Membership &membership : memberships)
+        RADDLE_TRY(isReady(membership.communicator));
+    return result == CUDA_SUCCESS;
+  };
+  return poll(isDone, needsPeers);
 }
 
 Result<bool> NcclGroups::holdsAnywhere(bool holds) {

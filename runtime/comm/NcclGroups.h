@@ -20,6 +20,7 @@ public:
              FlightRecorder *flight)
       : queue(queue), timeout(timeout), flight(flight) {}
   NcclGroups(const NcclGroups &) = delete;
+  /// Aborts what is under way, and returns when the queue's stream is empty.
   ~NcclGroups() override;
 
   /// Joins each link, and each group that has a second member. With none, NCCL
@@ -38,7 +39,8 @@ public:
     ncclDataType_t type;
     ncclRedOp_t reduction;
   };
-  /// These return when the work is on `stream`. Calls share one launch.
+  /// These return when the work is on `stream`. Calls share one launch, and
+  /// one group of ranks.
   Status enqueue(std::span<const Call> calls, CUstream stream);
   Status enqueue(const Link &link, std::span<std::byte> bytes, CUstream stream);
 
@@ -57,8 +59,12 @@ private:
   communicatorOf(const std::variant<Group, Link> &among) const;
   Status issue(const Call &call, CUstream stream) const;
   Status check(ncclResult_t result, const char *function) const;
-  /// Waits until `isDone` holds and no communicator has a call in progress.
-  template <typename IsDone> Status poll(IsDone isDone) const;
+  /// Whether the communicator has finished its last call, unless it has failed.
+  Result<bool> isReady(ncclComm_t communicator) const;
+  /// Waits for the communicator's thread to put the last call on its stream.
+  Status awaitLaunch(ncclComm_t communicator) const;
+  /// Waits until `isDone` holds. A new epoch ends a wait that `needsPeers`.
+  template <typename IsDone> Status poll(IsDone isDone, bool needsPeers) const;
 
   struct {
 #define RADDLE_DECLARE(name) decltype(&::name) name = nullptr;
@@ -71,6 +77,7 @@ private:
   /// May be null.
   FlightRecorder *flight;
   std::vector<Membership> memberships;
+  bool isConnected = false;
   GpuMemory vote;
   PinnedMemory hostVote;
 };

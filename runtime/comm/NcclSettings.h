@@ -18,7 +18,7 @@ constexpr std::pair<const char *, const char *> kNcclDefaults[] = {
     {"NCCL_RUNTIME_CONNECT", "0"},
     // The arena moves, so no peer may keep it mapped.
     {"NCCL_GRAPH_REGISTER", "0"},
-    // The workers share a machine.
+    // Unless `communicationDefaults` is given a host.
     {"NCCL_SOCKET_IFNAME", "lo"},
 };
 

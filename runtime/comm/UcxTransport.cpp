@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <map>
+#include <random>
 #include <ucp/api/ucp.h>
 
 namespace raddle::runtime {
@@ -29,6 +30,42 @@ static ucp_tag_t makeTag(int sender, uint32_t lane, uint64_t sequence) {
 }
 
 namespace {
+/// What a rank tells its peers.
+struct Card {
+  /// Scrambles the tags of the messages to this rank, so that one from an
+  /// earlier epoch, which a network may deliver late, matches no receive.
+  ucp_tag_t salt = 0;
+  std::string hostName;
+  std::string address;
+  /// Without shared memory, for the ranks of other hosts.
+  std::string networkAddress;
+
+  std::string encode() const {
+    Head head = {salt, hostName.size(), address.size()};
+    return std::string(reinterpret_cast<const char *>(&head), sizeof(head)) +
+           hostName + address + networkAddress;
+  }
+
+  static Result<Card> decode(const std::string &text) {
+    Head head;
+    text.copy(reinterpret_cast<char *>(&head), sizeof(head));
+    size_t addressStart = sizeof(head) + head.nameBytes;
+    if (head.addressBytes == 0 ||
+        text.size() < addressStart + head.addressBytes)
+      return Error(Code::Corrupt, "a rank's address is cut short");
+    return Card{head.salt, text.substr(sizeof(head), head.nameBytes),
+                text.substr(addressStart, head.addressBytes),
+                text.substr(addressStart + head.addressBytes)};
+  }
+
+private:
+  struct Head {
+    ucp_tag_t salt = 0;
+    uint64_t nameBytes = 0;
+    uint64_t addressBytes = 0;
+  };
+};
+
 class UcxTransport final : public Transport {
 public:
   UcxTransport(int rank, std::chrono::milliseconds timeout,
@@ -41,7 +78,7 @@ public:
       ucp_cleanup(context);
   }
 
-  Status open(const AddressExchange &exchange) {
+  Status open(const AddressExchange &exchange, const std::string &hostName) {
     ucp_params_t contextParams = {.field_mask = UCP_PARAM_FIELD_FEATURES,
                                   .features = UCP_FEATURE_TAG};
     RADDLE_TRY(check(ucp_init(&contextParams, nullptr, &context), "start"));
@@ -51,17 +88,19 @@ public:
     RADDLE_TRY(check(ucp_worker_create(context, &workerParams, &worker),
                      "create a worker"));
 
-    ucp_worker_attr_t attributes = {.field_mask =
-                                        UCP_WORKER_ATTR_FIELD_ADDRESS};
-    RADDLE_TRY(
-        check(ucp_worker_query(worker, &attributes), "find its address"));
-    std::string own(reinterpret_cast<const char *>(attributes.address),
-                    attributes.address_length);
-    ucp_worker_release_address(worker, attributes.address);
+    std::random_device entropy;
+    own = {std::uniform_int_distribution<ucp_tag_t>()(entropy), hostName};
+    RADDLE_ASSIGN(own.address, findAddress(/*flags=*/0));
+    RADDLE_ASSIGN(own.networkAddress,
+                  findAddress(UCP_WORKER_ADDRESS_FLAG_NET_ONLY));
 
-    RADDLE_ASSIGN(std::vector<std::string> addresses, exchange(own));
-    for (std::string &address : addresses)
-      peers.push_back({.address = std::move(address)});
+    RADDLE_ASSIGN(std::vector<std::string> cards, exchange(own.encode()));
+    for (const std::string &text : cards) {
+      RADDLE_ASSIGN(Card card, Card::decode(text));
+      peers.push_back(
+          {card.hostName == hostName ? card.address : card.networkAddress,
+           card.salt});
+    }
     return {};
   }
 
@@ -72,9 +111,9 @@ public:
       return;
     Peer &peer = peers[route.peer];
     ucp_request_param_t params = {};
+    ucp_tag_t tag = makeTag(rank, route.lane, peer.sent[route.lane]++);
     track({ucp_tag_send_nbx(peer.endpoint, bytes.data(), bytes.size(),
-                            makeTag(rank, route.lane, peer.sent[route.lane]++),
-                            &params),
+                            tag ^ peer.salt, &params),
            route.peer, &pending});
   }
 
@@ -88,10 +127,11 @@ public:
     ucp_request_param_t params = {.op_attr_mask = UCP_OP_ATTR_FLAG_NO_IMM_CMPL};
     constexpr ucp_tag_t kWholeTag = ~ucp_tag_t{0};
     uint64_t sequence = peers[route.peer].received[route.lane]++;
-    track({ucp_tag_recv_nbx(worker, bytes.data(), bytes.size(),
-                            makeTag(route.peer, route.lane, sequence),
-                            kWholeTag, &params),
-           route.peer, &pending, mayBeShorter ? 0 : bytes.size()});
+    track(
+        {ucp_tag_recv_nbx(worker, bytes.data(), bytes.size(),
+                          makeTag(route.peer, route.lane, sequence) ^ own.salt,
+                          kWholeTag, &params),
+         route.peer, &pending, mayBeShorter ? 0 : bytes.size()});
   }
 
   bool advance() override {
@@ -131,6 +171,7 @@ public:
 private:
   struct Peer {
     std::string address;
+    ucp_tag_t salt = 0;
     ucp_ep_h endpoint = nullptr;
     ucs_status_t health = UCS_OK;
     /// How many messages, by lane.
@@ -145,6 +186,19 @@ private:
     /// Set for a receive: the least that may come.
     std::optional<size_t> expectedBytes;
   };
+
+  Result<std::string> findAddress(uint32_t flags) const {
+    ucp_worker_attr_t attributes = {.field_mask =
+                                        UCP_WORKER_ATTR_FIELD_ADDRESS |
+                                        UCP_WORKER_ATTR_FIELD_ADDRESS_FLAGS,
+                                    .address_flags = flags};
+    RADDLE_TRY(
+        check(ucp_worker_query(worker, &attributes), "find its address"));
+    std::string address(reinterpret_cast<const char *>(attributes.address),
+                        attributes.address_length);
+    ucp_worker_release_address(worker, attributes.address);
+    return address;
+  }
 
   void awaitMovement() {
     // On a shared core, the peer may answer only once this rank yields.
@@ -279,6 +333,7 @@ private:
   FlightRecorder *flight;
   ucp_context_h context = nullptr;
   ucp_worker_h worker = nullptr;
+  Card own;
   std::vector<Peer> peers;
   std::vector<Transfer> transfers;
   Status state;
@@ -289,9 +344,10 @@ private:
 
 Result<std::unique_ptr<Transport>>
 createUcxTransport(int rank, const AddressExchange &exchange,
-                   std::chrono::milliseconds timeout, FlightRecorder *flight) {
+                   std::chrono::milliseconds timeout, FlightRecorder *flight,
+                   const std::string &hostName) {
   auto transport = std::make_unique<UcxTransport>(rank, timeout, flight);
-  RADDLE_TRY(transport->open(exchange));
+  RADDLE_TRY(transport->open(exchange, hostName));
   return transport;
 }
 

@@ -34,7 +34,9 @@ static Result<UnconnectedBackend> openCuda(const format::PlanFile &plan,
     RADDLE_ASSIGN(standIn, findSiblingLibrary("libraddle-cuda-emulator.so"));
   }
   ops::FunctionFinder find = createFunctionFinder(standIn);
-  RADDLE_ASSIGN(auto device, CudaDevice::create(plan, options.rank, find));
+  RADDLE_ASSIGN(auto device,
+                CudaDevice::create(plan, options.ordinal.value_or(options.rank),
+                                   find, options.hostDevices));
 
   Connector connect = [&queue = device->queue(), &manifest, find, options] {
     return createNcclCommunicator(queue, find, {manifest, options.rank},

@@ -24,6 +24,10 @@ struct BackendOptions {
   std::function<Result<std::unique_ptr<Transport>>()> createTransport;
   /// If set, it follows the waits for peers, and can interrupt them.
   FlightRecorder *flight = nullptr;
+
+  /// On one of several hosts: which of its GPUs to use, and how many it must
+  /// have. By default, GPU `rank` of as many as the plan has.
+  std::optional<int> ordinal, hostDevices;
 };
 
 struct Backend {

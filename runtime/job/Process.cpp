@@ -33,8 +33,8 @@ Result<Process> Process::spawn(const Command &command) {
   std::vector<std::string> environment;
   for (char **variable = environ; variable && *variable; ++variable)
     environment.emplace_back(*variable);
-  for (auto [name, value] : command.defaults)
-    if (!getenv(name))
+  for (const auto &[name, value] : command.defaults)
+    if (!getenv(name.c_str()))
       environment.push_back(joinText(name, "=", value));
   std::vector<char *> argv = toPointers(command.arguments);
   std::vector<char *> envp = toPointers(environment);

@@ -5,6 +5,7 @@
 
 #include "runtime/format/Status.h"
 
+#include <map>
 #include <sys/types.h>
 #include <vector>
 
@@ -19,7 +20,7 @@ public:
     /// The program's path comes first.
     std::vector<std::string> arguments;
     /// Variables to add to the environment, unless it has them.
-    std::vector<std::pair<const char *, const char *>> defaults;
+    std::map<std::string, std::string> defaults;
     /// All that the child inherits, besides standard error.
     std::vector<int> descriptors;
   };

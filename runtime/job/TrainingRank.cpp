@@ -86,7 +86,6 @@ bool TrainingRank::isDue(std::optional<int64_t> interval) const {
 }
 
 Result<Outcome> TrainingRank::run(const Order &order) {
-  firstStep = order.step;
   savedStep = order.savedStep;
   evaluatedStep = order.evaluatedStep;
   generation = order.generation;
@@ -155,12 +154,11 @@ Status TrainingRank::trainOneStep() {
       stand.canRollForward = false;
       return Error(Code::Interrupted, "the step is not finite");
     }
-    // Half an update is no state at all, so it is not interrupted. But a GPU
-    // needs its peers to capture the first of an epoch.
+    // Half an update is no state at all, so it is not interrupted.
     stand = {.lastCommit = {step, outputs.loss, options.schedule().rateAt(step),
                             outputs.gradientNorm, secondsSince(start),
                             data->batchTokens()}};
-    link.flight.setShielded(step != firstStep + 1);
+    link.flight.setShielded(true);
     return {};
   };
   auto checkpoint = [&] {
@@ -168,7 +166,6 @@ Status TrainingRank::trainOneStep() {
     stand.lastCommit.seconds = secondsSince(start);
     if (rank == 0)
       link.send(Message::of(Kind::Stepped, stand.lastCommit));
-    link.flight.setShielded(true);
     return keepState(outputs.votes);
   };
   stand.canRollForward = executor.canRollForward();

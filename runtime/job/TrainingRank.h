@@ -67,7 +67,6 @@ private:
   Clock::time_point savedAt;
 
   // These begin afresh in each epoch.
-  int64_t firstStep = 0;
   int64_t savedStep = 0;
   int64_t evaluatedStep = 0;
   /// That of the newest snapshot.

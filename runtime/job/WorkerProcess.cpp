@@ -2,8 +2,7 @@
 
 #include "runtime/job/WorkerProcess.h"
 
-#include "runtime/comm/NcclSettings.h"
-#include "runtime/comm/UcxTransport.h"
+#include "runtime/comm/Network.h"
 #include "runtime/job/WorkerProtocol.h"
 
 #include <unistd.h>
@@ -15,17 +14,16 @@ WorkerProcess::start(const format::PlanFile &plan,
                      const SessionOptions &options, int rank,
                      const format::FileDescriptor &memory) {
   RADDLE_ASSIGN(std::string program, findSiblingProgram(kWorkerProgram));
+  RADDLE_ASSIGN(auto defaults, communicationDefaults());
   RADDLE_ASSIGN(auto ends, Channel::createPair());
   Process::Command command = {
       .arguments = {program, RADDLE_VERSION, plan.path(), joinText(rank),
                     joinText(options.threads),
                     joinText(options.hangTimeout().count()), joinText(getpid()),
                     options.weightsPath},
-      .defaults = {std::begin(kUcxDefaults), std::end(kUcxDefaults)},
+      .defaults = std::move(defaults),
       .descriptors = {ends.second.descriptor().get(), plan.descriptor().get(),
                       memory.get()}};
-  command.defaults.insert(command.defaults.end(), std::begin(kNcclDefaults),
-                          std::end(kNcclDefaults));
   RADDLE_ASSIGN(Process process, Process::spawn(command));
   return WorkerProcess{std::move(ends.first), std::move(process)};
 }

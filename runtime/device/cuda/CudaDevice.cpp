@@ -15,10 +15,12 @@ static uint64_t aligned(uint64_t sizeBytes) {
 }
 
 Result<std::unique_ptr<CudaDevice>>
-CudaDevice::create(const format::PlanFile &plan, int rank,
-                   const ops::FunctionFinder &find) {
+CudaDevice::create(const format::PlanFile &plan, int ordinal,
+                   const ops::FunctionFinder &find,
+                   std::optional<int> hostDevices) {
   std::unique_ptr<CudaDevice> device(new CudaDevice(plan));
-  if (Status loaded = device->load(rank, find); !loaded.ok())
+  int needed = hostDevices.value_or(deviceCount(plan.manifest()));
+  if (Status loaded = device->load(ordinal, needed, find); !loaded.ok())
     return loaded.error().within(plan.path());
   return device;
 }
@@ -28,8 +30,9 @@ CudaDevice::~CudaDevice() {
     lastScope.emplace(gpu);
 }
 
-Status CudaDevice::load(int rank, const ops::FunctionFinder &find) {
-  RADDLE_TRY(gpu.open(find, rank, deviceCount(plan.manifest())));
+Status CudaDevice::load(int ordinal, int hostDevices,
+                        const ops::FunctionFinder &find) {
+  RADDLE_TRY(gpu.open(find, ordinal, hostDevices));
   Gpu::Scope scope(gpu);
   RADDLE_TRY(scope.status());
   RADDLE_ASSIGN(kernels, KernelModule::load(gpu, plan));
@@ -100,6 +103,7 @@ Result<std::byte *> CudaDevice::run(const Run &run, const Steps &steps) {
   RADDLE_TRY(scope.status());
   RADDLE_ASSIGN(RunMemory memory, layOut(run));
   launches = &launchesOf[run.stretch];
+  faults = &faultsOf[run.stretch];
   auto record = [&]() -> Status {
     // A recording that fails must not cut short the list of an older graph.
     std::vector<const format::Launch *> known = std::exchange(*launches, {});
@@ -107,7 +111,7 @@ Result<std::byte *> CudaDevice::run(const Run &run, const Steps &steps) {
       *launches = std::move(known);
       return recorded;
     }
-    return graphs.reserve(faults, faultBytes(), "the kernels' faults");
+    return graphs.reserve(*faults, faultBytes(), "the kernels' faults");
   };
   RADDLE_ASSIGN(CUgraphExec graph, graphs.graphFor(run, record));
   RADDLE_TRY(replay(graph, run, memory));
@@ -201,7 +205,7 @@ Status CudaDevice::recordKernel(const format::Kernel &kernel,
   graphs.record([this, &kernel, values, faultParameter, faultSlot,
                  function = kernels.functions[call.launch.kernel()],
                  blocks = call.tasks]() mutable -> Status {
-    values[faultParameter] = *faults.address + faultSlot * sizeof(KernelFault);
+    values[faultParameter] = *faults->address + faultSlot * sizeof(KernelFault);
     std::vector<void *> parameters;
     parameters.reserve(values.size());
     for (uint64_t &value : values)
@@ -229,12 +233,12 @@ Status CudaDevice::replay(CUgraphExec graph, const Run &run,
     RADDLE_TRY(uploader.upload(const_cast<std::byte *>(memory.inputs[index]),
                                run.inputs[index]));
   RADDLE_TRY(
-      driver.cuMemsetD8Async(*faults.address, 0, faults.sizeBytes, stream));
+      driver.cuMemsetD8Async(*faults->address, 0, faults->sizeBytes, stream));
   RADDLE_TRY(driver.cuEventRecord(*started, stream));
   RADDLE_TRY(driver.cuGraphLaunch(graph, stream));
   RADDLE_TRY(driver.cuEventRecord(*ended, stream));
   if (faultBytes() != 0)
-    RADDLE_TRY(driver.cuMemcpyDtoHAsync(hostFaults.data(), *faults.address,
+    RADDLE_TRY(driver.cuMemcpyDtoHAsync(hostFaults.data(), *faults->address,
                                         faultBytes(), stream));
   if (outputBytes != 0)
     RADDLE_TRY(driver.cuMemcpyDtoHAsync(

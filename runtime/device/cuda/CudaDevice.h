@@ -18,10 +18,12 @@ namespace raddle::runtime {
 /// download of its faults and outputs.
 class CudaDevice final : public Device {
 public:
-  /// Loads the code of `plan`, which must outlive the device, on GPU `rank`.
+  /// Loads the code of `plan`, which must outlive the device, on this host's
+  /// GPU `ordinal`. The host must have `hostDevices`: by default, all the
+  /// plan's.
   static Result<std::unique_ptr<CudaDevice>>
-  create(const format::PlanFile &plan, int rank,
-         const ops::FunctionFinder &find);
+  create(const format::PlanFile &plan, int ordinal,
+         const ops::FunctionFinder &find, std::optional<int> hostDevices = {});
   ~CudaDevice() override;
 
   /// Where a communicator records its collectives.
@@ -40,7 +42,7 @@ public:
 
 private:
   explicit CudaDevice(const format::PlanFile &plan) : plan(plan) {}
-  Status load(int rank, const ops::FunctionFinder &find);
+  Status load(int ordinal, int hostDevices, const ops::FunctionFinder &find);
 
   Status upload(std::byte *target, const format::Recipe &values);
   /// Finds the run's inputs and outputs a place above its arena.
@@ -64,8 +66,9 @@ private:
   GpuMemory variableMemory;
   GpuMemory runMemory;
   GpuMemory workspace;
-  /// One `KernelFault` for each of `launches`.
-  GpuMemory faults;
+  /// One `KernelFault` for each launch. Each stretch has its own, so that
+  /// recording one moves nothing that the graph of another uses.
+  std::map<Run::Stretch, GpuMemory> faultsOf;
   PinnedMemory hostFaults;
   PinnedMemory hostOutputs;
   Uploader uploader{gpu};
@@ -82,6 +85,7 @@ private:
 
   // The run in progress.
   std::vector<const format::Launch *> *launches = nullptr;
+  GpuMemory *faults = nullptr;
   std::vector<const std::byte *> inputs;
 };
 

@@ -46,12 +46,14 @@ bool GraphQueue::bringToFront(const Run &run) {
 Status GraphQueue::addGraph(const Run &run) {
   // NCCL requires that ranks launch graphs that they captured together. Their
   // memory grows at different times, so what one drops, all must drop.
-  if (peers) {
+  // An update neither communicates nor moves memory, and must be able to finish
+  // when a peer is lost.
+  if (peers && run.stretch != Run::Stretch::Update) {
     RADDLE_ASSIGN(bool mustDrop, peers->holdsAnywhere(hasDropped));
     if (mustDrop)
       dropGraphs();
+    hasDropped = false;
   }
-  hasDropped = false;
   if (graphs.size() == kMaxGraphs)
     graphs.pop_back();
 

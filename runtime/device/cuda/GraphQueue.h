@@ -78,7 +78,7 @@ private:
   std::vector<Command> commands;
   /// The most recently used comes first.
   std::list<Graph> graphs;
-  /// Since the last capture.
+  /// Since the peers last asked.
   bool hasDropped = false;
 };
 

@@ -307,7 +307,10 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *handle, int rankCount,
   std::string name(id.internal, strnlen(id.internal, sizeof id.internal));
   if (!name.starts_with("raddle-nccl-") || rank < 0 || rank >= rankCount)
     return reject(ncclInvalidArgument, "the id or the rank is not valid");
-  Result<Peers> peers = Peers::listen(name, rank, rankCount, currentDevice());
+  const char *host = std::getenv("NCCL_HOSTID");
+  Result<Peers> peers = Peers::listen(
+      name, rank, rankCount,
+      {std::hash<std::string_view>()(host ? host : ""), currentDevice()});
   if (!peers.ok())
     return reject(peers.error());
 

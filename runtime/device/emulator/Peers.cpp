@@ -14,7 +14,8 @@ using format::FileDescriptor;
 namespace {
 /// The first thing that a rank sends to a lower one.
 struct Greeting {
-  int rank, rankCount, device;
+  int rank, rankCount;
+  Peers::Device device;
 };
 } // namespace
 
@@ -44,7 +45,7 @@ static bool isOwnUser(const FileDescriptor &link) {
 }
 
 Result<Peers> Peers::listen(std::string name, int rank, int rankCount,
-                            int device) {
+                            Device device) {
   Peers peers;
   peers.name = std::move(name);
   peers.ownRank = rank;
@@ -71,7 +72,7 @@ Status Peers::acceptHigherRanks() {
       return Error(Code::InvalidArgument, "the ranks disagree on their count");
     if (peer.device == device)
       return Error(Code::InvalidArgument, "ranks ", ownRank, " and ", peer.rank,
-                   " both use device ", device);
+                   " both use device ", device.ordinal);
     links[peer.rank] = std::move(link);
   }
   return {};

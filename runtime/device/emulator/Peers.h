@@ -20,9 +20,17 @@ struct Exchange {
 /// each operation is called until it returns true.
 class Peers {
 public:
+  struct Device {
+    /// A hash of the host's name.
+    uint64_t host = 0;
+    int ordinal = 0;
+
+    bool operator==(const Device &) const = default;
+  };
+
   /// The ranks that give the same `name` find each other.
   static Result<Peers> listen(std::string name, int rank, int rankCount,
-                              int device);
+                              Device device);
 
   Result<bool> connect();
   /// With `only`, the other ranks take no part.
@@ -37,7 +45,8 @@ private:
   Status acceptHigherRanks();
 
   std::string name;
-  int ownRank = 0, device = 0;
+  int ownRank = 0;
+  Device device;
   format::FileDescriptor listener;
   std::vector<format::FileDescriptor> links;
 };

@@ -12,7 +12,10 @@ add_executable(raddle-runtime-tests
   CommunicatorTest.cpp
   DataTest.cpp
   DeviceTest.cpp
+  EpochTest.cpp
   ExecutorTest.cpp
+  FlightRecorderTest.cpp
+  LateCommitTest.cpp
   NumberTest.cpp
   OutputFileTest.cpp
   PlanFileTest.cpp

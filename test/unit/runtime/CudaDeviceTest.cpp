@@ -94,7 +94,7 @@ protected:
         return replaced[symbol];
       return emulator()(library, symbol);
     };
-    RADDLE_ASSIGN(auto device, CudaDevice::create(*plan, /*rank=*/0, find));
+    RADDLE_ASSIGN(auto device, CudaDevice::create(*plan, /*ordinal=*/0, find));
     queue = &device->queue();
     RADDLE_ASSIGN(auto communicator,
                   createNcclCommunicator(*queue, find, {}, nullptr, {}));
