@@ -26,6 +26,7 @@ add_library(RaddleFormat STATIC
   Recipe.cpp
   Safetensors.cpp
   Sizes.cpp
+  SmallerLayouts.cpp
   StridedCopy.cpp
   StridedTensor.cpp
   Tensor.cpp

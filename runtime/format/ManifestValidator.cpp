@@ -5,9 +5,11 @@
 #include "runtime/format/ElementType.h"
 #include "runtime/format/PlanLayout.h"
 #include "runtime/format/ProgramValidator.h"
+#include "runtime/format/SmallerLayouts.h"
 #include "runtime/format/WeightRecipe.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 namespace raddle::format {
@@ -36,6 +38,9 @@ public:
       checkStateTensor(tensor);
     require(Training::Optimizer_IsValid(manifest.training().optimizer()),
             "the optimizer is unknown");
+    double failuresPerHour = manifest.training().failures_per_hour();
+    require(std::isfinite(failuresPerHour) && failuresPerHour >= 0,
+            "the failure rate is ", failuresPerHour);
     RADDLE_TRY(status);
     return validatePrograms(manifest, callBuffers);
   }
@@ -282,7 +287,8 @@ private:
 } // namespace
 
 Status validate(const Manifest &manifest, uint64_t blobsEndBytes) {
-  return ManifestValidator(manifest, blobsEndBytes).run();
+  RADDLE_TRY(ManifestValidator(manifest, blobsEndBytes).run());
+  return validateSmallerLayouts(manifest, blobsEndBytes);
 }
 
 } // namespace raddle::format

@@ -108,10 +108,31 @@ libraryCallsOf(const Manifest &manifest) {
   return calls;
 }
 
-static void printJson(const Manifest &manifest, const Footprint &busiest) {
+static Json describeParallel(const Manifest &manifest) {
   Json parallel = Json::object();
   for (const ParallelSetting &setting : manifest.parallel())
     parallel[setting.key()] = numberOrText(setting.value());
+  return parallel;
+}
+
+static Json describeSmallerLayouts(const Manifest &manifest) {
+  Json list = Json::array();
+  for (const Manifest &layout : manifest.smaller_layouts())
+    list.push_back({{"devices", deviceCount(layout)},
+                    {"parallel", describeParallel(layout)},
+                    {"kernels", layout.kernels_size()}});
+  return list;
+}
+
+/// Such as "4 (dp=2, tp=2)".
+static std::string describeDevices(const Manifest &manifest) {
+  std::string axes;
+  for (const MeshAxis &axis : manifest.mesh())
+    axes += joinText(axes.empty() ? "" : ", ", axis.name(), "=", axis.extent());
+  return joinText(deviceCount(manifest), axes.empty() ? "" : " (" + axes + ")");
+}
+
+static void printJson(const Manifest &manifest, const Footprint &busiest) {
   Json guards = Json::array();
   for (const Guard &guard : manifest.guards())
     guards.push_back(guard.message());
@@ -128,7 +149,8 @@ static void printJson(const Manifest &manifest, const Footprint &busiest) {
                  {"guards", guards},
                  {"mode", manifest.has_training() ? "train" : "infer"},
                  {"devices", deviceCount(manifest)},
-                 {"parallel", parallel},
+                 {"parallel", describeParallel(manifest)},
+                 {"smaller_layouts", describeSmallerLayouts(manifest)},
                  {"target", targetOf(manifest)},
                  {"triple", code.triple()},
                  {"cpu", code.cpu()},
@@ -146,6 +168,7 @@ static void printJson(const Manifest &manifest, const Footprint &busiest) {
   if (manifest.has_training())
     report.update(
         {{"optimizer", optimizerOf(manifest)},
+         {"failures_per_hour", manifest.training().failures_per_hour()},
          {"optimizer_bytes_per_device", busiest.optimizerBytes},
          {"gradient_bytes_per_device", busiest.gradientBytes},
          {"activation_bytes_per_device", numberOrNull(busiest.activationBytes)},
@@ -174,12 +197,9 @@ static void printText(const Manifest &manifest, const Footprint &busiest) {
          optimizerOf(manifest));
   for (const Guard &guard : manifest.guards())
     line("requires", guard.message());
-  std::string layout;
-  for (const MeshAxis &axis : manifest.mesh())
-    layout +=
-        joinText(layout.empty() ? "" : ", ", axis.name(), "=", axis.extent());
-  line("devices", deviceCount(manifest),
-       layout.empty() ? "" : " (" + layout + ")");
+  line("devices", describeDevices(manifest));
+  for (const Manifest &layout : manifest.smaller_layouts())
+    line("or devices", describeDevices(layout));
   line("target", targetOf(manifest));
   if (manifest.has_cpu_code())
     line("cpu", manifest.cpu_code().cpu(), " (", manifest.cpu_code().triple(),

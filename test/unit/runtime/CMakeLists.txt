@@ -22,6 +22,7 @@ add_executable(raddle-runtime-tests
   RecipeTest.cpp
   SafetensorsTest.cpp
   SessionTest.cpp
+  SmallerLayoutsTest.cpp
   TestPlan.cpp
   TrainOptionsTest.cpp
   TrainingJobTest.cpp
