@@ -13,12 +13,21 @@ namespace raddle::emit {
 /// Told, on another thread, how many weights are stored out of how many.
 using Progress = function_ref<void(size_t stored, size_t weights)>;
 
+struct PlanOptions {
+  /// Several only for several kinds of GPU.
+  ArrayRef<Target> targets;
+  /// Holds the weights that the model lacks. Without it, such a plan is
+  /// weightless.
+  std::string weightsPath;
+  /// Of one device; 0 if it is not known.
+  double failuresPerHour = 0;
+};
+
 /// Writes `program`, which has been through every phase, whole or not at all.
-/// Weights pass through memory a piece at a time. Those that the model lacks
-/// come from `weightsPath`, or else make the plan weightless. Reports failures
-/// as diagnostics. There are several `targets` only for several kinds of GPU.
-LogicalResult writePlan(ModuleOp program, ArrayRef<Target> targets,
-                        const std::string &weightsPath, const std::string &path,
+/// `smaller` are the same training for ever fewer devices. Weights pass through
+/// memory a piece at a time. Reports failures as diagnostics.
+LogicalResult writePlan(ModuleOp program, ArrayRef<ModuleOp> smaller,
+                        const PlanOptions &options, const std::string &path,
                         Progress progress);
 
 } // namespace raddle::emit

@@ -19,5 +19,6 @@ raddle_compiler_library(RaddleSearch
     Roles.cpp
     SearchLayout.cpp
     SearchRequest.cpp
+    SmallerLayouts.cpp
     Ways.cpp
   LINK RaddleClusterFile RaddleDist RaddlePlan RaddleSimulate)

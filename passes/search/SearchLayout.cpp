@@ -17,7 +17,7 @@ namespace raddle {
 #include "passes/search/Passes.h.inc"
 
 using simulate::Choice;
-using simulate::formatBytes;
+using simulate::describeNeed;
 using simulate::formatSeconds;
 using simulate::Simulation;
 
@@ -88,15 +88,23 @@ public:
     return refuseForObstacles();
   }
 
-private:
-  static std::string describeNeed(const Simulation &nearest) {
-    const simulate::Stage &stage = nearest.fullestStage();
-    return llvm::formatv("{0} of memory on one {1}, {2} more than its {3}",
-                         formatBytes(stage.memory.total()), stage.device,
-                         formatBytes(stage.excessBytes()),
-                         formatBytes(stage.capacityBytes));
+  /// What `run` would choose for other devices or pins, or else its nearest
+  /// miss.
+  std::optional<Simulation> preview(const SearchRequest &other) const {
+    simulate::Job variant = job;
+    variant.cluster = other.cluster;
+    if (other.ignoresMemory)
+      liftMemoryLimit(variant.cluster);
+    simulate::Pins otherPins = pinsOf(other.parallel);
+    std::optional<Choice> choice = simulate::search(variant, source, otherPins);
+    if (choice && !choice->best.fits() && variant.cluster.isNominal) {
+      liftMemoryLimit(variant.cluster);
+      choice = simulate::search(variant, source, otherPins);
+    }
+    return choice ? std::optional(std::move(choice->best)) : std::nullopt;
   }
 
+private:
   LogicalResult refuseForMemory(const Simulation &nearest) {
     InFlightDiagnostic error = emitError(module.getLoc());
     error << "the model does not fit in the memory of " << job.cluster.str()
@@ -194,7 +202,10 @@ static LogicalResult checkRequest(ModuleOp module,
   return success();
 }
 
-FailureOr<Choice> searchLayout(ModuleOp module, const SearchRequest &request) {
+template <typename Found>
+static FailureOr<Found>
+withPlanner(ModuleOp module, const SearchRequest &request,
+            function_ref<FailureOr<Found>(Planner &)> use) {
   auto model = module.lookupSymbol<func::FuncOp>("main");
   if (!model || model.isExternal())
     return emitError(module.getLoc(), "there is no function @main to lay out");
@@ -206,11 +217,28 @@ FailureOr<Choice> searchLayout(ModuleOp module, const SearchRequest &request) {
   try {
     markLayers(model, request.parallel.pinned("pp").value_or(1) *
                           request.parallel.pinned("interleave").value_or(1));
-    return Planner(model, request).run();
+    Planner planner(model, request);
+    return use(planner);
   } catch (const graph::BuildError &error) {
     return emitError(module.getLoc(), "cannot lay the model out: ")
            << error.what();
   }
+}
+
+FailureOr<Choice> searchLayout(ModuleOp module, const SearchRequest &request) {
+  return withPlanner<Choice>(module, request,
+                             [](Planner &planner) { return planner.run(); });
+}
+
+FailureOr<SmallerLayouts> searchSmallerLayouts(ModuleOp module,
+                                               const SearchRequest &request,
+                                               int64_t minDevices) {
+  OwningOpRef<ModuleOp> copy = module.clone();
+  return withPlanner<SmallerLayouts>(*copy, request, [&](Planner &planner) {
+    return chooseSmallerLayouts(
+        module.getLoc(), request, minDevices,
+        [&](const SearchRequest &other) { return planner.preview(other); });
+  });
 }
 
 namespace {

@@ -2,6 +2,7 @@
 add_library(RaddleSimulate STATIC
   Amount.cpp
   BlockCost.cpp
+  DeviceLadder.cpp
   FaultCosts.cpp
   Kernels.cpp
   Network.cpp

@@ -9,18 +9,28 @@ namespace raddle::simulate {
 /// Between a device and its host, as over 16 lanes of PCIe 4.
 constexpr double kHostBytesPerSecond = 25e9;
 
+double meanFailuresPerHour(const cluster::Cluster &cluster) {
+  double total = 0;
+  for (const cluster::NodeType &nodes : cluster.nodeTypes) {
+    if (nodes.device.failuresPerHour == 0)
+      return 0;
+    total += double(nodes.devices) * nodes.device.failuresPerHour;
+  }
+  return total / double(cluster.countDevices());
+}
+
 std::optional<cluster::FaultModel>
 priceFaults(const Simulation &step, const cluster::Cluster &cluster) {
   cluster::FaultModel model{.devices = cluster.countDevices(),
                             .repairSeconds = cluster.faults.repairSeconds,
                             .stepSeconds = step.stepSeconds};
+  model.faultsPerSecond =
+      double(model.devices) * meanFailuresPerHour(cluster) / 3600;
+  if (model.faultsPerSecond == 0)
+    return std::nullopt;
   // In bytes a second: to the device's own host, and to a snapshot's holder.
   double toHost = kHostBytesPerSecond, toHolder = toHost;
   for (const cluster::NodeType &nodes : cluster.nodeTypes) {
-    if (nodes.device.failuresPerHour == 0)
-      return std::nullopt;
-    model.faultsPerSecond +=
-        double(nodes.devices) * nodes.device.failuresPerHour / 3600;
     toHost = std::min(toHost, nodes.device.memoryBytesPerSecond);
     toHolder = std::min(toHolder, toHost);
     if (model.devices > nodes.devices || nodes.devices > nodes.devicesPerNode)

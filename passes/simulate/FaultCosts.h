@@ -8,6 +8,9 @@
 
 namespace raddle::simulate {
 
+/// The mean over the devices, or 0 unless the rate of every one is known.
+double meanFailuresPerHour(const cluster::Cluster &cluster);
+
 /// Nothing unless the failure rate of every device is known.
 std::optional<cluster::FaultModel> priceFaults(const Simulation &step,
                                                const cluster::Cluster &cluster);

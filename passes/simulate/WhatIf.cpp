@@ -30,6 +30,13 @@ std::string formatBytes(double bytes) {
   return formatInUnits(bytes / 1024, 1024, kUnits);
 }
 
+std::string describeNeed(const Simulation &miss) {
+  const Stage &stage = miss.fullestStage();
+  return joinText(formatBytes(stage.memory.total()), " of memory on one ",
+                  stage.device, ", ", formatBytes(stage.excessBytes()),
+                  " more than its ", formatBytes(stage.capacityBytes));
+}
+
 std::string explainLoss(const Simulation &loser, const Simulation &winner) {
   if (!loser.fits())
     return "faster, but " + formatBytes(loser.fullestStage().excessBytes()) +

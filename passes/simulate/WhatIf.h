@@ -11,6 +11,9 @@ namespace raddle::simulate {
 std::string formatSeconds(double seconds);
 std::string formatBytes(double bytes);
 
+/// "91.2 GiB of memory on one h100, 11.6 GiB more than its 79.6 GiB"
+std::string describeNeed(const Simulation &miss);
+
 /// The chief reason why `loser` was not chosen.
 std::string explainLoss(const Simulation &loser, const Simulation &winner);
 

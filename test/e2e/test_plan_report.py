@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import raddle, refusal
+from harness import Plan, raddle, refusal
+from harness.jobs import Bigram
 from harness.transformer_graph import Transformer
 
 GPT = Transformer(layers=16, hidden=1024, heads=8, kv_heads=8, ffn=4096, gated_mlp=False, vocab=1000)
@@ -100,6 +101,16 @@ def test_goodput_follows_the_layouts_state_and_the_clusters_faults(model, tmp_pa
 
     assert json.loads(plan("0/year", 3, "--json"))["goodput"] == 1
     assert "failure_rate is not known" in plan("0/year", 3)
+
+
+@pytest.mark.parametrize(("second", "mean"), [("3/day", 2 / 24), ("0/day", 0)])
+def test_a_training_plan_states_how_often_its_devices_fail(second, mean, tmp_path):
+    first, second = (
+        f"preset: cpu, devices_per_node: 1, nodes: 1, device: {{failure_rate: {rate}}}" for rate in ("1/day", second)
+    )
+    cluster = cluster_file(tmp_path, first, f"  - {{{second}}}")
+    plan = Plan(Bigram().translate(tmp_path / "m.plan", "sgd", "--cluster", cluster))
+    assert plan.info["failures_per_hour"] == pytest.approx(mean)
 
 
 def test_the_page_shows_the_limit_that_the_search_ignored(model, tmp_path):

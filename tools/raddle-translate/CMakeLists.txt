@@ -1,6 +1,18 @@
 find_package(CLI11 CONFIG REQUIRED)
 
 raddle_compiler_executable(raddle-translate
-  SOURCES CommandLine.cpp Diagnostics.cpp Main.cpp PlanCharts.cpp PlanGoodput.cpp PlanPage.cpp PlanReport.cpp PlanTrace.cpp Settings.cpp
+  SOURCES
+    CommandLine.cpp
+    Diagnostics.cpp
+    FewerDevices.cpp
+    Main.cpp
+    ModelFiles.cpp
+    PlanCharts.cpp
+    PlanGoodput.cpp
+    PlanPage.cpp
+    PlanReport.cpp
+    PlanTrace.cpp
+    Printing.cpp
+    Settings.cpp
   LINK CLI11::CLI11 RaddleEmit RaddleFrontend RaddlePasses)
 set_property(SOURCE CommandLine.cpp PROPERTY COMPILE_DEFINITIONS RADDLE_VERSION="${PROJECT_VERSION}")

@@ -128,6 +128,11 @@ parseCommandLine(int argc, char **argv,
   app.add_option("--parallel", line.parallel,
                  "Pins parts of the layout, such as tp=2 or dp=4")
       ->type_name("KEY=VALUE,...");
+  CLI::Option *minDevices =
+      app.add_option("--min-devices", line.minDevices,
+                     "For training: adds layouts for fewer devices, down to N, "
+                     "on which a job can go on after losing some")
+          ->type_name("N");
   app.add_option("--optimizer", line.optimizer,
                  "For training: sgd, or by default adamw")
       ->type_name("NAME")
@@ -140,7 +145,8 @@ parseCommandLine(int argc, char **argv,
                      "Prints the IR after a phase instead of writing a plan: " +
                          llvm::join(phases, ", "))
           ->type_name("PHASE")
-          ->check(CLI::IsMember(phases).description(""));
+          ->check(CLI::IsMember(phases).description(""))
+          ->excludes(minDevices);
   app.add_flag("--locations", line.printsLocations,
                "Prints where each operation comes from")
       ->needs(emit);
@@ -164,7 +170,7 @@ parseCommandLine(int argc, char **argv,
     if (!line.cpu.empty() && line.target != "cpu")
       throw CLI::ValidationError("--cpu does not apply to --target " +
                                  line.target);
-    for (const CLI::Option *option : {loss, freeze})
+    for (const CLI::Option *option : {loss, freeze, minDevices})
       if (!option->empty() && line.mode != "train")
         throw CLI::ValidationError(option->get_name() + " needs --mode train");
     for (const std::string &shape : shapes)

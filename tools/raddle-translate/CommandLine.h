@@ -27,6 +27,7 @@ struct CommandLine {
   std::string loss;
   std::vector<std::string> frozen;
   std::optional<int64_t> devices;
+  std::optional<int64_t> minDevices;
   std::string cluster;
   std::string parallel;
   /// Empty unless the plan trains.

@@ -76,8 +76,8 @@ static void printChoice(raw_ostream &out, const Simulation &best,
       out << formatv("  {0,-14}{1,10}\n", name, formatBytes(bytes));
 }
 
-std::string reportAsText(const Choice &choice, ModuleOp module,
-                         const cluster::Cluster &cluster) {
+std::string reportAsText(const Choice &choice, const SmallerLayouts &smaller,
+                         ModuleOp module, const cluster::Cluster &cluster) {
   std::string text;
   llvm::raw_string_ostream out(text);
   out << "Cluster   " << cluster.str()
@@ -88,6 +88,15 @@ std::string reportAsText(const Choice &choice, ModuleOp module,
   printChoice(out, choice.best, graph::isTraining(module));
   if (graph::isTraining(module))
     GoodputReport(choice.best, cluster).print(out);
+
+  if (!smaller.empty())
+    out << "\nSmaller layouts, with the same batch\n"
+           "   devices      time    memory\n";
+  for (const SmallerLayout &layout : smaller)
+    out << formatv("{0,10}{1,10}{2,10}  {3}\n", layout.request.parallel.devices,
+                   formatSeconds(layout.best.stepSeconds),
+                   formatBytes(peakBytesOf(layout.best)),
+                   describe(layout.best.layout));
 
   if (!choice.runnersUp.empty())
     out << formatv("\nRunners-up, of {0} layouts priced and {1} simulated\n",
@@ -113,8 +122,8 @@ public:
   JsonReport(raw_ostream &stream, MLIRContext *context)
       : out(stream, /*IndentSize=*/2), context(context) {}
 
-  void write(const Choice &choice, const cluster::Cluster &cluster,
-             bool trains) {
+  void write(const Choice &choice, const SmallerLayouts &smaller,
+             const cluster::Cluster &cluster, bool trains) {
     out.object([&] {
       out.attribute("cluster", cluster.str());
       out.attribute("devices", cluster.countDevices());
@@ -132,6 +141,10 @@ public:
       writeList("runners_up", choice.runnersUp, [&](const RunnerUp &loser) {
         writeSimulation(loser.simulation);
         out.attribute("reason", loser.reason);
+      });
+      writeList("smaller_layouts", smaller, [&](const SmallerLayout &layout) {
+        out.attribute("devices", layout.request.parallel.devices);
+        writeSimulation(layout.best);
       });
       writeList("scaling", choice.scaling, [&](const ScalingPoint &point) {
         out.attribute("devices", point.devices);
@@ -193,12 +206,12 @@ private:
 
 } // namespace
 
-std::string reportAsJson(const Choice &choice, ModuleOp module,
-                         const cluster::Cluster &cluster) {
+std::string reportAsJson(const Choice &choice, const SmallerLayouts &smaller,
+                         ModuleOp module, const cluster::Cluster &cluster) {
   std::string text;
   llvm::raw_string_ostream stream(text);
   JsonReport(stream, module.getContext())
-      .write(choice, cluster, graph::isTraining(module));
+      .write(choice, smaller, cluster, graph::isTraining(module));
   return text + "\n";
 }
 

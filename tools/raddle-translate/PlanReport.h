@@ -3,7 +3,7 @@
 #ifndef RADDLE_TOOLS_RADDLE_TRANSLATE_PLANREPORT_H
 #define RADDLE_TOOLS_RADDLE_TRANSLATE_PLANREPORT_H
 
-#include "passes/search/SearchRequest.h"
+#include "passes/search/SmallerLayouts.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -27,9 +27,11 @@ double peakBytesOf(const simulate::Simulation &simulation);
 std::string describeShares(ArrayRef<simulate::BatchShare> shares);
 
 /// `module` is the model, as the search leaves it.
-std::string reportAsText(const simulate::Choice &choice, ModuleOp module,
+std::string reportAsText(const simulate::Choice &choice,
+                         const SmallerLayouts &smaller, ModuleOp module,
                          const cluster::Cluster &cluster);
-std::string reportAsJson(const simulate::Choice &choice, ModuleOp module,
+std::string reportAsJson(const simulate::Choice &choice,
+                         const SmallerLayouts &smaller, ModuleOp module,
                          const cluster::Cluster &cluster);
 
 } // namespace raddle

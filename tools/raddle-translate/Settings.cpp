@@ -42,6 +42,12 @@ llvm::Expected<PipelineOptions> readPipelineOptions(const CommandLine &line) {
                                              line.cluster, line.target)
                               .moveInto(search))
     return error;
+  if (line.minDevices &&
+      (*line.minDevices < 1 || *line.minDevices > search.parallel.devices))
+    return llvm::make_error<ParallelOptionsError>(
+        true, "--min-devices is " + Twine(*line.minDevices) +
+                  "; give a number from 1 to the plan's devices, " +
+                  Twine(search.parallel.devices));
   search.optimizer = line.optimizer;
   search.usesFp8 = usesFp8;
   search.ignoresMemory = line.ignoresMemory;

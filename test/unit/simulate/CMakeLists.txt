@@ -2,6 +2,7 @@ find_package(GTest REQUIRED CONFIG)
 
 add_executable(raddle-simulator-tests
   ClusterTest.cpp
+  DeviceLadderTest.cpp
   SearchTest.cpp
   SimulatorTest.cpp
 )
