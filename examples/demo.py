@@ -1,4 +1,4 @@
-"""Runs a small Llama on two CPU devices, checks the result against PyTorch, and then trains it.
+"""Runs a small Llama on two CPU devices, checks the result against PyTorch, and trains it through a fault.
 
 usage: demo.py FOLDER    (`./dev demo` runs it in build/demo)
 """
@@ -7,9 +7,12 @@ import json
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors.torch import load_file, save_file
@@ -17,7 +20,7 @@ from transformers import LlamaConfig, LlamaForCausalLM
 
 VOCABULARY = 8000
 TOLERANCE = 1e-4
-BATCH, LENGTH, STEPS = 4, 32, 40
+BATCH, LENGTH, STEPS, KILLED_AFTER = 4, 32, 40, 17
 
 
 def heading(text: str) -> None:
@@ -27,6 +30,24 @@ def heading(text: str) -> None:
 def run(command: str) -> None:
     print(f"$ {command}", flush=True)
     if subprocess.run(shlex.split(command)).returncode:
+        sys.exit("The demo failed at the command above.")
+
+
+def events(log: Path, kind: str) -> list[dict[str, Any]]:
+    lines = log.read_text().split("\n")[:-1] if log.exists() else []
+    return [event for event in map(json.loads, lines) if event["event"] == kind]
+
+
+def run_with_a_kill(command: str, log: Path) -> None:
+    print(f"$ {command}", flush=True)
+    with subprocess.Popen(shlex.split(command)) as job:
+        while job.poll() is None and len(events(log, "step")) < KILLED_AFTER:
+            time.sleep(0.01)
+        if job.poll() is None:
+            pid = next(event["pid"] for event in events(log, "worker") if event["slot"] == 1)
+            print(f"\n$ kill -KILL {pid}    # The worker for rank 1, after step {KILLED_AFTER}.", flush=True)
+            os.kill(pid, signal.SIGKILL)
+    if job.returncode or not events(log, "recovered"):
         sys.exit("The demo failed at the command above.")
 
 
@@ -86,20 +107,31 @@ def train() -> None:
     heading("Teach it to count: each row is a run of numbers below 100, and each label is the next number.")
     ids = torch.randint(100 - LENGTH, (BATCH * STEPS, 1)) + torch.arange(LENGTH)
     save_file({"input_ids": ids, "attention_mask": torch.ones_like(ids), "labels": ids + 1}, "rows.safetensors")
-    log = Path("log.jsonl")
-    log.unlink(missing_ok=True)
-    shutil.rmtree("checkpoints", ignore_errors=True)
-    files = f"--data rows.safetensors --checkpoint checkpoints --log {log}"
-    run(f"raddle train train.plan --steps {STEPS} --lr 5e-4 {files}")
-    run("raddle checkpoint list checkpoints")
+    log, struck_log = Path("calm.jsonl"), Path("struck.jsonl")
+    for path in (log, struck_log):
+        path.unlink(missing_ok=True)
+        shutil.rmtree(path.stem, ignore_errors=True)
+    command = f"raddle train train.plan --data rows.safetensors --steps {STEPS} --lr 5e-4"
+    run(f"{command} --checkpoint {log.stem} --log {log}")
+    run(f"raddle checkpoint list {log.stem}")
 
     heading("The loss, from the log.")
-    events = map(json.loads, log.read_text().splitlines())
-    losses = [event["loss"] for event in events if event["event"] == "step"]
+    losses = [event["loss"] for event in events(log, "step")]
     for step in (1, *range(5, STEPS + 1, 5)):
         print(f"step {step:2}  {losses[step - 1]:6.3f}  {'#' * round(6 * losses[step - 1])}")
     if not losses[-1] < losses[0] / 4:
         sys.exit("Wrong: the loss did not fall.")
+
+    heading("Train it again from the start, with a spare, and kill a worker on the way.")
+    run_with_a_kill(
+        f"{command} --checkpoint {struck_log.stem} --log {struck_log} --spares 1 --snapshot-every 5", struck_log
+    )
+    weights = [Path(f"{path.stem}.safetensors") for path in (log, struck_log)]
+    for path in weights:
+        run(f"raddle checkpoint export {path.stem} -o {path}")
+    if weights[0].read_bytes() != weights[1].read_bytes():
+        sys.exit("Wrong: the fault has changed the weights.")
+    print("The two files are identical.")
 
 
 def main(folder: Path) -> None:

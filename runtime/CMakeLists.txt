@@ -1,7 +1,7 @@
 add_subdirectory(format)
 add_subdirectory(cluster)
 add_subdirectory(checkpoint)
-add_subdirectory(store)
+add_subdirectory(job/store)
 
 find_package(Threads REQUIRED)
 find_package(ucx CONFIG REQUIRED GLOBAL)
@@ -35,13 +35,12 @@ add_library(RaddleRuntime STATIC
   job/Backend.cpp
   job/Channel.cpp
   job/EventLog.cpp
+  job/Layouts.cpp
   job/Mailbox.cpp
   job/Process.cpp
   job/RankState.cpp
-  job/Recovery.cpp
   job/SaveCoordinator.cpp
   job/Session.cpp
-  job/SnapshotLayout.cpp
   job/SpanMessages.cpp
   job/StepPorts.cpp
   job/Supervisor.cpp
@@ -52,10 +51,31 @@ add_library(RaddleRuntime STATIC
   job/TrainingProtocol.cpp
   job/TrainingRank.cpp
   job/TrainingWorker.cpp
-  job/Watchdog.cpp
   job/WorkerGroup.cpp
-  job/WorkerPool.cpp
   job/WorkerProcess.cpp
+  job/node/Agent.cpp
+  job/node/Crew.cpp
+  job/node/Fleet.cpp
+  job/node/Membership.cpp
+  job/node/Node.cpp
+  job/node/NodeSettings.cpp
+  job/node/Roster.cpp
+  job/node/RosterRecord.cpp
+  job/node/SnapshotVault.cpp
+  job/node/Socket.cpp
+  job/node/Switchboard.cpp
+  job/node/Term.cpp
+  job/node/Wire.cpp
+  job/node/WorkerPool.cpp
+  job/recovery/Auditor.cpp
+  job/recovery/Pacer.cpp
+  job/recovery/Recovery.cpp
+  job/recovery/SnapshotFile.cpp
+  job/recovery/SnapshotKeeper.cpp
+  job/recovery/SnapshotLayout.cpp
+  job/recovery/SnapshotMap.cpp
+  job/recovery/Stragglers.cpp
+  job/recovery/Watchdog.cpp
 )
 target_compile_definitions(RaddleRuntime PUBLIC RADDLE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(RaddleRuntime PUBLIC RaddleCheckpoint RaddleCluster RaddleFormat RaddleStore Threads::Threads ${CMAKE_DL_LIBS})

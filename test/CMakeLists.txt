@@ -1,5 +1,6 @@
 add_subdirectory(unit/runtime)
 add_subdirectory(unit/checkpoint)
+add_subdirectory(unit/recovery)
 add_subdirectory(unit/store)
 if(RADDLE_HAS_CUDA)
   add_subdirectory(unit/emulator)

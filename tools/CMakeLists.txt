@@ -1,4 +1,5 @@
 add_subdirectory(raddle)
+add_subdirectory(raddle-probe)
 if(RADDLE_BUILD_COMPILER)
   add_subdirectory(raddle-calibrate)
   add_subdirectory(raddle-opt)

@@ -53,17 +53,15 @@ priceFaults(const Simulation &step, const cluster::Cluster &cluster) {
   model.writeSeconds = allBytes / faults.storageBytesPerSecond;
 
   using enum cluster::FaultModel::Level;
-  double lasting = 1 - faults.transientShare;
-  model.levels[kRebuild] = {faults.transientShare, faults.reconnectSeconds};
-  model.levels[replicas > 1 ? kReplica : kSnapshot] = {
-      lasting * (1 - faults.correlatedShare),
+  model.shareOut(faults.transientShare, faults.correlatedShare, replicas > 1);
+  model.levels[kRebuild].seconds = faults.reconnectSeconds;
+  model.levels[replicas > 1 ? kReplica : kSnapshot].seconds =
       faults.reconnectSeconds + mostBytes / toHolder +
-          // Replicas lend their state by making a snapshot.
-          (replicas > 1 ? model.snapshotSeconds : 0)};
-  model.levels[kCheckpoint] = {
-      lasting * faults.correlatedShare,
+      // Replicas lend their state by making a snapshot.
+      (replicas > 1 ? model.snapshotSeconds : 0);
+  model.levels[kCheckpoint].seconds =
       faults.reconnectSeconds +
-          std::max(model.writeSeconds, mostBytes / toHolder)};
+      std::max(model.writeSeconds, mostBytes / toHolder);
   return model;
 }
 

@@ -14,13 +14,13 @@ constexpr std::string_view kStagingPrefix = ".staging-";
 constexpr std::string_view kRemovingPrefix = ".removing-";
 
 Result<Folder> Folder::open(const std::string &path, format::Training training,
-                            Warn warn) {
+                            Warn warn, const std::string &job) {
   if (path.empty())
     return Error(Code::InvalidArgument,
                  "the name of the checkpoint folder is empty");
   Folder folder;
   RADDLE_ASSIGN(folder.root, store::makeFolder(path));
-  RADDLE_ASSIGN(folder.lock, store::lock(folder.root));
+  RADDLE_ASSIGN(folder.lock, store::lock(folder.root, job));
   folder.training = std::move(training);
   folder.warn = std::move(warn);
   return folder;

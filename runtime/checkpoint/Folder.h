@@ -15,9 +15,10 @@ namespace raddle::checkpoint {
 class Folder {
 public:
   /// Creates the folder if need be, and locks it until this object or its
-  /// process ends. Programs that the process starts do not hold the lock.
+  /// process ends. Programs that the process starts do not hold the lock. A
+  /// `job` with a name takes the lock over from its own earlier coordinator.
   static Result<Folder> open(const std::string &path, format::Training training,
-                             Warn warn);
+                             Warn warn, const std::string &job = {});
 
   /// The newest good checkpoint, or nothing if the job starts afresh. Ranks
   /// open its `path()` themselves. Fails, having changed nothing, where

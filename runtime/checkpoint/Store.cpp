@@ -148,7 +148,7 @@ Status remove(const std::string &path) {
   return {};
 }
 
-Result<FileDescriptor> lock(const std::string &folder) {
+Result<FileDescriptor> lock(const std::string &folder, const std::string &job) {
   std::string path = folder + "/.lock";
   FileDescriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
   if (!file)
@@ -157,10 +157,20 @@ Result<FileDescriptor> lock(const std::string &folder) {
   // It records no owner, so the length of the locked range stands for one.
   struct flock range = {
       .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_len = getpid()};
-  if (fcntl(file.get(), F_OFD_SETLK, &range) == 0)
+  if (fcntl(file.get(), F_OFD_SETLK, &range) == 0) {
+    if (ftruncate(file.get(), 0) != 0 ||
+        !file.writeAll(std::as_bytes(std::span(job))))
+      return failure(errno, "write", path);
     return file;
+  }
   if (errno != EAGAIN && errno != EACCES)
     return failure(errno, "lock", path);
+  // A host that is cut off or has lost power keeps its lock for a while.
+  std::string holder(job.size() + 1, '\0');
+  holder.resize(
+      std::max<ssize_t>(pread(file.get(), holder.data(), holder.size(), 0), 0));
+  if (!job.empty() && holder == job && unlink(path.c_str()) == 0)
+    return lock(folder, job);
   bool knowsOwner =
       fcntl(file.get(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
   return Error(Code::InvalidArgument, "the checkpoint folder ", folder,

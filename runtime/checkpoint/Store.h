@@ -45,8 +45,10 @@ Status move(const std::string &from, const std::string &to);
 /// With all that is in it.
 Status remove(const std::string &path);
 
-/// Takes the folder for one job, until the result is closed.
-Result<format::FileDescriptor> lock(const std::string &folder);
+/// Takes the folder for one job, until the result is closed. A `job` that has a
+/// name takes it over from any holder of the same name.
+Result<format::FileDescriptor> lock(const std::string &folder,
+                                    const std::string &job);
 
 } // namespace raddle::checkpoint::store
 

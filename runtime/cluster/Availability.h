@@ -37,6 +37,16 @@ struct FaultModel {
   /// For which a checkpoint is then written, while the steps go on.
   double writeSeconds = 0;
   std::array<Recovery, kLevels> levels;
+
+  /// Sets the levels' shares. The first two arguments are those of `Faults`.
+  void shareOut(double transientShare, double correlatedShare,
+                bool hasReplicas) {
+    double lasting = 1 - transientShare;
+    levels[kRebuild].share = transientShare;
+    levels[hasReplicas ? kReplica : kSnapshot].share =
+        lasting * (1 - correlatedShare);
+    levels[kCheckpoint].share = lasting * correlatedShare;
+  }
 };
 
 /// What a job does to guard against faults.

@@ -32,10 +32,17 @@ std::string Pulse::describe() const {
   return text;
 }
 
+void FlightRecorder::countTime() {
+  Clock::time_point since = std::exchange(countedUntil, Clock::now());
+  if (activity == Pulse::Activity::Working)
+    busyTime += countedUntil - since;
+}
+
 void FlightRecorder::beginStep(int64_t step) {
   noteProgress();
+  countTime();
   std::lock_guard lock(mutex);
-  history = {.step = step};
+  history = {.step = step, .busySeconds = busyTime.count()};
 }
 
 void FlightRecorder::begin(const Operation &operation) {
@@ -46,7 +53,7 @@ void FlightRecorder::begin(const Operation &operation) {
 
 Status FlightRecorder::keepWaiting(int peer) {
   awaitedPeer.store(peer, std::memory_order_relaxed);
-  activity.store(Pulse::Activity::AwaitingPeer, std::memory_order_relaxed);
+  turnTo(Pulse::Activity::AwaitingPeer);
   if (isInterrupted && !hasShield)
     return interruption();
   return {};

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <mutex>
 
 namespace raddle::runtime {
@@ -39,6 +40,8 @@ struct Pulse {
   uint64_t progress = 0;
   /// The processor time of the rank's loop.
   double workSeconds = 0;
+  /// The time on the wall that it had spent at work when it began `step`.
+  double busySeconds = 0;
   Activity activity = Activity::Working;
   /// Negative if it is not known.
   int awaitedPeer = -1;
@@ -58,10 +61,10 @@ public:
   void noteProgress() {
     progress.store(progress.load(std::memory_order_relaxed) + 1,
                    std::memory_order_relaxed);
-    activity.store(Pulse::Activity::Working, std::memory_order_relaxed);
+    turnTo(Pulse::Activity::Working);
   }
   /// The rank waits for its supervisor or its disk.
-  void noteIdle() { activity = Pulse::Activity::Idle; }
+  void noteIdle() { turnTo(Pulse::Activity::Idle); }
   /// Every wait for a peer calls this as it polls, and ends if it fails.
   Status keepWaiting(int peer);
 
@@ -78,6 +81,18 @@ public:
   Pulse read() const;
 
 private:
+  using Clock = std::chrono::steady_clock;
+
+  void turnTo(Pulse::Activity next) {
+    if (activity.load(std::memory_order_relaxed) != next) {
+      countTime();
+      activity.store(next, std::memory_order_relaxed);
+    }
+  }
+  void countTime();
+
+  Clock::time_point countedUntil = Clock::now();
+  std::chrono::duration<double> busyTime = {};
   std::atomic<uint64_t> progress = 0;
   std::atomic<Pulse::Activity> activity = Pulse::Activity::Working;
   std::atomic<int> awaitedPeer = -1;

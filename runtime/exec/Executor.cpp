@@ -105,6 +105,17 @@ Status Executor::readVariable(size_t index, std::span<std::byte> target) {
   return source.empty() ? Status() : device->read(source.data(), target);
 }
 
+Status Executor::hashVariable(size_t index, Hasher &hasher) {
+  constexpr size_t kWindowBytes = 4 << 20;
+  for (DeviceBytes rest = residents.variables[index]; !rest.empty();
+       rest = rest.subspan(window.size())) {
+    window.resize(std::min(rest.size(), kWindowBytes));
+    RADDLE_TRY(device->read(rest.data(), window));
+    hasher.add(window);
+  }
+  return {};
+}
+
 void Executor::recordTo(Recorder *target) {
   recorder = target;
   // The time that it takes to record a step says nothing of the time to run it.

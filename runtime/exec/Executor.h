@@ -5,6 +5,7 @@
 
 #include "runtime/exec/LateCommit.h"
 #include "runtime/exec/StepRunner.h"
+#include "runtime/format/Checksum.h"
 #include "runtime/format/PlanFile.h"
 #include "runtime/format/VariableBox.h"
 
@@ -63,6 +64,8 @@ public:
   Status writeVariable(size_t index, HostBytes bytes);
   /// `target` has the size of the box. Call it between runs, or from a hook.
   Status readVariable(size_t index, std::span<std::byte> target);
+  /// Adds its bytes to `hasher`. Call it likewise.
+  Status hashVariable(size_t index, format::Hasher &hasher);
 
   DeviceReport report() const { return device->report(); }
   /// Gives `target` the spans of the runs that follow. Null stops it.
@@ -93,6 +96,8 @@ private:
   std::optional<LateCommit> lateCommit;
   Recorder *recorder = nullptr;
   std::vector<HostBytes> hostInputs;
+  /// Variables pass through it to be hashed.
+  std::vector<std::byte> window;
 };
 
 } // namespace raddle::runtime

@@ -31,12 +31,14 @@ Result<std::pair<Channel, Channel>> Channel::createPair() {
                    Channel(format::FileDescriptor(ends[1])));
 }
 
-void Channel::send(const Message &message) const {
+bool Channel::transmit(const Message &message, bool waits) const {
   Packet packet = {message.kind, message.code, message.suspect.value_or(-1),
                    message.epoch};
   size_t textBytes = message.text.copy(packet.text.data(), packet.text.size());
-  TEMP_FAILURE_RETRY(
-      ::send(socket.get(), &packet, kHeadBytes + textBytes, MSG_NOSIGNAL));
+  int flags = MSG_NOSIGNAL | (waits ? 0 : MSG_DONTWAIT);
+  return TEMP_FAILURE_RETRY(::send(socket.get(), &packet,
+                                   kHeadBytes + textBytes, flags)) >= 0 ||
+         errno != EAGAIN;
 }
 
 bool Channel::isReadable(std::chrono::milliseconds wait) const {

@@ -7,6 +7,7 @@
 
 #include <chrono>
 #include <cstring>
+#include <vector>
 
 namespace raddle::runtime {
 
@@ -35,6 +36,10 @@ struct Message {
     Ready,
     Stalled,
     Snapshotted,
+    Kept,
+    Intervals,
+    Digested,
+    Mismatch,
     Stepped,
     Evaluated,
     SaveDue,
@@ -42,6 +47,19 @@ struct Message {
     ShardWritten,
     ShardFailed,
     Stop,
+
+    // See node/NodeProtocol.h.
+    Hello,
+    Reset,
+    Seat,
+    Seated,
+    Ended,
+    Dismiss,
+    Stock,
+    Survey,
+    Holdings,
+    Fetch,
+    Fetched,
   };
 
   Kind kind = Kind::Done;
@@ -77,6 +95,19 @@ struct Message {
   }
 };
 
+/// A list of plain structs, as the text of a message.
+template <typename Item> std::string packList(const std::vector<Item> &items) {
+  static_assert(std::is_trivially_copyable_v<Item>);
+  return {reinterpret_cast<const char *>(items.data()),
+          items.size() * sizeof(Item)};
+}
+template <typename Item> std::vector<Item> unpackList(std::string_view text) {
+  std::vector<Item> items(text.size() / sizeof(Item));
+  text.copy(reinterpret_cast<char *>(items.data()),
+            items.size() * sizeof(Item));
+  return items;
+}
+
 /// One end of a pair of connected sockets.
 class Channel {
 public:
@@ -86,7 +117,11 @@ public:
   const format::FileDescriptor &descriptor() const { return socket; }
 
   /// A message to a closed end is dropped; the next `receive` reports the loss.
-  void send(const Message &message) const;
+  void send(const Message &message) const { transmit(message, /*waits=*/true); }
+  /// The same, but false if it would have to wait for the other end to read.
+  bool trySend(const Message &message) const {
+    return transmit(message, /*waits=*/false);
+  }
   /// Blocks. Nothing means that the other end is closed.
   std::optional<Message> receive() const;
   /// Whether, within `wait`, `receive` has no need to block.
@@ -95,6 +130,8 @@ public:
   bool isClosed() const;
 
 private:
+  bool transmit(const Message &message, bool waits) const;
+
   format::FileDescriptor socket;
 };
 

@@ -2,6 +2,8 @@
 
 #include "runtime/job/EventLog.h"
 
+#include "runtime/format/Mapping.h"
+
 #include <fcntl.h>
 #include <nlohmann/json.hpp>
 #include <unistd.h>
@@ -78,13 +80,20 @@ static Json toJson(std::optional<int> slot) {
   return slot ? Json(*slot) : Json();
 }
 
-Status EventLog::worker(std::optional<int> slot, pid_t pid) const {
-  return append({{"event", "worker"}, {"slot", toJson(slot)}, {"pid", pid}});
+Status EventLog::worker(std::optional<int> slot, const std::string &node,
+                        pid_t pid) const {
+  return append({{"event", "worker"},
+                 {"slot", toJson(slot)},
+                 {"pid", pid},
+                 {"node", node}});
 }
 
-Status EventLog::fault(std::optional<int> slot,
+Status EventLog::fault(std::optional<int> slot, const std::string &node,
                        const std::string &cause) const {
-  return append({{"event", "fault"}, {"slot", toJson(slot)}, {"cause", cause}});
+  return append({{"event", "fault"},
+                 {"slot", toJson(slot)},
+                 {"cause", cause},
+                 {"node", node}});
 }
 
 Status EventLog::recovered(const RecoveryReport &report) const {
@@ -93,7 +102,57 @@ Status EventLog::recovered(const RecoveryReport &report) const {
   return append({{"event", "recovered"},
                  {"level", kLevels[static_cast<int>(report.level)]},
                  {"step", report.step},
-                 {"seconds", report.seconds}});
+                 {"seconds", report.seconds},
+                 {"devices", report.devices}});
+}
+
+Status EventLog::coordinator(const std::string &node) const {
+  return append({{"event", "coordinator"}, {"node", node}});
+}
+
+Status EventLog::quarantine(const std::string &node) const {
+  return append({{"event", "quarantine"}, {"node", node}});
+}
+
+Status EventLog::straggler(int slot, const std::string &node,
+                           double score) const {
+  return append({{"event", "straggler"},
+                 {"slot", slot},
+                 {"score", score},
+                 {"node", node}});
+}
+
+Status EventLog::corruption(const Corruption &found) const {
+  return append({{"event", "corruption"},
+                 {"step", found.step},
+                 {"trusted_step", found.trustedStep},
+                 {"slot", toJson(found.suspect)},
+                 {"cause", found.finding}});
+}
+
+Status EventLog::intervals(const Intervals &chosen) const {
+  return append({{"event", "intervals"},
+                 {"checkpoint_seconds", chosen.checkpointSeconds},
+                 {"snapshot_seconds", chosen.snapshotSeconds}});
+}
+
+std::optional<int64_t> EventLog::lastStep() const {
+  Result<format::Mapping> contents = format::Mapping::ofFile(path);
+  if (!contents.ok())
+    return std::nullopt;
+  std::string_view text(reinterpret_cast<const char *>(contents->data()),
+                        contents->sizeBytes());
+  while (!text.empty()) {
+    size_t start = text.rfind('\n') + 1;
+    Json event =
+        Json::parse(text.substr(start), nullptr, /*allow_exceptions=*/false);
+    if (event.is_object() &&
+        (event["event"] == "step" || event["event"] == "recovered") &&
+        event["step"].is_number_integer())
+      return event["step"].get<int64_t>();
+    text = text.substr(0, std::max<size_t>(start, 1) - 1);
+  }
+  return std::nullopt;
 }
 
 } // namespace raddle::runtime

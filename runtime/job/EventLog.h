@@ -19,9 +19,19 @@ public:
   Status evaluation(const EvaluationReport &report) const;
   Status checkpoint(const SaveReport &report) const;
   /// A spare has no slot.
-  Status worker(std::optional<int> slot, pid_t pid) const;
-  Status fault(std::optional<int> slot, const std::string &cause) const;
+  Status worker(std::optional<int> slot, const std::string &node,
+                pid_t pid) const;
+  Status fault(std::optional<int> slot, const std::string &node,
+               const std::string &cause) const;
   Status recovered(const RecoveryReport &report) const;
+  Status coordinator(const std::string &node) const;
+  Status quarantine(const std::string &node) const;
+  Status straggler(int slot, const std::string &node, double score) const;
+  Status corruption(const Corruption &found) const;
+  Status intervals(const Intervals &chosen) const;
+
+  /// The step that the job was at, going by the end of the file.
+  std::optional<int64_t> lastStep() const;
 
 private:
   Status append(const nlohmann::ordered_json &event) const;

@@ -3,6 +3,7 @@
 #include "runtime/job/RankState.h"
 
 #include "runtime/checkpoint/Checkpoint.h"
+#include "runtime/device/HostCpu.h"
 
 #include <algorithm>
 #include <cstring>
@@ -15,9 +16,13 @@ using checkpoint::Piece;
 
 /// By default, training goes on for this many times as long as a snapshot took.
 constexpr int kSnapshotSpacing = 64;
-constexpr std::chrono::milliseconds kMinSnapshotInterval(250);
+constexpr double kMinSnapshotIntervalSeconds = 0.25;
 /// What the first is taken to cost, since it must also be given its pages.
-constexpr std::chrono::nanoseconds kFirstSnapshotTimePerByte(1);
+constexpr double kFirstSnapshotSecondsPerByte = 1e-9;
+
+static double secondsSince(RankState::Clock::time_point start) {
+  return std::chrono::duration<double>(RankState::Clock::now() - start).count();
+}
 
 RankState::RankState(const PlanFile &plan, int rank, Executor &executor,
                      TrainingLink &link)
@@ -74,50 +79,107 @@ Status RankState::loadCheckpoint(const std::string &path) {
   });
 }
 
-std::span<std::byte> RankState::find(const SnapshotLayout::Place &place,
-                                     int generation) const {
-  return snapshots.bytes().subspan(generation * layout.generationBytes() +
-                                       place.offsetBytes,
-                                   place.sizeBytes);
-}
-
-Status RankState::loadSnapshot(int generation) {
+Status RankState::loadSnapshot(Snapshot snapshot) {
   hasLoaded = true;
-  for (const SnapshotLayout::Place &place : layout.placesOf(rank)) {
-    RADDLE_TRY(executor.writeVariable(place.variable, find(place, generation)));
+  for (auto [box, variable] : snapshots.layout().placesOf(rank)) {
+    if (snapshots.stepOf(snapshot.generation, box) != snapshot.step)
+      return Error(Code::Internal,
+                   "its host lacks part of the snapshot of step ",
+                   snapshot.step);
+    RADDLE_TRY(executor.writeVariable(
+        variable, snapshots.bytesOf(snapshot.generation, box)));
     link.flight.noteProgress();
   }
   return {};
 }
 
-void RankState::scheduleSnapshot(Clock::duration cost) {
-  snapshotDue =
-      Clock::now() +
-      std::max<Clock::duration>(kSnapshotSpacing * cost, kMinSnapshotInterval);
+void RankState::beginEpoch(const std::vector<int> &sharers) {
+  // Unasked, a host's generations and mirrors take at most this part of it.
+  constexpr int kMemoryShare = 4;
+  auditCount = 0;
+  lastAudit.reset();
+  if (snapshots.boxCount() == 0)
+    return;
+  const SnapshotLayout &layout = snapshots.layout();
+  share = layout.shareOf(rank, sharers);
+  uint64_t hostBytes = std::min(2 * sharers.size() * layout.sizeBytesOf(share),
+                                layout.generationBytes());
+  isShareModest = hostBytes * SnapshotFile::kGenerations <=
+                  usableMemoryBytes() / kMemoryShare;
 }
 
-Status RankState::snapshot(int64_t step, int generation,
-                           const std::vector<bool> &holders) {
+bool RankState::affordsSnapshot() const {
+  double costSeconds =
+      snapshotSeconds
+          ? *snapshotSeconds
+          : kFirstSnapshotSecondsPerByte *
+                static_cast<double>(snapshots.layout().sizeBytesOf(share));
+  return isShareModest && secondsSince(snapshotTime) >=
+                              std::max({kSnapshotSpacing * costSeconds,
+                                        kMinSnapshotIntervalSeconds,
+                                        link.intervals().snapshotSeconds});
+}
+
+Status RankState::snapshot(Snapshot snapshot, bool isLoan) {
   Clock::time_point start = Clock::now();
-  for (const SnapshotLayout::Place &place : layout.shareOf(rank, holders)) {
-    RADDLE_TRY(executor.readVariable(place.variable, find(place, generation)));
+  for (auto [box, variable] : share) {
+    RADDLE_TRY(snapshots.write(snapshot.generation, box, snapshot.step,
+                               [&](std::span<std::byte> target) {
+                                 return executor.readVariable(variable, target);
+                               }));
     link.flight.noteProgress();
   }
-  auto parts = static_cast<int>(std::ranges::count(holders, true));
+  if (!isLoan) {
+    RADDLE_TRY(audit(snapshot.step));
+    snapshotSeconds = secondsSince(start);
+  }
+  snapshotTime = Clock::now();
   link.send(Message::of(Message::Kind::Snapshotted,
-                        SnapshotReport{step, generation, parts}));
-  if (snapshotDue != Clock::time_point::max())
-    scheduleSnapshot(Clock::now() - start);
+                        SnapshotReport{snapshot, secondsSince(start)}));
   return {};
+}
+
+Status RankState::audit(int64_t step) {
+  if (!audits)
+    return {};
+  std::map<uint32_t, Hasher> hashers;
+  for (auto [box, variable] : snapshots.layout().placesOf(rank))
+    if (const auto &place = snapshots.layout().boxes()[box];
+        place.replicas.size() > 1) {
+      RADDLE_TRY(executor.hashVariable(variable, hashers[place.group]));
+      link.flight.noteProgress();
+    }
+  std::vector<Digest> digests;
+  digests.reserve(hashers.size());
+  for (const auto &[group, hasher] : hashers)
+    digests.push_back({group, hasher.checksum()});
+  link.send(Message::of(Message::Kind::Digested, AuditRound{auditCount++, step},
+                        packList(digests)));
+  lastAudit = step;
+  return {};
+}
+
+Result<uint64_t> RankState::hashGradients() {
+  Hasher hasher;
+  for (int index = 0; index < executor.program().variables_size(); ++index)
+    if (executor.program().variables(index).kind() == Variable::GRADIENT) {
+      RADDLE_TRY(executor.hashVariable(index, hasher));
+      link.flight.noteProgress();
+    }
+  return hasher.checksum();
 }
 
 Status RankState::open(const TrainOptions &options,
                        const FileDescriptor &snapshotFile) {
-  RADDLE_ASSIGN(layout, SnapshotLayout::of(plan.manifest()));
-  RADDLE_ASSIGN(snapshots,
-                Mapping::ofFile(snapshotFile, Mapping::Access::ReadWrite));
-  if (!options.snapshotEvery && snapshots.sizeBytes() != 0 && layout.isModest())
-    scheduleSnapshot(kFirstSnapshotTimePerByte * layout.generationBytes());
+  RADDLE_ASSIGN(SnapshotLayout layout, SnapshotLayout::of(plan.manifest()));
+  bool hasState = !layout.boxes().empty();
+  RADDLE_ASSIGN(snapshots, SnapshotFile::map(std::move(layout), snapshotFile));
+  if (hasState && snapshots.boxCount() == 0 &&
+      options.snapshotEvery.value_or(0) != 0)
+    return Error(Code::InvalidArgument,
+                 "the limit on the size of a file leaves no room for "
+                 "snapshots; raise `ulimit -f`, or leave out --snapshot-every");
+  audits = options.verifyEvery.has_value();
 
   if (!options.checkpointFolder.empty()) {
     std::vector<Piece> pieces;
@@ -162,10 +224,7 @@ Status RankState::checkCopiesAreFinite() const {
 
 Status RankState::save(const std::string &staging, int64_t step,
                        Clock::time_point stallStart) {
-  auto noteStall = [&] {
-    stallSeconds =
-        std::chrono::duration<double>(Clock::now() - stallStart).count();
-  };
+  auto noteStall = [&] { stallSeconds = secondsSince(stallStart); };
   auto copy = [&](size_t piece, std::span<std::byte> target) {
     saved[piece].copy = target;
     Status status = executor.readVariable(saved[piece].index, target);
@@ -177,6 +236,7 @@ Status RankState::save(const std::string &staging, int64_t step,
                  epoch = link.epoch()](const Result<checkpoint::Shard> &shard) {
     // A finite gradient can still make an update that overflows.
     Status status = shard.ok() ? checkCopiesAreFinite() : shard.error();
+    std::lock_guard lock(saveMutex);
     link.send(status.ok() ? Message::of(Message::Kind::ShardWritten,
                                         ShardReport{*shard, stallSeconds})
                           : Message::failure(status.error().within(
@@ -188,9 +248,11 @@ Status RankState::save(const std::string &staging, int64_t step,
   writer->wait();
   noteStall();
   isWriting = true;
+  std::lock_guard lock(saveMutex);
   Status status = writer->save(staging, copy, report);
-  if (!status.ok())
-    isWriting = false;
+  if (status.ok())
+    return audit(step);
+  isWriting = false;
   return status;
 }
 

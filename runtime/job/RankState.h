@@ -6,9 +6,9 @@
 
 #include "runtime/checkpoint/ShardWriter.h"
 #include "runtime/exec/Executor.h"
-#include "runtime/job/SnapshotLayout.h"
 #include "runtime/job/TrainingLink.h"
 #include "runtime/job/TrainingProtocol.h"
+#include "runtime/job/recovery/SnapshotFile.h"
 
 #include <atomic>
 
@@ -28,13 +28,21 @@ public:
   // Each of these fills the whole state.
   Status loadFirstValues(const std::string &weightsPath);
   Status loadCheckpoint(const std::string &path);
-  Status loadSnapshot(int generation);
+  Status loadSnapshot(Snapshot snapshot);
 
-  /// Writes this rank's share of the state after `step`, and reports it.
-  Status snapshot(int64_t step, int generation,
-                  const std::vector<bool> &holders);
-  /// Whether another would now add little to the time since the last.
-  bool affordsSnapshot() const { return Clock::now() >= snapshotDue; }
+  /// From now on, the rank shares the work of snapshots with `sharers`.
+  void beginEpoch(const std::vector<int> &sharers);
+  /// Writes and reports this rank's share. A loan is neither audited nor timed.
+  Status snapshot(Snapshot snapshot, bool isLoan);
+  /// Whether it is time for another, which adds little to the time since the
+  /// last, and takes little of the machine's memory.
+  bool affordsSnapshot() const;
+
+  /// If the job compares its replicas, reports the hashes of this rank's. That
+  /// is also done after each copy for a snapshot or a save, before its report.
+  Status audit(int64_t step);
+  std::optional<int64_t> auditedStep() const { return lastAudit; }
+  Result<uint64_t> hashGradients();
 
   /// Copies the state, which has stood still since `stallStart`. The shard is
   /// written, and reported to the supervisor, in the background.
@@ -53,9 +61,6 @@ private:
       std::function<Result<std::optional<format::Recipe>>(int variable)>;
   /// A variable for which `source` has no values becomes zero.
   Status load(const Source &source);
-  std::span<std::byte> find(const SnapshotLayout::Place &place,
-                            int generation) const;
-  void scheduleSnapshot(Clock::duration cost);
   checkpoint::Piece pieceOf(int variable) const;
   const format::StateTensor &tensorOf(int variable) const;
   Status checkCopiesAreFinite() const;
@@ -67,11 +72,19 @@ private:
   /// A new executor's variables are zero.
   bool hasLoaded = false;
 
-  SnapshotLayout layout;
-  format::Mapping snapshots;
-  /// Never, unless the job chooses its own interval.
-  Clock::time_point snapshotDue = Clock::time_point::max();
+  SnapshotFile snapshots;
+  std::vector<SnapshotLayout::Place> share;
+  bool isShareModest = false;
+  Clock::time_point snapshotTime = Clock::now();
+  /// Of the last one.
+  std::optional<double> snapshotSeconds;
 
+  bool audits = false;
+  int64_t auditCount = 0;
+  std::optional<int64_t> lastAudit;
+
+  /// Held from the start of a save until it may be reported.
+  std::mutex saveMutex;
   std::vector<SavedVariable> saved;
   double stallSeconds = 0;
   std::atomic<bool> isWriting = false;

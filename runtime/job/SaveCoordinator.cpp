@@ -12,12 +12,13 @@ void SaveCoordinator::abandon() {
     folder->abandon(std::exchange(current, std::nullopt)->staging);
 }
 
-Result<std::string> SaveCoordinator::findNewest() {
+Status SaveCoordinator::findNewest() {
   if (!folder)
-    return std::string();
+    return {};
   RADDLE_ASSIGN(auto newest, folder->resume());
   newestStep = newest ? newest->progress().step : 0;
-  return newest ? newest->path() : std::string();
+  newestPath = newest ? newest->path() : std::string();
+  return {};
 }
 
 Status SaveCoordinator::onSaveDue(int rank,
@@ -38,23 +39,33 @@ Status SaveCoordinator::admit() {
     RADDLE_TRY(observer.beforeSave(due.step, *staging));
   }
   for (int rank : std::exchange(waitingRanks, {}))
-    workers.channel(rank).send({Message::Kind::Save, current->staging});
+    crew.send(rank, {Message::Kind::Save, current->staging});
   return {};
 }
 
-Status SaveCoordinator::onShardWritten(const ShardReport &report) {
-  current->shards.push_back(report.shard);
-  current->stallSeconds = std::max(current->stallSeconds, report.stallSeconds);
-  if (std::ssize(current->shards) < slots)
-    return {};
-  RADDLE_TRY(commit(*std::exchange(current, std::nullopt)));
-  return admit();
+Result<std::optional<SaveReport>>
+SaveCoordinator::onShard(const Result<ShardReport> &report) {
+  if (report.ok()) {
+    current->shards.push_back(report->shard);
+    current->stallSeconds =
+        std::max(current->stallSeconds, report->stallSeconds);
+  } else if (current->failure.ok()) {
+    current->failure = report.error();
+  }
+  if (++current->reportCount < crew.roster().slotCount())
+    return std::nullopt;
+  RADDLE_TRY(current->failure);
+  RADDLE_ASSIGN(SaveReport saved,
+                commit(*std::exchange(current, std::nullopt)));
+  RADDLE_TRY(admit());
+  return saved;
 }
 
-Status SaveCoordinator::commit(const Save &save) {
+Result<SaveReport> SaveCoordinator::commit(const Save &save) {
   RADDLE_ASSIGN(std::string path,
                 folder->commit(save.staging, save.progress, save.shards));
   newestStep = save.progress.step;
+  newestPath = path;
   SaveReport report = {
       .step = save.progress.step,
       .path = path,
@@ -65,7 +76,8 @@ Status SaveCoordinator::commit(const Save &save) {
     report.sizeBytes += shard.sizeBytes;
   RADDLE_TRY(log.checkpoint(report));
   observer.afterSave(report);
-  return folder->prune(keep);
+  RADDLE_TRY(folder->prune(keep));
+  return report;
 }
 
 } // namespace raddle::runtime

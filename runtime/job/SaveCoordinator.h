@@ -5,7 +5,7 @@
 
 #include "runtime/checkpoint/Folder.h"
 #include "runtime/job/EventLog.h"
-#include "runtime/job/WorkerPool.h"
+#include "runtime/job/node/Crew.h"
 
 namespace raddle::runtime {
 
@@ -13,17 +13,20 @@ namespace raddle::runtime {
 class SaveCoordinator {
 public:
   /// The arguments must outlive it. `folder` is null if the job saves nothing.
+  /// `startPath` is the checkpoint that the job starts from, or empty.
   SaveCoordinator(checkpoint::Folder *folder, const Assignment &assignment,
-                  const WorkerPool &workers, int slots, const EventLog &log,
+                  std::string startPath, Crew &crew, const EventLog &log,
                   TrainingObserver &observer)
-      : folder(folder), keep(assignment.options.keep), workers(workers),
-        slots(slots), log(log), observer(observer),
-        newestStep(assignment.start.step) {}
+      : folder(folder), keep(assignment.options.keep), crew(crew), log(log),
+        observer(observer), newestStep(assignment.start.step),
+        newestPath(std::move(startPath)) {}
   SaveCoordinator(SaveCoordinator &&) = delete;
   ~SaveCoordinator() { abandon(); }
 
   Status onSaveDue(int rank, const checkpoint::Progress &progress);
-  Status onShardWritten(const ShardReport &report);
+  /// Gives the save that this shard has completed, if it has. A shard that has
+  /// failed counts only with the last, so that an audit can explain it first.
+  Result<std::optional<SaveReport>> onShard(const Result<ShardReport> &report);
   /// Gives up the save that is under way, and the one that is due.
   void abandon();
 
@@ -33,9 +36,10 @@ public:
   bool isOwedAt(int64_t step) const {
     return due.step > newestStep && due.step <= step;
   }
+  /// That of the newest checkpoint, which is empty if there is none.
+  const std::string &savedPath() const { return newestPath; }
   /// Verifies the newest checkpoint, or goes back to the newest good one.
-  /// Returns its path, which is empty if there is none.
-  Result<std::string> findNewest();
+  Status findNewest();
 
 private:
   struct Save {
@@ -44,20 +48,22 @@ private:
     std::chrono::steady_clock::time_point start;
     std::vector<checkpoint::Shard> shards;
     double stallSeconds = 0;
+    int reportCount = 0;
+    Status failure;
   };
 
   /// Lets the waiting ranks save, unless an earlier save is under way.
   Status admit();
-  Status commit(const Save &save);
+  Result<SaveReport> commit(const Save &save);
 
   checkpoint::Folder *folder;
   int keep;
-  const WorkerPool &workers;
-  int slots;
+  Crew &crew;
   const EventLog &log;
   TrainingObserver &observer;
 
   int64_t newestStep;
+  std::string newestPath;
   std::optional<Save> current;
   std::vector<int> waitingRanks;
   /// What they wait to save, or last waited to.

@@ -1,12 +1,15 @@
-// Joins the recovery and the watchdog to the processes of this machine.
+// Joins the recovery, and those that watch for faults, to the crew.
 
 #include "runtime/job/Supervisor.h"
 
-#include "runtime/job/Recovery.h"
-#include "runtime/job/SaveCoordinator.h"
-#include "runtime/job/SnapshotLayout.h"
 #include "runtime/job/SpanMessages.h"
-#include "runtime/job/Watchdog.h"
+#include "runtime/job/recovery/Auditor.h"
+#include "runtime/job/recovery/Pacer.h"
+#include "runtime/job/recovery/SnapshotKeeper.h"
+#include "runtime/job/recovery/Stragglers.h"
+#include "runtime/job/recovery/Watchdog.h"
+
+#include <algorithm>
 
 namespace raddle::runtime {
 
@@ -26,36 +29,31 @@ static std::string describe(const RecoveryReport &report) {
 }
 
 namespace {
-/// In the pool, the slots come first, and then the spares.
-class Supervisor final : Recovery::Host {
+class Supervisor final : Recovery::Host, Crew::Listener {
 public:
-  Supervisor(const format::Manifest &manifest, const Assignment &assignment,
-             std::string checkpointPath, WorkerPool &workers,
-             const SnapshotLayout *snapshots, SaveCoordinator &saves,
-             const EventLog &log, TrainingObserver &observer)
-      : assignment(assignment), checkpointPath(std::move(checkpointPath)),
-        slots(format::deviceCount(manifest)), workers(workers),
-        snapshots(snapshots), saves(saves), log(log), observer(observer) {}
+  Supervisor(const format::Manifest &manifest, SnapshotLayout layout,
+             Stewardship &job)
+      : manifest(manifest), layout(std::move(layout)), job(job) {}
 
-  Result<Outcome> run() {
-    if (const std::string &path = assignment.options.tracePath; !path.empty()) {
-      RADDLE_ASSIGN(traceFile, format::OutputFile::create(path));
-    }
-    RADDLE_TRY(recovery.start(assignment.start.step));
-    RADDLE_TRY(startSpares());
+  Result<std::optional<Outcome>> run() {
+    RADDLE_TRY(recovery.raiseEpoch());
     // A rank reports its last shard before it is done.
-    for (Clock::time_point last = now(); tally.done < slots;) {
-      if (!hasResumed && observer.wantsStop())
-        return Outcome{assignment.start.step};
-      RADDLE_ASSIGN(std::vector<int> speakers, workers.poll(kTick));
-      Clock::time_point before = std::exchange(last, now());
-      watchdog.pass(std::chrono::duration<double>(last - before).count());
-      RADDLE_TRY(hear(speakers));
+    for (Clock::time_point lastTick = now(); tally.done < slots;) {
+      if (observer.wantsStop())
+        stop();
+      if (job.isStopping && (!job.isUnderWay || !crew.roster().isWhole()))
+        return Outcome{saves.savedStep()};
+      RADDLE_TRY(fillSlots());
+      if (hasGivenUpOnDevices()) {
+        job.past = recovery.past();
+        return std::nullopt;
+      }
+      RADDLE_TRY(crew.listen(kTick, *this));
+      if (now() - lastTick < kTick / 2 || tally.done == slots)
+        continue;
+      Clock::time_point before = std::exchange(lastTick, now());
+      watchdog.pass(std::chrono::duration<double>(lastTick - before).count());
       RADDLE_TRY(lookForHang());
-      // A process that starts would slow a recovery down.
-      if (recovery.isTraining())
-        RADDLE_TRY(startSpares());
-      relayStop();
     }
     return outcome;
   }
@@ -67,140 +65,189 @@ private:
     cluster::Trace trace;
     int traced = 0;
     int done = 0;
+    bool hasStocked = false;
   };
 
   Clock::time_point now() const override { return Clock::now(); }
 
-  void send(int slot, Message message) const {
-    message.epoch = recovery.epoch();
-    workers.channel(slot).send(message);
+  void stop() {
+    if (!std::exchange(job.isStopping, true))
+      crew.broadcast({Kind::Stop});
   }
 
-  void broadcast(const Message &message) const {
-    for (int slot = 0; slot < slots; ++slot)
-      send(slot, message);
-  }
-
-  void relayStop() {
-    if (!isStopping && observer.wantsStop()) {
-      isStopping = true;
-      broadcast({Kind::Stop});
+  Status fillSlots() {
+    if (crew.roster().isWhole())
+      return {};
+    RADDLE_ASSIGN(std::vector<int> filled, crew.fill());
+    for (int slot : filled) {
+      watchdog.watch(slot);
+      if (job.isStopping)
+        crew.send(slot, {Kind::Stop});
+      crew.send(slot, Message::of(Kind::Halt, recovery.past().loggedStep));
     }
-  }
-
-  Status startSpares() {
-    for (int place = slots; place < workers.size(); ++place)
-      if (!workers.has(place) && lostSpareCount < Recovery::kMaxRepeats) {
-        RADDLE_TRY(workers.start(place));
-        watchdog.watch(place);
-        RADDLE_TRY(log.worker(std::nullopt, workers.processId(place)));
-      }
     return {};
   }
 
-  Status fill(int slot) {
-    for (int place = slots; place < workers.size() && !workers.has(slot);
-         ++place)
-      if (workers.has(place) && !workers.channel(place).isClosed()) {
-        workers.move(place, slot);
-        watchdog.forget(place);
-        lostSpareCount = 0;
-      }
-    if (!workers.has(slot))
-      RADDLE_TRY(workers.start(slot));
-    watchdog.watch(slot);
-    send(slot, assignment.encode(slot));
-    if (isStopping)
-      send(slot, {Kind::Stop});
-    return log.worker(slot, workers.processId(slot));
+  bool hasGivenUpOnDevices() {
+    if (crew.roster().isWhole() || crew.nodes().empty()) {
+      shortSince.reset();
+      return false;
+    }
+    if (!shortSince)
+      shortSince = now();
+    // No other host can come to a job on one machine.
+    return !job.settings.hasPeers() ||
+           now() - *shortSince > job.settings.patience;
   }
 
-  Status halt() override {
+  Status halt(int64_t loggedStep) override {
     tally = {};
-    for (int slot = 0; slot < slots; ++slot) {
-      if (!workers.has(slot))
-        RADDLE_TRY(fill(slot));
-      send(slot, {Kind::Halt});
-    }
+    crew.epoch = recovery.epoch();
+    crew.broadcast(Message::of(Kind::Halt, loggedStep));
+    for (int slot = 0; slot < slots; ++slot)
+      if (!crew.roster().isFilled(slot))
+        watchdog.forget(slot);
+      else if (!watchdog.watches(slot))
+        watchdog.watch(slot);
+    keeper.beginEpoch();
+    RADDLE_TRY(fillSlots());
     saves.abandon();
     return {};
   }
 
+  void survey(int64_t trustedStep) override { keeper.survey(trustedStep); }
+
   bool canLend(const std::vector<bool> &holders) const override {
-    return snapshots && snapshots->isCoveredBy(holders);
+    return layout.isCoveredBy(holders);
   }
 
-  Order orderFor(const Recovery::Decision &decision, int slot) const {
-    return {.level = decision.level,
-            .step = decision.step,
-            .keepsState = decision.holders[slot],
-            .gradientNorm = decision.gradientNorm,
-            .generation = decision.generation,
-            .savedStep = saves.savedStep(),
-            .owesSave = saves.isOwedAt(decision.step),
-            .evaluatedStep = evaluatedStep,
-            .traces = traceFile.has_value()};
+  /// Sends each of `ranks` its order.
+  void brief(Kind kind, const Recovery::Decision &decision,
+             const std::vector<bool> &ranks) {
+    Briefing briefing = {
+        .order = {.level = decision.level,
+                  .step = decision.step,
+                  .gradientNorm = decision.gradientNorm,
+                  .generation = decision.generation,
+                  .savedStep = saves.savedStep(),
+                  .owesSave = saves.isOwedAt(decision.step),
+                  .evaluatedStep = job.evaluatedStep,
+                  .traces = job.traceFile.has_value(),
+                  .isAtStart = decision.step == job.assignment.start.step,
+                  .isFirst = !job.isUnderWay,
+                  .awaitsKept = job.settings.hasPeers() || options.verifyEvery},
+        .checkpointPath = saves.savedPath()};
+    for (const auto &[node, member] : crew.nodes()) {
+      briefing.sharers = crew.roster().slotsOn(node);
+      std::erase_if(briefing.sharers, [&](int slot) { return !ranks[slot]; });
+      std::ranges::sort(briefing.sharers);
+      for (int slot : briefing.sharers) {
+        briefing.order.keepsState = decision.holders[slot];
+        crew.send(slot, briefing.encode(kind));
+      }
+    }
   }
 
   void lend(const Recovery::Decision &decision) override {
-    for (int slot = 0; slot < slots; ++slot)
-      if (decision.holders[slot])
-        send(slot,
-             Message::of(Kind::Lend, orderFor(decision, slot),
-                         {decision.holders.begin(), decision.holders.end()}));
+    keeper.expectLoan(
+        static_cast<int>(std::ranges::count(decision.holders, true)));
+    brief(Kind::Lend, decision, decision.holders);
   }
 
   Result<std::optional<int64_t>> findCheckpointAfter(int64_t step) override {
     // The one that the job starts from has only just been verified.
-    if (hasResumed && saves.savedStep() > step) {
-      RADDLE_ASSIGN(checkpointPath, saves.findNewest());
-    }
-    if (saves.savedStep() < assignment.start.step)
+    if (job.isUnderWay && saves.savedStep() > step)
+      RADDLE_TRY(saves.findNewest());
+    if (saves.savedStep() < job.assignment.start.step)
       return Error(Code::Corrupt, "the checkpoint of step ",
-                   assignment.start.step,
+                   job.assignment.start.step,
                    " has been damaged or removed since the job began; run the "
                    "command again to resume from what is left");
-    if (checkpointPath.empty() || saves.savedStep() <= step)
+    if (saves.savedPath().empty() || saves.savedStep() <= step)
       return std::nullopt;
     return saves.savedStep();
   }
 
-  void resume(const Recovery::Decision &decision) override {
-    hasResumed = true;
-    for (int slot = 0; slot < slots; ++slot)
-      send(slot,
-           Message::of(Kind::Resume, orderFor(decision, slot), checkpointPath));
+  Status deliver(const Recovery::Decision &decision) override {
+    return keeper.deliver(decision);
   }
 
+  void resume(const Recovery::Decision &decision) override {
+    // A state may be corrupted between its audit and its evaluation.
+    job.evaluatedStep =
+        std::min(job.evaluatedStep,
+                 decision.step - (std::exchange(isCorrupt, false) ? 1 : 0));
+    auditor.beginEpoch(decision.step);
+    stragglers.beginEpoch();
+    crew.broadcast(Message::of(Kind::Intervals, pacer.intervals()));
+    brief(Kind::Resume, decision, std::vector(slots, true));
+    if (!std::exchange(job.isUnderWay, true))
+      crew.stock();
+  }
+
+  bool hasLeavers() const override { return !crew.leavers.empty(); }
+
+  void dismissLeavers() override {
+    while (hasLeavers())
+      crew.dismiss(*crew.leavers.begin());
+  }
+
+  void retire(int slot) override { crew.retire(slot, job.minDevices); }
+
   Status noteStep(const StepReport &report) override {
+    crew.committedStep = report.step;
     watchdog.noteStep(report.seconds);
+    pacer.noteStep(report.seconds);
     RADDLE_TRY(log.step(report));
     observer.afterStep(report);
-    return {};
+    if (!recovery.isTraining())
+      return {};
+    // A process that starts would have slowed the recovery down.
+    if (!std::exchange(tally.hasStocked, true))
+      crew.stock();
+    if (pacer.reconsider()) {
+      crew.broadcast(Message::of(Kind::Intervals, pacer.intervals()));
+      RADDLE_TRY(log.intervals(pacer.intervals()));
+    }
+    for (Stragglers::Finding finding : stragglers.noteStep(report.seconds))
+      RADDLE_TRY(noteStraggler(finding));
+    return hasLeavers() ? recovery.raiseEpoch() : Status();
+  }
+
+  Status noteStraggler(Stragglers::Finding finding) {
+    const Roster::Seat &seat = crew.roster().seatOf(finding.slot);
+    observer.notice(joinText("rank ", finding.slot, crew.whereIs(seat.node),
+                             " takes ", std::round(finding.score * 10) / 10,
+                             " times as long over a step as its peers"));
+    // If a new process on the same device is no faster, a third will not be.
+    if (options.replacesStragglers &&
+        replacedStragglers.insert(finding.slot).second) {
+      crew.retire(finding.slot, slots);
+      crew.leavers.insert(finding.slot);
+    }
+    return log.straggler(finding.slot, seat.node, finding.score);
   }
 
   Status noteRecovered(const RecoveryReport &report) override {
+    pacer.noteRecovery(report);
     observer.notice(describe(report));
     return log.recovered(report);
   }
 
-  Status hear(const std::vector<int> &speakers) {
-    // One worker's backlog must not keep the others from being heard.
-    constexpr int kMaxMessages = 1024;
-    for (int place : speakers)
-      for (int taken = 0; taken < kMaxMessages && workers.has(place) &&
-                          workers.channel(place).isReadable({});
-           ++taken) {
-        std::optional<Message> message = workers.channel(place).receive();
-        RADDLE_TRY(message ? act(place, *message) : lose(place, {}));
-        relayStop();
-      }
-    return {};
+  Status noteCorruption(const Corruption &found) {
+    isCorrupt = true;
+    observer.notice(found.finding);
+    RADDLE_TRY(log.corruption(found));
+    // Once may be a cosmic ray.
+    if (found.suspect && !suspects.insert(*found.suspect).second) {
+      suspects.erase(*found.suspect);
+      crew.retire(*found.suspect, slots);
+      RADDLE_TRY(crew.blame(*found.suspect, "has corrupted its state twice"));
+    }
+    return recovery.onCorruption(found.trustedStep, found.finding);
   }
 
   Status lookForHang() {
-    if (tally.done == slots)
-      return {};
     std::optional<Watchdog::Verdict> verdict =
         watchdog.examine(recovery.isTraining());
     if (!verdict)
@@ -208,9 +255,9 @@ private:
     std::string finding =
         verdict->finding + "; if that is only slowness, raise --hang-timeout";
     if (verdict->worker)
-      return lose(*verdict->worker, finding);
+      return replace(*verdict->worker, finding);
     for (int slot = 0; slot < slots; ++slot)
-      watchdog.watch(slot);
+      watchdog.forget(slot);
     return rebuild(finding);
   }
 
@@ -219,76 +266,105 @@ private:
     return recovery.onFault(std::nullopt, cause);
   }
 
-  /// With no `finding`, the worker has ended by itself.
-  Status lose(int place, const std::string &finding) {
-    std::optional<int> slot =
-        place < slots ? std::optional(place) : std::nullopt;
-    std::string cause =
-        joinText(slot ? joinText("the worker for rank ", place) : "a spare",
-                 " (process ", workers.processId(place), ") ");
-    std::string ending = workers.end(place);
-    cause += finding.empty() ? ending : finding;
-    // Its last words may tell of a step or a snapshot.
-    while (workers.channel(place).isReadable({})) {
-      std::optional<Message> message = workers.channel(place).receive();
-      if (!message)
-        break;
-      RADDLE_TRY(noteFact(place, *message));
-    }
-    workers.remove(place);
-    watchdog.forget(place);
-    RADDLE_TRY(log.fault(slot, cause));
-    observer.notice(cause);
-    if (slot)
-      return recovery.onFault(slot, cause);
-    ++lostSpareCount;
+  Status replace(int slot, const std::string &finding) {
+    RADDLE_ASSIGN(std::string cause, crew.blame(slot, finding));
+    return onWorkerLost(slot, cause);
+  }
+
+  Status onWorkerLost(int slot, const std::string &cause) override {
+    return recovery.onFault(slot, cause);
+  }
+
+  Status onIdleNodeLost(const std::string &node) override {
+    if (!recovery.isTraining())
+      return recovery.raiseEpoch();
+    keeper.onIdleNodeLost(node);
     return {};
   }
 
+  Status hearAgent(const std::string &node, const Message &message) override {
+    if (message.kind == Kind::Stop)
+      stop();
+    if (message.epoch != recovery.epoch())
+      return {};
+    if (message.kind == Kind::Holdings)
+      return keeper.onHoldings(node, unpackList<Holding>(message.text));
+    if (message.kind != Kind::Fetched)
+      return {};
+    if (!message.text.empty())
+      observer.notice(
+          joinText(node, " could not copy a snapshot: ", message.text));
+    return keeper.onFetched(node, message.text);
+  }
+
   /// Takes what holds whatever the epoch.
-  Status noteFact(int place, const Message &message) {
+  Status hearWorker(int slot, const Message &message) override {
     switch (message.kind) {
     case Kind::Alive:
-      watchdog.hear(place, message.as<Pulse>());
+      watchdog.hear(slot, message.as<Pulse>());
+      if (recovery.isTraining())
+        stragglers.hear(slot, message.as<Pulse>());
       return {};
     case Kind::Stepped:
       return recovery.onStep(message.as<StepReport>());
-    case Kind::Snapshotted:
-      recovery.onSnapshot(message.as<SnapshotReport>());
-      return {};
     case Kind::Evaluated:
-      evaluatedStep = message.as<EvaluationReport>().step;
-      RADDLE_TRY(log.evaluation(message.as<EvaluationReport>()));
-      observer.afterEvaluation(message.as<EvaluationReport>());
-      return {};
+      return noteEvaluation(message.as<EvaluationReport>());
+    case Kind::Mismatch: {
+      auto step = message.as<int64_t>();
+      return noteCorruption(
+          {.trustedStep =
+               options.verifyEvery ? auditor.verifiedStep() : step - 1,
+           .step = step,
+           .finding = joinText("rank ", slot,
+                               " found other gradients when it replayed step ",
+                               step)});
+    }
+    case Kind::Failed:
+      // Such as a GPU's error, which a new process may not meet.
+      return message.code == Code::Internal
+                 ? replace(slot, "failed: " + message.text)
+                 : message.error();
     default:
-      return {};
+      return message.epoch == recovery.epoch() ? act(slot, message) : Status();
     }
   }
 
-  Status act(int slot, const Message &message) {
-    RADDLE_TRY(noteFact(slot, message));
-    if (message.kind == Kind::Failed)
-      return slot < slots ? message.error()
-                          : lose(slot, "failed: " + message.text);
-    if (message.kind == Kind::Halted)
-      return recovery.onHalted(slot, message.epoch, message.as<Standing>());
-    if (message.kind == Kind::Ready)
-      return recovery.onReady(message.epoch);
-    if (message.epoch != recovery.epoch())
+  Status noteEvaluation(const EvaluationReport &report) {
+    if (report.step <= job.evaluatedStep)
       return {};
+    job.evaluatedStep = report.step;
+    RADDLE_TRY(log.evaluation(report));
+    observer.afterEvaluation(report);
+    return {};
+  }
+
+  Status act(int slot, const Message &message) {
     switch (message.kind) {
-    case Kind::Stalled:
-      return rebuild(message.text);
+    case Kind::Halted:
+      return recovery.onHalted(slot, message.as<Standing>());
     case Kind::Address:
       introduce(slot, message.text);
+      return {};
+    case Kind::Ready:
+      return recovery.onReady();
+    case Kind::Stalled:
+      return rebuild(message.text);
+    case Kind::Digested:
+      if (auto found =
+              auditor.hear(slot, message.as<AuditRound>(),
+                           unpackList<Digest>(message.textAfter<AuditRound>())))
+        return noteCorruption(*found);
+      return {};
+    case Kind::Snapshotted:
+      pacer.noteSnapshot(message.as<SnapshotReport>().seconds);
+      keeper.onPartWritten(message.as<SnapshotReport>().snapshot);
       return {};
     case Kind::SaveDue:
       return saves.onSaveDue(slot, message.as<checkpoint::Progress>());
     case Kind::ShardWritten:
-      return saves.onShardWritten(message.as<ShardReport>());
+      return noteShard(message.as<ShardReport>());
     case Kind::ShardFailed:
-      return message.error();
+      return noteShard(message.error());
     case Kind::Spans:
       addSpans(message);
       return {};
@@ -301,11 +377,18 @@ private:
     }
   }
 
+  Status noteShard(const Result<ShardReport> &shard) {
+    RADDLE_ASSIGN(std::optional<SaveReport> save, saves.onShard(shard));
+    if (save)
+      pacer.noteSave(*save);
+    return {};
+  }
+
   void introduce(int slot, const std::string &address) {
     tally.addresses[slot] = address;
     if (std::ssize(tally.addresses) == slots)
       for (const auto &[rank, each] : tally.addresses)
-        broadcast({Kind::Address, each});
+        crew.broadcast({Kind::Address, each});
   }
 
   void addSpans(const Message &message) {
@@ -314,61 +397,45 @@ private:
       return;
     // A job does not stop for want of its trace.
     if (Status status = std::exchange(tally.trace, {})
-                            .write(*std::exchange(traceFile, std::nullopt));
+                            .write(*std::exchange(job.traceFile, std::nullopt));
         !status.ok())
       observer.notice("warning: " + status.error().message());
   }
 
-  const Assignment &assignment;
-  std::string checkpointPath;
-  int slots;
-  WorkerPool &workers;
-  /// Null if there is no room for any.
-  const SnapshotLayout *snapshots;
-  SaveCoordinator &saves;
-  const EventLog &log;
-  TrainingObserver &observer;
+  const format::Manifest &manifest;
+  const SnapshotLayout layout;
+  Stewardship &job;
+  const int slots = format::deviceCount(manifest);
+  const TrainOptions &options = job.assignment.options;
+  Crew &crew = job.crew;
+  SaveCoordinator &saves = job.saves;
+  const EventLog &log = job.log;
+  TrainingObserver &observer = job.observer;
 
-  Recovery recovery{*this, slots};
-  Watchdog watchdog{
-      slots, assignment.options.hangTimeoutSeconds,
-      [this](int place) { return isRunnable(workers.processId(place)); }};
+  Recovery recovery{*this, slots, job.past};
+  SnapshotKeeper keeper{layout, crew, recovery};
+  Watchdog watchdog{options.hangTimeoutSeconds,
+                    std::bind_front(&Crew::isExcused, &crew)};
+  Auditor auditor{slots, saves.savedStep()};
+  Stragglers stragglers{slots, format::ranksPerStage(manifest)};
+  Pacer pacer{layout, slots,
+              options.failuresPerHour.value_or(
+                  manifest.training().failures_per_hour())};
+
   Tally tally;
-  bool hasResumed = false;
-  bool isStopping = false;
-  /// Since one was last of use. Spares that keep failing are not replaced.
-  int lostSpareCount = 0;
-  int64_t evaluatedStep = -1;
   Outcome outcome;
-  /// Set until the trace is written.
-  std::optional<format::OutputFile> traceFile;
+  /// Until the ranks resume.
+  bool isCorrupt = false;
+  /// Set while a slot has no device.
+  std::optional<Clock::time_point> shortSince;
+  std::set<int> suspects, replacedStragglers;
 };
 } // namespace
 
-Result<Outcome> supervise(const format::PlanFile &plan,
-                          const Assignment &assignment,
-                          const std::string &checkpointPath,
-                          checkpoint::Folder *folder, const EventLog &log,
-                          TrainingObserver &observer) {
-  const TrainOptions &options = assignment.options;
-  RADDLE_ASSIGN(SessionOptions session,
-                options.sessionOptions().resolve(plan.manifest()));
-  RADDLE_ASSIGN(SnapshotLayout layout, SnapshotLayout::of(plan.manifest()));
-  RADDLE_ASSIGN(format::FileDescriptor snapshots, layout.createFile());
-  RADDLE_ASSIGN(uint64_t roomBytes, snapshots.sizeBytes());
-  if (roomBytes == 0 && options.snapshotEvery.value_or(0) != 0)
-    return Error(Code::InvalidArgument,
-                 "the limit on the size of a file leaves no room for "
-                 "snapshots; raise `ulimit -f`, or leave out --snapshot-every");
-
-  int slots = format::deviceCount(plan.manifest());
-  // The workers may be writing a save, so they end before it is abandoned.
-  std::optional<SaveCoordinator> saves;
-  WorkerPool workers(plan, session, snapshots, slots + options.spares);
-  saves.emplace(folder, assignment, workers, slots, log, observer);
-  return Supervisor(plan.manifest(), assignment, checkpointPath, workers,
-                    roomBytes == 0 ? nullptr : &layout, *saves, log, observer)
-      .run();
+Result<std::optional<Outcome>> supervise(const format::Manifest &layout,
+                                         Stewardship &job) {
+  RADDLE_ASSIGN(SnapshotLayout boxes, SnapshotLayout::of(layout));
+  return Supervisor(layout, std::move(boxes), job).run();
 }
 
 } // namespace raddle::runtime

@@ -4,6 +4,7 @@
 
 #include "runtime/checkpoint/Manifest.h"
 
+#include <algorithm>
 #include <cfloat>
 #include <charconv>
 #include <climits>
@@ -17,6 +18,7 @@ using Self = TrainOptions;
 /// Far more steps or rows than any job has, and far from overflowing.
 constexpr int64_t kMaxCount = int64_t{1} << 40;
 constexpr int kMaxSpares = 64;
+constexpr int kMaxDevices = 1 << 20;
 
 template <typename... Pieces> static Error refuse(const Pieces &...pieces) {
   return Error(Code::InvalidArgument, pieces...);
@@ -77,10 +79,27 @@ template <typename Field> static Parser flag(Field Self::*field) {
   return choice<bool>(field, {{"true", true}, {"false", false}});
 }
 
-static Parser path(std::string Self::*field) {
+static Parser words(std::string Self::*field, const char *what) {
   return [=](Self &options, std::string_view text) -> Status {
     if (text.empty() || text.size() >= PATH_MAX)
-      return refuse("a path");
+      return refuse(what);
+    options.*field = text;
+    return {};
+  };
+}
+
+static Parser path(std::string Self::*field) { return words(field, "a path"); }
+
+/// It becomes part of a key in the store.
+static Parser identifier(std::string Self::*field) {
+  return [=](Self &options, std::string_view text) -> Status {
+    constexpr size_t kMaxLength = 253;
+    if (text.empty() || text.size() > kMaxLength ||
+        !std::ranges::all_of(text, [](unsigned char each) {
+          return std::isalnum(each) || each == '.' || each == '-' ||
+                 each == '_';
+        }))
+      return refuse("1 to ", kMaxLength, " letters, digits, '.', '-' or '_'");
     options.*field = text;
     return {};
   };
@@ -148,8 +167,8 @@ std::span<const TrainOption> listTrainOptions() {
       {"checkpoint-every", "N", "Save after every N-th step, and at the end",
        count(&Self::checkpointEvery, 1), "checkpoint"},
       {"checkpoint-seconds", "X",
-       "Save this long after the last save (default: 600, unless "
-       "--checkpoint-every is given)",
+       "Save this long after the last save (default, with no "
+       "--checkpoint-every: what the failure rate calls for, or 600)",
        positive(&Self::checkpointSeconds), "checkpoint"},
       {"keep", "N", "How many checkpoints to keep (default: 3)",
        count<int>(&Self::keep, 1, INT_MAX), "checkpoint"},
@@ -159,8 +178,55 @@ std::span<const TrainOption> listTrainOptions() {
        count<int>(&Self::spares, 0, kMaxSpares)},
       {"snapshot-every", "N",
        "Copy the state in memory after every N-th step, or with 0 never "
-       "(default: as often as costs 1.5% of the time)",
+       "(default: what the failure rate calls for, within 1.5% of the time)",
        count(&Self::snapshotEvery, 0)},
+      {"failures-per-hour", "X",
+       "Of one device (default: what the plan's cluster says)",
+       nonNegative(&Self::failuresPerHour)},
+      {"min-devices", "N",
+       "Never go on with fewer devices (default: the plan's smallest layout)",
+       count<int>(&Self::minDevices, 1, kMaxDevices)},
+      {"verify-every", "N",
+       "Compare the replicas of the state after every N-th step, and at each "
+       "save",
+       count(&Self::verifyEvery, 1)},
+      {"replay-every", "N",
+       "Find the gradients of every N-th step twice, and compare them",
+       count(&Self::replayEvery, 1)},
+      {"replace-stragglers", nullptr,
+       "Replace a worker that keeps the others waiting",
+       flag(&Self::replacesStragglers)},
+
+      {"etcd", "URL,...",
+       "Take part in a job on many hosts, which meet at https://HOST:PORT",
+       words(&Self::etcdEndpoints, "a list of URLs"), "job"},
+      {"etcd-ca", "FILE",
+       "The authority that signed etcd's certificate (default: the system's)",
+       path(&Self::etcdAuthorityPath), "etcd"},
+      {"etcd-cert", "FILE", "This host's certificate, if etcd asks for one",
+       path(&Self::etcdCertificatePath), "etcd-key"},
+      {"etcd-key", "FILE", "That certificate's private key",
+       path(&Self::etcdKeyPath), "etcd-cert"},
+      {"job", "NAME",
+       "The same on every host, and that of no other running job",
+       identifier(&Self::jobName), "etcd"},
+      {"nodes", "N",
+       "The hosts that share the plan's devices; any further ones are spares "
+       "(default: 1)",
+       count<int>(&Self::nodes, 1, kMaxDevices), "etcd"},
+      {"node-name", "NAME", "Unique in the job (default: the host's name)",
+       identifier(&Self::nodeName), "etcd"},
+      {"node-address", "ADDRESS",
+       "Where the others reach this host (default: its address towards etcd)",
+       words(&Self::nodeAddress, "an address"), "etcd"},
+      {"node-devices", "N",
+       "The devices that this host offers (default: its share of the plan's)",
+       count<int>(&Self::nodeDevices, 1, kMaxDevices)},
+      {"node-timeout", "SECONDS",
+       "How long to wait for a missing host, or for etcd (default: 60)",
+       number(&Self::nodeTimeoutSeconds, 0.0,
+              SessionOptions::kMaxHangTimeoutSeconds, "from 0 to 1e6"),
+       "etcd"},
 
       {"eval-data", "FILE", "Find the loss on these rows at the end",
        path(&Self::evaluationPath)},

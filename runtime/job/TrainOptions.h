@@ -65,6 +65,22 @@ struct TrainOptions {
   int spares = 0;
   /// 0 is never.
   std::optional<int64_t> snapshotEvery;
+  std::optional<double> failuresPerHour;
+  std::optional<int> minDevices;
+  std::optional<int64_t> verifyEvery;
+  std::optional<int64_t> replayEvery;
+  bool replacesStragglers = false;
+
+  std::string etcdEndpoints;
+  std::string etcdAuthorityPath;
+  std::string etcdCertificatePath;
+  std::string etcdKeyPath;
+  std::string jobName;
+  int nodes = 1;
+  std::string nodeName;
+  std::string nodeAddress;
+  std::optional<int> nodeDevices;
+  double nodeTimeoutSeconds = 60;
 
   std::string evaluationPath;
   std::optional<int64_t> evaluateEvery;

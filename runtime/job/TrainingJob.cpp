@@ -3,8 +3,9 @@
 #include "runtime/job/TrainingJob.h"
 
 #include "runtime/data/Dataset.h"
+#include "runtime/job/Layouts.h"
 #include "runtime/job/StepPorts.h"
-#include "runtime/job/Supervisor.h"
+#include "runtime/job/node/Node.h"
 
 #include <filesystem>
 
@@ -34,7 +35,7 @@ public:
       TrainingObserver &observer)
       : plan(plan), observer(observer), assignment{options} {}
 
-  Result<int64_t> run() {
+  Result<int64_t> run(Term &term) {
     RADDLE_TRY(plan.firstValues(options.weightsPath));
     RADDLE_TRY(resume());
     RADDLE_TRY(checkData());
@@ -53,8 +54,8 @@ public:
              "--checkpoint DIR");
 
     RADDLE_ASSIGN(Outcome outcome,
-                  supervise(plan, assignment, checkpointPath,
-                            folder ? &*folder : nullptr, log, observer));
+                  coordinate(plan, term, assignment, checkpointPath,
+                             folder ? &*folder : nullptr, log, observer));
     if (outcome.hasDiverged)
       return describeDivergence(outcome);
     return outcome.lastStep;
@@ -86,7 +87,8 @@ private:
     RADDLE_ASSIGN(folder,
                   checkpoint::Folder::open(
                       options.checkpointFolder, plan.manifest().training(),
-                      [this](const std::string &text) { notice(text); }));
+                      [this](const std::string &text) { notice(text); },
+                      options.jobName));
     RADDLE_ASSIGN(auto newest, folder->resume());
     if (!newest)
       return {};
@@ -183,7 +185,10 @@ Result<int64_t> train(const PlanFile &plan, const TrainOptions &options,
                       TrainingObserver &observer) {
   RADDLE_TRY(checkTrains(plan));
   RADDLE_TRY(options.check(plan.manifest().training().optimizer()));
-  return Job(plan, options, observer).run();
+  RADDLE_TRY(listUsableLayouts(plan, options));
+  return takePart(plan, options, observer, [&](Term &term) {
+    return Job(plan, options, observer).run(term);
+  });
 }
 
 } // namespace raddle::runtime

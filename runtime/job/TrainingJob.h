@@ -1,4 +1,4 @@
-// Trains a plan on this machine.
+// Trains a plan on this machine, or as one of a job's hosts.
 
 #ifndef RADDLE_RUNTIME_JOB_TRAININGJOB_H
 #define RADDLE_RUNTIME_JOB_TRAININGJOB_H
@@ -12,9 +12,10 @@ namespace raddle::runtime {
 Status checkTrains(const format::PlanFile &plan);
 
 /// Trains until `options.steps` are done or the observer wants to stop, and
-/// returns the number of the last step. The calling process only supervises: it
-/// owns the checkpoint folder and the log, and each rank is a worker process,
-/// which has ended when this returns.
+/// returns the number of the last step. The calling process only supervises:
+/// each rank is a worker process, which has ended when this returns. Of several
+/// hosts, the coordinator owns the checkpoint folder and the log, and only its
+/// observer hears of steps and saves.
 Result<int64_t> train(const format::PlanFile &plan, const TrainOptions &options,
                       TrainingObserver &observer);
 

@@ -44,16 +44,35 @@ void TrainingLink::listen(const std::stop_token &stop, clockid_t workClock) {
     std::optional<Message> message = channel.receive();
     if (!message)
       return;
-    if (message->kind == Kind::Stop) {
-      requestStop();
-      continue;
-    }
-    std::lock_guard lock(mutex);
-    haltCount += message->kind == Kind::Halt;
-    flight.setInterrupted(isHalted());
-    queue.push_back(*std::move(message));
+    take(*std::move(message));
+  }
+}
+
+void TrainingLink::take(Message message) {
+  std::lock_guard lock(mutex);
+  switch (message.kind) {
+  case Kind::Stop:
+    return requestStop();
+  case Kind::Kept:
+    lastKept = message.as<int64_t>();
+    return;
+  case Kind::Intervals:
+    pace = message.as<Intervals>();
+    return;
+  case Kind::Halt:
+    ++haltCount;
+    lastKept = -1;
+    flight.setInterrupted(true);
+    [[fallthrough]];
+  default:
+    queue.push_back(std::move(message));
     arrival.notify_one();
   }
+}
+
+Intervals TrainingLink::intervals() const {
+  std::lock_guard lock(mutex);
+  return pace;
 }
 
 void TrainingLink::send(Message message, uint32_t epoch) const {
@@ -97,13 +116,15 @@ Status TrainingLink::await(const std::function<bool()> &isDone) {
   return {};
 }
 
-void TrainingLink::enterNextEpoch() {
+Message TrainingLink::enterNextEpoch() {
   while (receive().ok())
     continue;
   std::lock_guard lock(mutex);
-  currentEpoch = queue.front().epoch;
+  Message halt = std::move(queue.front());
   queue.pop_front();
+  currentEpoch = halt.epoch;
   flight.setInterrupted(--haltCount != 0);
+  return halt;
 }
 
 } // namespace raddle::runtime

@@ -6,6 +6,7 @@
 #include "runtime/comm/FlightRecorder.h"
 #include "runtime/comm/Transport.h"
 #include "runtime/job/Channel.h"
+#include "runtime/job/TrainingReports.h"
 
 #include <condition_variable>
 #include <deque>
@@ -34,7 +35,12 @@ public:
   /// Whether the supervisor has ended this epoch.
   bool isHalted() const { return haltCount != 0; }
   /// Waits for that, drops the epoch's other messages, and enters the next.
-  void enterNextEpoch();
+  /// Gives the `Halt`.
+  Message enterNextEpoch();
+
+  /// That of the last snapshot that is safe, in this epoch; or -1.
+  int64_t keptStep() const { return lastKept; }
+  Intervals intervals() const;
 
   /// Has the effect of the supervisor's `Stop`. Safe in a signal handler.
   static void requestStop();
@@ -48,13 +54,16 @@ private:
   void listen(const std::stop_token &stop, clockid_t workClock);
   /// Returns with the lock held, and a message in the queue.
   std::unique_lock<std::mutex> awaitMessage();
+  void take(Message message);
   void idle();
 
   const Channel &channel;
   std::chrono::milliseconds beatInterval;
   uint32_t currentEpoch = 0;
 
-  std::mutex mutex;
+  std::atomic<int64_t> lastKept = -1;
+  mutable std::mutex mutex;
+  Intervals pace;
   std::condition_variable arrival;
   std::deque<Message> queue;
   /// Of those in the queue.

@@ -4,14 +4,19 @@
 //   Train (Assignment)      ->   takes its slot, with no state yet
 //
 // Then, in each epoch:
-//   Halt                    ->   leaves whatever it was doing
+//   Halt (the last logged)  ->   leaves whatever it was doing
+//                           <-   the later Stepped and Evaluated that it has
 //                           <-   Halted (Standing)
-//   Lend (Order, holders)   ->   makes a snapshot for those that lack a state
-//   Resume (Order, path)    ->   finds its state
+//   Lend (Order, sharers)   ->   makes a snapshot for those that lack a state
+//   Resume (Order, sharers, ->   finds its state
+//           path)
 //                           <->  Address
 //                           <-   Ready, and runs the steps by itself
 //                           <-   Stepped, Evaluated (rank 0 only); Spans
+//                           <-   Digested (AuditRound, Digest...)
+//                           <-   Mismatch (the step), if a replay differed
 //                           <-   Snapshotted (SnapshotReport)
+//   Kept (its step)         ->   may overwrite the snapshot before that one
 //                           <-   SaveDue (Progress), and waits
 //   Save (the staging path) ->   copies its state, and goes on
 //                           <-   ShardWritten (ShardReport), or ShardFailed
@@ -19,7 +24,8 @@
 //
 // At any time:
 //   Stop                    ->   votes to stop
-//                           <-   Alive (Pulse); Failed, which ends the job
+//   Intervals               ->   votes for saves by them
+//                           <-   Alive (Pulse); Failed
 
 #ifndef RADDLE_RUNTIME_JOB_TRAININGPROTOCOL_H
 #define RADDLE_RUNTIME_JOB_TRAININGPROTOCOL_H
@@ -31,6 +37,15 @@
 
 namespace raddle::runtime {
 
+/// Where a worker stands in the job, and on its host.
+struct Placement {
+  int rank = 0;
+  /// Of the plan's layout that the job runs.
+  int layoutDevices = 0;
+  int device = 0;
+  int hostDevices = 0;
+};
+
 /// With the plan, it determines all that the ranks compute.
 struct Assignment {
   TrainOptions options;
@@ -38,9 +53,9 @@ struct Assignment {
 
   checkpoint::Progress progressAfter(int64_t step) const;
 
-  Message encode(int rank) const;
-  /// Also gives the rank.
-  static Result<std::pair<int, Assignment>> decode(const Message &message);
+  Message encode(const Placement &placement) const;
+  static Result<std::pair<Placement, Assignment>>
+  decode(const Message &message);
 };
 
 /// How one rank comes by the state after `step`, and what is left to do there.
@@ -58,6 +73,23 @@ struct Order {
   bool owesSave = false;
   int64_t evaluatedStep = -1;
   bool traces = false;
+  /// The job began at `step`, so nothing that is due there is left to do.
+  bool isAtStart = false;
+  /// No ranks of the job have connected before.
+  bool isFirst = false;
+  /// A snapshot counts only once the supervisor has said `Kept`.
+  bool awaitsKept = false;
+};
+
+/// What `Lend` and `Resume` carry.
+struct Briefing {
+  Order order;
+  /// The ranks of this host that share the work of a snapshot, sorted.
+  std::vector<int> sharers;
+  std::string checkpointPath;
+
+  Message encode(Message::Kind kind) const;
+  static Briefing decode(const Message &message);
 };
 
 struct ShardReport {

@@ -5,11 +5,16 @@
 #include "runtime/format/Manifest.h"
 #include "runtime/job/SpanMessages.h"
 
+#include <bit>
+
 namespace raddle::runtime {
 
 using Kind = Message::Kind;
 
-constexpr double kDefaultCheckpointSeconds = 600;
+/// More than fit into the buffers on the way to the supervisor.
+constexpr size_t kHistoryLength = 4096;
+/// About this many ranks, evenly spread, retell it. More would add nothing.
+constexpr int kHistorians = 8;
 constexpr int64_t kTracedSteps = 4;
 
 static double secondsSince(std::chrono::steady_clock::time_point start) {
@@ -50,14 +55,37 @@ Status TrainingRank::rollForward(const Order &order) {
   return {};
 }
 
-Status TrainingRank::lend(const Order &order,
-                          const std::vector<bool> &holders) {
-  RADDLE_TRY(rollForward(order));
-  return state.snapshot(order.step, order.generation, holders);
+void TrainingRank::tell(Message message) {
+  if (rank == 0)
+    link.send(message);
+  if (history.size() == kHistoryLength)
+    history.pop_front();
+  history.emplace_back(lastStep(), std::move(message));
 }
 
-Status TrainingRank::restore(const Order &order,
-                             const std::string &checkpointPath) {
+void TrainingRank::retell(int64_t loggedStep) const {
+  if (rank % std::max(deviceCount(manifest) / kHistorians, 1) != 0)
+    return;
+  for (const auto &[step, message] : history)
+    if (step >= loggedStep)
+      link.send(message);
+}
+
+Status TrainingRank::lend(const Briefing &briefing) {
+  RADDLE_TRY(rollForward(briefing.order));
+  state.beginEpoch(briefing.sharers);
+  return state.snapshot({lastStep(), briefing.order.generation},
+                        /*isLoan=*/true);
+}
+
+Status TrainingRank::restore(const Briefing &briefing) {
+  const Order &order = briefing.order;
+  state.beginEpoch(briefing.sharers);
+  std::erase_if(history, [&](const auto &told) {
+    return told.first > (told.second.kind == Kind::Evaluated
+                             ? order.evaluatedStep
+                             : order.step);
+  });
   if (order.keepsState) {
     RADDLE_TRY(rollForward(order));
   } else {
@@ -65,8 +93,8 @@ Status TrainingRank::restore(const Order &order,
     RADDLE_TRY(order.level == RecoveryLevel::Weights
                    ? state.loadFirstValues(options.weightsPath)
                : order.level == RecoveryLevel::Checkpoint
-                   ? state.loadCheckpoint(checkpointPath)
-                   : state.loadSnapshot(order.generation));
+                   ? state.loadCheckpoint(briefing.checkpointPath)
+                   : state.loadSnapshot({order.step, order.generation}));
   }
   stand = {order.step};
   RowOrder rows = {data->rowCount()};
@@ -89,11 +117,13 @@ Result<Outcome> TrainingRank::run(const Order &order) {
   savedStep = order.savedStep;
   evaluatedStep = order.evaluatedStep;
   generation = order.generation;
+  awaitsKept = order.awaitsKept;
+  unkeptStep = -1;
   isStopping = false;
   divergence.reset();
 
   // A fault may have come between a step and what was due after it.
-  if (lastStep() != assignment.start.step) {
+  if (!order.isAtStart) {
     if (order.owesSave || isDue(options.checkpointEvery))
       RADDLE_TRY(save());
     RADDLE_TRY(evaluateIfDue());
@@ -102,6 +132,8 @@ Result<Outcome> TrainingRank::run(const Order &order) {
     RADDLE_TRY(trace());
   RADDLE_TRY(trainUntil(options.steps));
   RADDLE_TRY(save());
+  if (state.auditedStep() != lastStep())
+    RADDLE_TRY(state.audit(lastStep()));
   RADDLE_TRY(evaluate());
   RADDLE_TRY(awaitSave());
   if (!divergence)
@@ -131,10 +163,27 @@ Status TrainingRank::trainUntil(int64_t last) {
 
 Votes TrainingRank::castVotes() const {
   double saveSeconds = options.checkpointSeconds.value_or(
-      options.checkpointEvery ? INFINITY : kDefaultCheckpointSeconds);
+      options.checkpointEvery ? INFINITY : link.intervals().checkpointSeconds);
   return {.stop = TrainingLink::isStopRequested(),
           .save = secondsSince(savedAt) >= saveSeconds,
-          .delaySnapshot = !state.affordsSnapshot()};
+          .delaySnapshot = !isSnapshotKept() || !state.affordsSnapshot()};
+}
+
+Result<uint64_t> TrainingRank::digest(const StepOutputs &outputs) {
+  RADDLE_ASSIGN(uint64_t gradients, state.hashGradients());
+  std::array words = {gradients, std::bit_cast<uint64_t>(outputs.loss),
+                      std::bit_cast<uint64_t>(outputs.gradientNorm)};
+  return format::checksum(std::as_bytes(std::span(words)));
+}
+
+Result<uint64_t> TrainingRank::rehearse() {
+  std::optional<Result<uint64_t>> result;
+  auto stopShort = [&](const std::byte *outputBlock) -> Status {
+    result = digest(ports.read(outputBlock));
+    return Error(Code::Interrupted, "the step is only rehearsed");
+  };
+  Status status = executor.train(ports.binding(), ports.inputs(), {stopShort});
+  return result ? *result : status.error().within("step ", lastStep() + 1);
 }
 
 Status TrainingRank::trainOneStep() {
@@ -146,9 +195,21 @@ Status TrainingRank::trainOneStep() {
   RADDLE_ASSIGN(auto batch, batches->next());
   RADDLE_TRY(ports.bind(batch, StepPorts::Mode::Train, step, castVotes()));
 
+  std::optional<uint64_t> rehearsed;
+  if (options.replayEvery && step % *options.replayEvery == 0) {
+    RADDLE_ASSIGN(rehearsed, rehearse());
+  }
+
   StepOutputs outputs;
   auto commit = [&](const std::byte *outputBlock) -> Status {
     outputs = ports.read(outputBlock);
+    if (rehearsed) {
+      RADDLE_ASSIGN(uint64_t replayed, digest(outputs));
+      if (replayed != *rehearsed) {
+        link.send(Message::of(Kind::Mismatch, step));
+        return FlightRecorder::interruption();
+      }
+    }
     if (!std::isfinite(outputs.loss) || !std::isfinite(outputs.gradientNorm)) {
       divergence = outputs;
       stand.canRollForward = false;
@@ -164,11 +225,11 @@ Status TrainingRank::trainOneStep() {
   auto checkpoint = [&] {
     stand.step = step;
     stand.lastCommit.seconds = secondsSince(start);
-    if (rank == 0)
-      link.send(Message::of(Kind::Stepped, stand.lastCommit));
+    tell(Message::of(Kind::Stepped, stand.lastCommit));
     return keepState(outputs.votes);
   };
-  stand.canRollForward = executor.canRollForward();
+  // That would skip the comparison with the rehearsal.
+  stand.canRollForward = executor.canRollForward() && !rehearsed;
   Status status =
       executor.train(ports.binding(), ports.inputs(), {commit, checkpoint});
   link.flight.setShielded(false);
@@ -182,15 +243,24 @@ Status TrainingRank::trainOneStep() {
   return {};
 }
 
+Status TrainingRank::snapshot() {
+  // Every rank had written the last one before this step could commit.
+  RADDLE_TRY(link.await([this] { return isSnapshotKept(); }));
+  generation ^= 1;
+  if (awaitsKept)
+    unkeptStep = lastStep();
+  return state.snapshot({lastStep(), generation}, /*isLoan=*/false);
+}
+
 Status TrainingRank::keepState(Votes votes) {
   if (options.snapshotEvery ? isDue(options.snapshotEvery)
-                            : !votes.delaySnapshot) {
-    // Every rank finished the last one before this step could commit.
-    generation ^= 1;
-    RADDLE_TRY(state.snapshot(lastStep(), generation,
-                              std::vector(deviceCount(manifest), true)));
-  }
-  return isDue(options.checkpointEvery) || votes.save ? save() : Status();
+                            : !votes.delaySnapshot)
+    RADDLE_TRY(snapshot());
+  if (isDue(options.checkpointEvery) || votes.save)
+    RADDLE_TRY(save());
+  return isDue(options.verifyEvery) && state.auditedStep() != lastStep()
+             ? state.audit(lastStep())
+             : Status();
 }
 
 Status TrainingRank::evaluateIfDue() {
@@ -230,11 +300,10 @@ Status TrainingRank::evaluate() {
     isStopping = outputs.votes.stop;
   }
   uint64_t leftOver = rowCount % batchRows;
-  if (rank == 0)
-    link.send(Message::of(Kind::Evaluated,
-                          EvaluationReport{lastStep(), lossSum / weightSum,
-                                           rowCount - leftOver, leftOver,
-                                           secondsSince(start)}));
+  tell(Message::of(Kind::Evaluated,
+                   EvaluationReport{lastStep(), lossSum / weightSum,
+                                    rowCount - leftOver, leftOver,
+                                    secondsSince(start)}));
   return {};
 }
 

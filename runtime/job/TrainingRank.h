@@ -23,8 +23,11 @@ public:
   const Standing &standing() const { return stand; }
 
   // These need no peers.
-  Status lend(const Order &order, const std::vector<bool> &holders);
-  Status restore(const Order &order, const std::string &checkpointPath);
+  /// Sends what it remembers of `loggedStep` and later, which the supervisor
+  /// may have missed.
+  void retell(int64_t loggedStep) const;
+  Status lend(const Briefing &briefing);
+  Status restore(const Briefing &briefing);
   Status awaitSave();
 
   /// Goes on from the restored state until the last save has been reported.
@@ -39,6 +42,15 @@ private:
   /// Trains until step `last`, or until the job stops.
   Status trainUntil(int64_t last);
   Status trainOneStep();
+  /// Finds the step's gradients, but stops short of its commit, and gives what
+  /// `digest` does.
+  Result<uint64_t> rehearse();
+  Result<uint64_t> digest(const StepOutputs &outputs);
+  /// Sends, and remembers, what the log is to say of the last step.
+  void tell(Message message);
+  Status snapshot();
+  /// Whether the last snapshot is safe, so that the one before may go.
+  bool isSnapshotKept() const { return link.keptStep() >= unkeptStep; }
   /// What follows the update, before the next step may begin.
   Status keepState(Votes votes);
   Status evaluateIfDue();
@@ -65,12 +77,17 @@ private:
 
   Standing stand;
   Clock::time_point savedAt;
+  /// What it has told of its last steps.
+  std::deque<std::pair<int64_t, Message>> history;
 
   // These begin afresh in each epoch.
   int64_t savedStep = 0;
   int64_t evaluatedStep = 0;
   /// That of the newest snapshot.
   int generation = 0;
+  bool awaitsKept = false;
+  /// If so, the step of that snapshot; or -1.
+  int64_t unkeptStep = -1;
   bool isStopping = false;
   /// The outputs of a step that was not finite.
   std::optional<StepOutputs> divergence;

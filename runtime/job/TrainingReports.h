@@ -30,12 +30,50 @@ struct EvaluationReport {
   double seconds = 0;
 };
 
-/// A rank has written its part of a snapshot.
-struct SnapshotReport {
+/// The state after `step`, in one generation of the hosts' snapshots.
+struct Snapshot {
   int64_t step = 0;
   int generation = 0;
-  /// How many ranks write one.
-  int parts = 0;
+
+  auto operator<=>(const Snapshot &) const = default;
+};
+
+/// A rank has written its part of a snapshot.
+struct SnapshotReport {
+  Snapshot snapshot;
+  double seconds = 0;
+};
+
+/// The hash of what a rank holds in common with one group of replicas.
+struct Digest {
+  uint64_t group = 0;
+  uint64_t hash = 0;
+};
+
+/// The ranks compare their replicas at the same points of an epoch.
+struct AuditRound {
+  /// Counts those of the epoch.
+  int64_t number = 0;
+  int64_t step = 0;
+};
+
+/// The state after `trustedStep` is the last that is known to be right.
+struct Corruption {
+  int64_t trustedStep = 0;
+  /// After which, or in which, it showed.
+  int64_t step = 0;
+  /// Set if the evidence points at one rank.
+  std::optional<int> suspect;
+  std::string finding;
+};
+
+/// How long to train between saves, where the user has not said.
+struct Intervals {
+  double checkpointSeconds = 600;
+  /// At least. Infinite if snapshots gain nothing.
+  double snapshotSeconds = 0;
+
+  bool operator==(const Intervals &) const = default;
 };
 
 /// Where a rank stands when it halts.
@@ -63,6 +101,7 @@ struct RecoveryReport {
   int64_t step = 0;
   /// From noticing the fault until every rank was ready.
   double seconds = 0;
+  int devices = 0;
 };
 
 /// Every rank has the same.

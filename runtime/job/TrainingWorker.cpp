@@ -15,7 +15,7 @@ constexpr std::chrono::years kNoTimeout(100);
 Status TrainingWorker::serve(const format::FileDescriptor &snapshots) {
   RADDLE_TRY(takeSlot(snapshots));
   for (;;) {
-    link.enterNextEpoch();
+    trainer->retell(link.enterNextEpoch().as<int64_t>());
     link.send(Message::of(Kind::Halted, trainer->standing()));
     Status status = serveEpoch();
     if (status.ok())
@@ -36,14 +36,17 @@ Status TrainingWorker::serve(const format::FileDescriptor &snapshots) {
 Status TrainingWorker::takeSlot(const format::FileDescriptor &snapshots) {
   RADDLE_ASSIGN(Message message, link.receive());
   RADDLE_ASSIGN(auto decoded, Assignment::decode(message));
-  auto &[rank, assignment] = decoded;
-  options.rank = rank;
+  auto &[placement, assignment] = decoded;
+  RADDLE_ASSIGN(plan, plan.layout(placement.layoutDevices));
+  int rank = options.rank = placement.rank;
+  options.ordinal = placement.device;
+  options.hostDevices = placement.hostDevices;
   options.hangTimeout = kNoTimeout;
   options.exchange = std::bind_front(&TrainingWorker::exchangeAddresses, this);
   options.flight = &link.flight;
   if (deviceCount(plan.manifest()) > 1)
-    options.createTransport = [this] {
-      auto transport = createTransport(options);
+    options.createTransport = [this, host = assignment.options.nodeName] {
+      auto transport = createTransport(options, host);
       link.transport = transport.ok() ? transport->get() : nullptr;
       return transport;
     };
@@ -69,21 +72,19 @@ Status TrainingWorker::serveEpoch() {
   communicator->reset();
 
   if (message.kind == Kind::Lend) {
-    std::string holders = message.textAfter<Order>();
-    RADDLE_TRY(
-        trainer->lend(message.as<Order>(), {holders.begin(), holders.end()}));
+    RADDLE_TRY(trainer->lend(Briefing::decode(message)));
     RADDLE_ASSIGN(message, link.receive());
   }
-  auto order = message.as<Order>();
-  RADDLE_TRY(trainer->restore(order, message.textAfter<Order>()));
-  RADDLE_TRY(connect());
+  Briefing briefing = Briefing::decode(message);
+  RADDLE_TRY(trainer->restore(briefing));
+  RADDLE_TRY(connect(briefing.order.isFirst));
   link.send({Kind::Ready});
-  RADDLE_ASSIGN(Outcome outcome, trainer->run(order));
+  RADDLE_ASSIGN(Outcome outcome, trainer->run(briefing.order));
   link.send(Message::of(Kind::Done, outcome));
   return {};
 }
 
-Status TrainingWorker::connect() {
+Status TrainingWorker::connect(bool isFirst) {
   Result<std::unique_ptr<Communicator>> connected = connector();
   if (connected.ok()) {
     communicator->reset(*std::move(connected));
@@ -91,7 +92,7 @@ Status TrainingWorker::connect() {
   }
   const Error &error = connected.error();
   // After a first fault, another is likelier than a wrong setting.
-  return link.epoch() == 1 || error.code() == Code::Interrupted
+  return isFirst || error.code() == Code::Interrupted
              ? error
              : Error(Code::PeerLost, error.message());
 }

@@ -12,13 +12,13 @@ namespace raddle::runtime {
 /// It keeps its device and its memory, and connects anew in each epoch.
 class TrainingWorker {
 public:
-  using TransportFactory =
-      std::function<Result<std::unique_ptr<Transport>>(const BackendOptions &)>;
+  using TransportFactory = std::function<Result<std::unique_ptr<Transport>>(
+      const BackendOptions &, const std::string &hostName)>;
 
-  /// `plan` and `link` must outlive it.
-  TrainingWorker(const format::PlanFile &plan, TrainingLink &link, int threads,
+  /// `link` must outlive it.
+  TrainingWorker(format::PlanFile plan, TrainingLink &link, int threads,
                  TransportFactory createTransport)
-      : plan(plan), link(link), options{.threads = threads},
+      : plan(std::move(plan)), link(link), options{.threads = threads},
         createTransport(std::move(createTransport)) {}
 
   /// Waits, as a spare, for a slot. Returns only with a failure that no
@@ -28,10 +28,11 @@ public:
 private:
   Status takeSlot(const format::FileDescriptor &snapshots);
   Status serveEpoch();
-  Status connect();
+  Status connect(bool isFirst);
   Result<std::vector<std::string>> exchangeAddresses(const std::string &own);
 
-  const format::PlanFile &plan;
+  /// Once the worker has a slot, the layout that the job runs.
+  format::PlanFile plan;
   TrainingLink &link;
   BackendOptions options;
   TransportFactory createTransport;

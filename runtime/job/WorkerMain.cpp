@@ -109,12 +109,13 @@ private:
     std::signal(SIGINT, SIG_IGN);
     trainingLink.emplace(channel, hangTimeout);
     RADDLE_TRY(openPlan());
-    trainingWorker.emplace(*plan, *trainingLink, number(kThreadsArgument),
-                           [](const BackendOptions &options) {
-                             return createUcxTransport(
-                                 options.rank, options.exchange,
-                                 options.hangTimeout, options.flight);
-                           });
+    trainingWorker.emplace(
+        *plan, *trainingLink, number(kThreadsArgument),
+        [](const BackendOptions &options, const std::string &hostName) {
+          return createUcxTransport(options.rank, options.exchange,
+                                    options.hangTimeout, options.flight,
+                                    hostName);
+        });
     return trainingWorker->serve(FileDescriptor(kMemoryDescriptor));
   }
 

@@ -2,7 +2,6 @@
 
 #include "runtime/job/WorkerProcess.h"
 
-#include "runtime/comm/Network.h"
 #include "runtime/job/WorkerProtocol.h"
 
 #include <unistd.h>
@@ -12,9 +11,10 @@ namespace raddle::runtime {
 Result<WorkerProcess>
 WorkerProcess::start(const format::PlanFile &plan,
                      const SessionOptions &options, int rank,
-                     const format::FileDescriptor &memory) {
+                     const format::FileDescriptor &memory,
+                     const std::optional<HostIdentity> &host) {
   RADDLE_ASSIGN(std::string program, findSiblingProgram(kWorkerProgram));
-  RADDLE_ASSIGN(auto defaults, communicationDefaults());
+  RADDLE_ASSIGN(auto defaults, communicationDefaults(host));
   RADDLE_ASSIGN(auto ends, Channel::createPair());
   Process::Command command = {
       .arguments = {program, RADDLE_VERSION, plan.path(), joinText(rank),

@@ -3,6 +3,7 @@
 #ifndef RADDLE_RUNTIME_JOB_WORKERPROCESS_H
 #define RADDLE_RUNTIME_JOB_WORKERPROCESS_H
 
+#include "runtime/comm/Network.h"
 #include "runtime/format/PlanFile.h"
 #include "runtime/job/Channel.h"
 #include "runtime/job/Process.h"
@@ -12,9 +13,10 @@ namespace raddle::runtime {
 
 struct WorkerProcess {
   /// `options` are resolved. `memory` is the mailbox, or the snapshots.
-  static Result<WorkerProcess> start(const format::PlanFile &plan,
-                                     const SessionOptions &options, int rank,
-                                     const format::FileDescriptor &memory);
+  static Result<WorkerProcess>
+  start(const format::PlanFile &plan, const SessionOptions &options, int rank,
+        const format::FileDescriptor &memory,
+        const std::optional<HostIdentity> &host = {});
 
   Channel channel;
   Process process;

@@ -1,8 +1,22 @@
 find_package(CLI11 CONFIG REQUIRED)
 
-add_executable(raddle Checkpoint.cpp Doctor.cpp Inspect.cpp Main.cpp ProgressBar.cpp Run.cpp Train.cpp)
+add_executable(raddle Checkpoint.cpp Inspect.cpp Main.cpp ProgressBar.cpp Run.cpp Train.cpp)
+target_sources(raddle PRIVATE
+  JobCommands.cpp
+  doctor/Disk.cpp
+  doctor/Doctor.cpp
+  doctor/Gpus.cpp
+  doctor/Host.cpp
+  doctor/Links.cpp
+  doctor/Probes.cpp
+  doctor/Report.cpp
+  launch/Agents.cpp
+  launch/Kubernetes.cpp
+  launch/Launch.cpp
+  launch/Slurm.cpp
+)
 # No time is spent in this code, and CLI11 and JSON are slow to optimise.
 target_compile_options(raddle PRIVATE -O0)
 target_link_libraries(raddle PRIVATE RaddleRuntime CLI11::CLI11 nlohmann_json::nlohmann_json)
-add_dependencies(raddle raddle-worker)
+add_dependencies(raddle raddle-probe raddle-worker)
 install(TARGETS raddle)

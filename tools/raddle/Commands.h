@@ -23,16 +23,6 @@ Status checkpointList(const CheckpointOptions &options);
 Status checkpointVerify(const CheckpointOptions &options);
 Status checkpointExport(const CheckpointOptions &options);
 
-struct DoctorOptions {
-  bool calibrates = false;
-  /// The rest are for calibration.
-  std::string output, cpu;
-  std::optional<int> devices, threads;
-  double seconds = 12;
-};
-
-Status doctor(const DoctorOptions &options);
-
 struct Options {
   std::string plan;
   std::string input;

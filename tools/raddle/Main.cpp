@@ -4,6 +4,7 @@
 
 #include "runtime/job/Process.h"
 #include "runtime/job/TrainOptions.h"
+#include "tools/raddle/JobCommands.h"
 
 #include <CLI/CLI.hpp>
 #include <csignal>
@@ -96,34 +97,6 @@ static CLI::App *addCheckpointCommands(CLI::App &app,
   return group;
 }
 
-static CLI::App *addDoctorCommand(CLI::App &app, cli::DoctorOptions &options) {
-  constexpr int kMaxDevices = 1024;
-  CLI::App *doctor =
-      app.add_subcommand("doctor", "Describe this machine, or measure it");
-  CLI::Option *calibrates =
-      doctor->add_flag("--calibrate", options.calibrates,
-                       "Measure the CPU's rates into a file for --cluster");
-  auto add = [&](const char *name, auto &value, const char *valueName,
-                 const char *help) {
-    return doctor->add_option(name, value, help)
-        ->type_name(valueName)
-        ->needs(calibrates);
-  };
-  add("-o,--output", options.output, "FILE.yaml",
-      "The cluster file (default: standard output)");
-  add("--devices", options.devices, "N",
-      "Devices at work at once (default: as many as fill the cores)")
-      ->check(CLI::Range(1, kMaxDevices).description(""));
-  add("--threads", options.threads, "N",
-      "Threads for each device (default: the devices share the cores)")
-      ->check(CLI::Range(1, SessionOptions::kMaxThreads).description(""));
-  add("--cpu", options.cpu, "NAME", "As for `raddle translate`");
-  add("--seconds", options.seconds, "X", "How long to measure")
-      ->check(CLI::Range(0.0, 3600.0).description(""))
-      ->capture_default_str();
-  return doctor;
-}
-
 static void addTrainOptions(CLI::App &command,
                             std::map<std::string, std::string> &given) {
   for (const runtime::TrainOption &option : runtime::listTrainOptions()) {
@@ -205,6 +178,9 @@ static int dispatch(int argc, char **argv) {
   CLI::App *checkpoint = addCheckpointCommands(app, checkpointOptions);
   cli::DoctorOptions doctorOptions;
   CLI::App *doctor = addDoctorCommand(app, doctorOptions);
+  cli::LaunchOptions launchOptions;
+  CLI::App *launch = addLaunchCommand(app, launchOptions);
+  addTrainOptions(*launch, launchOptions.train);
 
   try {
     app.parse(argc, argv);
@@ -218,8 +194,9 @@ static int dispatch(int argc, char **argv) {
                    : checkpoint->got_subcommand("verify")
                        ? cli::checkpointVerify
                        : cli::checkpointExport)(checkpointOptions));
-  if (*train) {
-    cli::Ending ending = cli::train(options.plan, trainOptions);
+  if (*train || *launch) {
+    cli::Ending ending = *train ? cli::train(options.plan, trainOptions)
+                                : cli::launch(launchOptions);
     report(ending.cause);
     return ending.exitCode;
   }

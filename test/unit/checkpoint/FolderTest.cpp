@@ -33,6 +33,17 @@ protected:
   }
 };
 
+TEST_F(CheckpointFolderTest, ANamedJobTakesOverOnlyItsOwnLock) {
+  Folder old = take(Folder::open(folder, training, nullptr, "job"));
+  for (const char *other : {"", "jo", "job2"})
+    EXPECT_THAT(Folder::open(folder, training, nullptr, other),
+                FailsWith(Code::InvalidArgument, "in use"));
+  Folder next = take(Folder::open(folder, training, nullptr, "job"));
+  old = take(Folder::open(path("elsewhere"), training, nullptr));
+  EXPECT_THAT(Folder::open(folder, training, nullptr),
+              FailsWith(Code::InvalidArgument, "in use"));
+}
+
 TEST_F(CheckpointFolderTest, ANewFolderIsCreatedAndStartsAfresh) {
   Folder job = take(Folder::open(path("a/b/"), training, nullptr));
   EXPECT_FALSE(take(job.resume()));

@@ -29,7 +29,9 @@ protected:
     };
     Manifest layout;
     layout.add_mesh()->set_extent(devices);
-    layout.add_programs();
+    Program &program = *layout.add_programs();
+    for (Hook::Kind kind : {Hook::COMMIT, Hook::CHECKPOINT})
+      program.add_steps()->mutable_hook()->set_kind(kind);
     layout.add_sizes()->set_value(8);
     Port &input = *layout.add_inputs();
     input.set_name("x");

@@ -68,6 +68,14 @@ KERNEL(squaredError) {
   }
 }
 
+/// (f32 a, f32 b) -> what `squaredError` gives, except in a process's sixth
+/// call
+KERNEL(flakyError) {
+  static int callCount = 0;
+  double error = *as<float>(buffers[0]) - *as<float>(buffers[1]);
+  *as<double>(buffers[2]) = error * error + (++callCount == 6 ? 1 : 0);
+}
+
 /// (f32 goal, f64 rate, f32 x) -> x + rate * (goal - x)
 KERNEL(approach) {
   auto rate = static_cast<float>(*as<double>(buffers[1]));

@@ -72,11 +72,12 @@ TEST(TrainOptionsTest, WarmUpRisesFromZeroAndDecayStaysAtItsEnd) {
 TEST(TrainOptionsTest, AssignmentReachesAWorkerUnchanged) {
   Assignment sent = {take(parse({{"data", "a b\n\xff"}, {"lr", "0.1"}})),
                      {.step = 3, .seed = UINT64_MAX}};
-  Assignment received = take(Assignment::decode(sent.encode()));
+  auto [placement, received] =
+      take(Assignment::decode(sent.encode({.rank = 5})));
   EXPECT_EQ(received.options.given, sent.options.given);
   EXPECT_EQ(received.options.learningRate, 0.1);
   EXPECT_EQ(received.start, sent.start);
-  EXPECT_EQ(received.checkpointPath, "");
+  EXPECT_EQ(placement.rank, 5);
 }
 
 } // namespace

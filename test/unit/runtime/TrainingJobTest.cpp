@@ -21,7 +21,9 @@ constexpr const char *kEndless = "1000000000";
 class TrainingJobTest : public FolderTest,
                         public testing::WithParamInterface<int> {
 protected:
-  void SetUp() override {
+  void SetUp() override { writePlan("squaredError"); }
+
+  void writePlan(const char *lossKernel) {
     TestPlan plan(path("m.plan"), {GetParam()});
     uint32_t one = plan.constant(1);
     uint32_t four = plan.constant(4);
@@ -39,7 +41,7 @@ protected:
     plan.stateTensor("w", {0});
     Buffer w = plan.variable(Variable::TENSOR, one, plan.constant(0));
     plan.program().mutable_variables(0)->add_replica_axes(0);
-    plan.launch("squaredError", one, {x, w}, output(Port::LOSS));
+    plan.launch(lossKernel, one, {x, w}, output(Port::LOSS));
     plan.launch("squaredError", one, {x, plan.floats({0})},
                 output(Port::LOSS_WEIGHT));
     plan.launch("squaredError", one, {x, w}, output(Port::GRADIENT_NORM));
@@ -214,6 +216,16 @@ TEST_P(TrainingJobTest, LostWorkerIsBlamedAndReplaced) {
         readText(path("log")),
         AllOf(HasSubstr(joinText("process ", lastWorker())), HasSubstr(cause)));
   }
+}
+
+TEST_P(TrainingJobTest, ReplayUndoesAWrongResult) {
+  writePlan("flakyError");
+  ASSERT_EQ(
+      train({{"steps", "4"}, {"replay-every", "1"}, {"snapshot-every", "1"}}),
+      RADDLE_OK)
+      << raddle_last_error();
+  EXPECT_THAT(losses, ElementsAre(64, 16, 4, 1));
+  EXPECT_THAT(readText(path("log")), HasSubstr("when it replayed step 3"));
 }
 
 INSTANTIATE_TEST_SUITE_P(All, TrainingJobTest, testing::Values(1, 3));

@@ -5,7 +5,7 @@
 
 #include "runtime/format/FileDescriptor.h"
 #include "runtime/job/Process.h"
-#include "runtime/store/Store.h"
+#include "runtime/job/store/Store.h"
 
 #include <filesystem>
 #include <functional>
