@@ -68,7 +68,7 @@ def test_it_checks_the_checkpoint_folder_and_leaves_it_as_it_was(plan, tmp_path)
     assert examine(plan, "--checkpoint", job.data / "run")["disk"].startswith("failure: cannot write")
     assert sorted(tmp_path.rglob("*")) == before
 
-    other = Bigram().translate(tmp_path / "other", "adamw", "--freeze=head.*")
+    other = Bigram(width=16).translate(tmp_path / "other", "adamw")
     assert examine(other, "--checkpoint", job.folder)["checkpoint"].startswith("failure")
 
 

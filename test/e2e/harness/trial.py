@@ -82,10 +82,16 @@ class Trial:
 
     def sample(self) -> None:
         agents, workers = self.job.agents.values(), self.job.workers.values()
-        for pid in [*(agent.pid for agent in agents), *(worker["pid"] for worker in workers)]:
-            with suppress(OSError, TypeError):  # It has ended.
-                sample = holdings(pid)
-                self.samples[pid].append(sample)
+        readings = defaultdict(list)
+        # The least of a few leaves out what is held for a moment, as while a spare is started.
+        for _ in range(4):
+            time.sleep(0.01)
+            for pid in [*(agent.pid for agent in agents), *(worker["pid"] for worker in workers)]:
+                with suppress(OSError, TypeError):  # It has ended.
+                    reading = holdings(pid)
+                    readings[pid].append(reading)
+        for pid, taken in readings.items():
+            self.samples[pid].append({key: min(reading[key] for reading in taken) for key in taken[0]})
 
     def finish(self) -> None:
         self.job.await_event(self.job.log.poll(), "step", 2)  # The weights now depend on the optimizer's state.

@@ -258,6 +258,10 @@ TEST(OpCasesTest, EveryRegisteredOpHasACase) {
   // differentiation.
   std::set<StringRef> covered = {RequireOp::getOperationName(),
                                  AttentionGradientOp::getOperationName()};
+  // These have no gradient, and test_paged_attention.py holds them to PyTorch.
+  covered.insert(
+      {CacheWriteOp::getOperationName(), PagedAttentionOp::getOperationName(),
+       AttentionPartsOp::getOperationName(), MergePartsOp::getOperationName()});
   for (const OpCase &opCase : EveryOpTest::kCases)
     covered.insert(Program(opCase).subject->getName().getStringRef());
   for (RegisteredOperationName name :

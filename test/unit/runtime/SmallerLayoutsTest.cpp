@@ -90,15 +90,19 @@ TEST_F(SmallerLayoutsTest, ChecksumsCoverThem) {
 
 TEST_F(SmallerLayoutsTest, InvalidOnesAreRefused) {
   Manifest m;
+  auto stopTraining = [](Manifest &layout) {
+    layout.clear_training();
+    layout.mutable_programs(0)->clear_steps();
+  };
   auto last = [&] { return m.mutable_smaller_layouts(1); };
   std::pair<const char *, std::function<void()>> cases[] = {
-      {"only a plan that trains", [&] { m.clear_training(); }},
+      {"only a plan that trains", [&] { stopTraining(m); }},
       {"of its own", [&] { last()->add_smaller_layouts(); }},
       {"of its own", [&] { last()->add_blobs(); }},
       {"smaller layout 1: blob 99",
        [&] { last()->mutable_cpu_code()->set_blob(99); }},
       {"it has 3 devices", [&] { last()->mutable_mesh(0)->set_extent(3); }},
-      {"optimizer", [&] { last()->clear_training(); }},
+      {"optimizer", [&] { stopTraining(*last()); }},
       {"optimizer",
        [&] { last()->mutable_training()->set_optimizer(Training::ADAMW); }},
       {"failure rate is -1",
