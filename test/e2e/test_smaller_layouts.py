@@ -143,8 +143,8 @@ def test_a_pin_gives_way_where_it_does_not_fit(large):
     flags = ["--cluster=a100-40:8", "--parallel=tp=1,pp=1,zero=2", "--min-devices=2", "--json"]
     result = attempt("plan", *large, *flags)
     assert result.returncode == 0, result.stderr
-    assert "--parallel zero=2 cannot hold on 2 devices" in result.stderr
-    assert by_devices(json.loads(result.stdout))[2]["zero"] == 3
+    assert "--parallel pp=1 cannot hold on 2 devices" in result.stderr
+    assert by_devices(json.loads(result.stdout))[2]["pp"] == 2
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 // legal layouts to the unsharded result and gradient.
 
 #include "dialects/dist/Layout.h"
+#include "dialects/graph/CacheOps.h"
 #include "dialects/graph/TrainingOps.h"
 #include "dialects/graph/gradients/Adjoints.h"
 #include "dialects/plan/Routines.h"
