@@ -54,9 +54,7 @@ void FlightRecorder::begin(const Operation &operation) {
 Status FlightRecorder::keepWaiting(int peer) {
   awaitedPeer.store(peer, std::memory_order_relaxed);
   turnTo(Pulse::Activity::AwaitingPeer);
-  if (isInterrupted && !hasShield)
-    return interruption();
-  return {};
+  return checkInterrupted();
 }
 
 Pulse FlightRecorder::read() const {

@@ -67,6 +67,9 @@ public:
   void noteIdle() { turnTo(Pulse::Activity::Idle); }
   /// Every wait for a peer calls this as it polls, and ends if it fails.
   Status keepWaiting(int peer);
+  Status checkInterrupted() const {
+    return isInterrupted && !hasShield ? interruption() : Status();
+  }
 
   void setInterrupted(bool value) { isInterrupted = value; }
   /// While shielded, the rank does only what needs no peer. Its waits for its

@@ -148,8 +148,12 @@ public:
   Status await(const std::function<bool()> &isDone) override {
     while (state.ok() && !isDone()) {
       awaitMovement();
-      if (flight)
-        flight->noteProgress();
+      if (!flight)
+        continue;
+      flight->noteProgress();
+      // A failing connection may seem to move for ever.
+      if (state.ok() && !isDone())
+        state = flight->checkInterrupted();
     }
     if (!state.ok())
       disconnect();
@@ -164,8 +168,10 @@ public:
   }
 
   void drain() override {
-    while (worker && ucp_worker_progress(worker) != 0)
-      continue;
+    constexpr int kMaxRounds = 4096;
+    for (int round = 0; round < kMaxRounds && worker; ++round)
+      if (ucp_worker_progress(worker) == 0)
+        return;
   }
 
 private:

@@ -12,6 +12,7 @@
 #include <fstream>
 #include <link.h>
 #include <spawn.h>
+#include <sys/shm.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -88,12 +89,27 @@ void Process::kill() const {
     ::kill(pid, SIGKILL);
 }
 
+/// UCX marks a System V segment for removal just after creating it, and a
+/// process that is killed in between leaves the segment behind.
+static void removeOrphanedSegments(pid_t creator, time_t since) {
+  shm_info use = {};
+  int last = shmctl(0, SHM_INFO, reinterpret_cast<shmid_ds *>(&use));
+  for (int index = 0; index <= last; ++index) {
+    shmid_ds segment = {};
+    int id = shmctl(index, SHM_STAT, &segment);
+    if (id >= 0 && segment.shm_cpid == creator && segment.shm_ctime >= since &&
+        segment.shm_nattch == 0)
+      shmctl(id, IPC_RMID, nullptr);
+  }
+}
+
 std::string Process::end() {
   kill();
   int status = 0;
   pid_t child = std::exchange(pid, 0);
   if (child == 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
     return "ended";
+  removeOrphanedSegments(child, startTime);
   if (WIFEXITED(status))
     return joinText("exited with status ", WEXITSTATUS(status));
   int signal = WTERMSIG(status);

@@ -5,6 +5,7 @@
 
 #include "runtime/format/Status.h"
 
+#include <ctime>
 #include <map>
 #include <sys/types.h>
 #include <vector>
@@ -29,7 +30,8 @@ public:
   /// what Ctrl-C means is the host's to decide.
   static Result<Process> spawn(const Command &command);
 
-  Process(Process &&other) noexcept : pid(std::exchange(other.pid, 0)) {}
+  Process(Process &&other) noexcept
+      : pid(std::exchange(other.pid, 0)), startTime(other.startTime) {}
   Process &operator=(Process &&) = delete;
   ~Process() { end(); }
 
@@ -45,6 +47,8 @@ private:
   explicit Process(pid_t pid) : pid(pid) {}
 
   pid_t pid;
+  /// A little early, since this is set once the child runs.
+  time_t startTime = time(nullptr) - 1;
 };
 
 /// The path of the Raddle program `name`, which is installed with the program

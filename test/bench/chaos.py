@@ -44,7 +44,7 @@ def print_table(outcomes: list[Outcome]) -> None:
                 sep="  ",
             )
     print("Times run from the fault to the first step after the recovery.")
-    print("A hang takes --hang-timeout to find: 1 s, or 2 s on hosts.")
+    print("A hang takes --hang-timeout to find: 1 s; 2 s on hosts, and 5 s for GPT-2 on the emulator.")
 
 
 def main() -> None:

@@ -96,9 +96,9 @@ def test_a_fault_that_repeats_ends_the_job_with_its_diagnosis(tmp_path):
     assert job.files.saved_steps()
 
 
-@pytest.mark.parametrize("layout, model", [("dp=2,zero=0", "bigram"), ("dp=2,pp=2,zero=3,microbatches=2", "gpt2")])
-def test_nccl_recovers_on_the_emulator(layout, model, tmp_path):
-    with trial_of(Scenario(layout, "--spares 1 --snapshot-every 2", model, target="cuda-emulated"), tmp_path) as trial:
+@pytest.mark.parametrize("layout", ["dp=2,zero=0", "dp=2,tp=2,zero=3"])
+def test_nccl_recovers_on_the_emulator(layout, tmp_path):
+    with trial_of(small(layout, "--spares 1 --snapshot-every 2", target="cuda-emulated"), tmp_path) as trial:
         for fault in (faults.kill, faults.recovery, faults.hang):
             inflict(trial, fault)
 

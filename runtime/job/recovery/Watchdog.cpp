@@ -3,6 +3,7 @@
 #include "runtime/job/recovery/Watchdog.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace raddle::runtime {
 
@@ -59,8 +60,10 @@ std::string Watchdog::findHang(int worker, const Record &record,
   }
   // Unlike the time on the wall, this does not grow on a busy machine.
   double spentSeconds = record.pulse.workSeconds - record.workSecondsThen;
-  if (isTraining && longestStepSeconds && spentSeconds > timeoutSeconds &&
-      spentSeconds > kLongestKernelSteps * *longestStepSeconds)
+  double limitSeconds =
+      isTraining ? kLongestKernelSteps * longestStepSeconds.value_or(INFINITY)
+                 : kPatientSeconds;
+  if (spentSeconds > std::max(timeoutSeconds, limitSeconds))
     return joinText("is stuck: it has computed for ", spentSeconds,
                     " s with no progress");
   return {};

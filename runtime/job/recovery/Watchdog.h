@@ -15,7 +15,7 @@ namespace raddle::runtime {
 class Watchdog {
 public:
   /// How long a worker may be excused, and how
-  /// long connecting may take, if the hang timeout is shorter.
+  /// long a part of a recovery may take, if the hang timeout is shorter.
   static constexpr double kPatientSeconds = 60;
   /// One kernel may take this many times as long as the longest step.
   static constexpr double kLongestKernelSteps = 20;

@@ -34,6 +34,7 @@ class Scenario:
     nodes: int = 0
     spare_hosts: int = 0
     has_namespaces: bool = True  # Otherwise its hosts are all on loopback.
+    hang_seconds: int = 1  # On a GPU, a whole step must take less.
 
     def __str__(self) -> str:
         extras = [self.target != "cpu" and self.target, self.evaluates and "evaluating", self.flags]
@@ -97,7 +98,9 @@ SCENARIOS = [
     Scenario("pp=2,microbatches=2", "--spares 1 --checkpoint-every 15", evaluates=True),
     Scenario("dp=2,pp=2,zero=0,microbatches=2", "--spares 1 --snapshot-every 3"),
     Scenario("dp=2,zero=0", "--spares 1 --verify-every 4 --checkpoint-every 9", "bigram", "cuda-emulated", True),
-    Scenario("dp=2,pp=2,zero=3,microbatches=2", "--spares 1 --snapshot-every 2", target="cuda-emulated"),
+    Scenario(
+        "dp=2,pp=2,zero=3,microbatches=2", "--spares 1 --snapshot-every 2", target="cuda-emulated", hang_seconds=5
+    ),
     Scenario("dp=2,zero=1", "--spares 1 --snapshot-every 3 --checkpoint-every 20", nodes=2, has_namespaces=False),
     Scenario("dp=2,zero=0", "--checkpoint-every 50", nodes=2, spare_hosts=1),
     Scenario("dp=2,tp=2,zero=3", "--snapshot-every 2 --checkpoint-every 50", nodes=2, spare_hosts=1),
@@ -145,7 +148,7 @@ def trial_of(scenario: Scenario, folder: Path, rng: random.Random | None = None)
             hosts = {"etcd": etcd, "network": network, "nodes": scenario.nodes, "spare_hosts": scenario.spare_hosts}
             job = HostsJob(files, *flags, "--hang-timeout", 2, **hosts)
         else:
-            job = LiveJob(files, *flags, "--hang-timeout", 1)
+            job = LiveJob(files, *flags, "--hang-timeout", scenario.hang_seconds)
         trial = Trial(job, workload, rng or random.Random(0))
         stack.enter_context(job)
         yield trial

@@ -85,13 +85,15 @@ def flip(trial: Trial) -> str:
     job, (slot,), table = trial.job, trial.victims(), trial.workload.table
     memory, row_bytes = Memory(job.workers[slot]["pid"]), table[0].nbytes
     copies = [address - table.nbytes + row_bytes for address in memory.find(table[-1].numpy().tobytes())]
+    assert copies, "the table is nowhere in memory"
     # Of the table's copies, such as the one for a save, only the state itself changes with every step.
     for _ in range(3):
-        before = memory.read(copies, row_bytes)
-        job.await_event(job.log.poll(), "step", 2)
-        copies = [
-            copy for copy, old, new in zip(copies, before, memory.read(copies, row_bytes), strict=True) if old != new
-        ]
+        before = dict(zip(copies, memory.read(copies, row_bytes), strict=True))
+        copies = []
+        while not copies:  # The log may lag behind the worker.
+            job.await_event(job.log.poll(), "step", 2)
+            after = memory.read(list(before), row_bytes)
+            copies = [copy for (copy, old), new in zip(before.items(), after, strict=True) if old != new]
     assert len(copies) == 1, f"{len(copies)} places in memory look like the table"
 
     trial.begin()

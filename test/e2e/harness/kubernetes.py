@@ -104,7 +104,7 @@ def running_kubernetes() -> Iterator[Kubernetes]:
             *("--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", f"--secure-port={port}"),
             *("--tls-cert-file=server.pem", "--tls-private-key-file=server.key"),
             *("--token-auth-file=tokens", "--anonymous-auth=false", "--authorization-mode=RBAC"),
-            *("--service-account-key-file=server.key", "--service-account-signing-key-file=server.key"),
+            *("--service-account-key-file=server.pem", "--service-account-signing-key-file=server.key"),
             *("--service-account-issuer=https://127.0.0.1", "--disable-admission-plugins=ServiceAccount"),
             *("--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24"),
         )

@@ -96,7 +96,8 @@ def segments_made_by(pids: Collection[int]) -> list[str]:
 
 
 def shared_files() -> set[str]:
-    return set(os.listdir("/dev/shm"))
+    """Leaves out those of the OpenMP library of any PyTorch that runs meanwhile."""
+    return {name for name in os.listdir("/dev/shm") if not name.startswith("__KMP_")}
 
 
 def listening_addresses(pid: int) -> set[str]:

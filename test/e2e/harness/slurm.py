@@ -95,6 +95,8 @@ def running_slurm() -> Iterator[Slurm]:
         stack.callback(subprocess.run, ["ip", "netns", "delete", slurm.namespace])
         host = socket.gethostname().partition(".")[0]
         (folder / "slurm.conf").write_text(CONFIGURATION.format(folder=folder, host=host))
+        # No plug-in here uses control groups, and this one does not look for them at its start.
+        (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
         slurm.run("ip", "link", "set", "lo", "up")
         # With no address but 127.0.0.1, the C library resolves nothing.
         slurm.run("ip", "address", "add", "127.0.0.2/8", "dev", "lo")

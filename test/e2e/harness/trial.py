@@ -38,7 +38,7 @@ class Trial:
         self.excused: set[int] = set()  # The indices of fault events that blame a worker which may be blamed.
         self.lost_hosts: set[str] = set()
         self.was_corrupted = self.has_shrunk = False
-        self.samples: dict[int, list[dict[str, int]]] = defaultdict(list)
+        self.samples: dict[tuple[int, int], list[dict[str, int]]] = defaultdict(list)
         self.files_before = shared_files()
         self.veteran: int | None = None  # Struck only when no other is left, so that its leaks would add up.
         self.mark, self.struck_at = 0, 0.0
@@ -90,14 +90,19 @@ class Trial:
                 with suppress(OSError, TypeError):  # It has ended.
                     reading = holdings(pid)
                     readings[pid].append(reading)
+        # A host that takes on slots, or the coordination, rightly holds more.
+        duties = Counter(event["node"] for event in [*workers, *self.job.log["coordinator"][-1:]])
+        roles = {agent.pid: duties[name] for name, agent in self.job.agents.items()}
         for pid, taken in readings.items():
-            self.samples[pid].append({key: min(reading[key] for reading in taken) for key in taken[0]})
+            self.samples[pid, roles.get(pid, 0)].append(
+                {key: min(reading[key] for reading in taken) for key in taken[0]}
+            )
 
     def finish(self) -> None:
         self.job.await_event(self.job.log.poll(), "step", 2)  # The weights now depend on the optimizer's state.
         last_step = self.job.stop()
         self.check_blame()
-        for pid, samples in self.samples.items():
+        for (pid, _), samples in self.samples.items():
             assert_no_growth(samples, f"process {pid}")
         wait_until(lambda: not segments_made_by({event["pid"] for event in self.job.log["worker"]}))
         assert shared_files() <= self.files_before

@@ -1,10 +1,12 @@
 // Tests worker processes, and what happens when they fail.
 
+#include "runtime/job/Process.h"
 #include "runtime/job/Session.h"
 #include "test/unit/runtime/TestPlan.h"
 
 #include <csignal>
 #include <sys/resource.h>
+#include <sys/shm.h>
 #include <sys/wait.h>
 #include <thread>
 
@@ -126,6 +128,21 @@ TEST_P(WorkerTest, RanksKnowTheirCoordinatesInRowMajorOrder) {
   session = take(Session::open(path("m.plan")));
   EXPECT_THAT(valuesOf<int64_t>(take(session->run({}))[0].bytes),
               ElementsAre(0, 0, 0, 1, 0, 2, 1, 0, 1, 1, 1, 2));
+}
+
+using ProcessTest = FolderTest;
+
+TEST_F(ProcessTest, SegmentsThatItLeavesBehindAreRemoved) {
+  auto process = take(runtime::Process::spawn(
+      {{"/bin/sh", "-c", "exec ipcmk -M 4096 > \"$0\"", path("id")}}));
+  siginfo_t ending = {};
+  ASSERT_EQ(waitid(P_PID, process.id(), &ending, WEXITED | WNOWAIT), 0);
+  std::string said = readText(path("id"));
+  int id = std::stoi(said.substr(said.rfind(' ')));
+  shmid_ds segment = {};
+  EXPECT_EQ(shmctl(id, IPC_STAT, &segment), 0);
+  process.end();
+  EXPECT_NE(shmctl(id, IPC_STAT, &segment), 0);
 }
 
 INSTANTIATE_TEST_SUITE_P(All, WorkerTest,
