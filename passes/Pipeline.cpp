@@ -51,6 +51,7 @@ static void fuse(OpPassManager &passes, Options options) {
       createDecomposePass({.keepsPointwise = isCuda}));
   passes.addNestedPass<func::FuncOp>(createSimplifyPass());
   passes.addNestedPass<func::FuncOp>(createSplitSumsPass());
+  passes.addNestedPass<func::FuncOp>(createSplitKeysPass({isCuda}));
   passes.addNestedPass<func::FuncOp>(createStoreWeightsPass({options.target}));
   passes.addPass(createFusePass({.callsLibraries = isCuda}));
   passes.addPass(createShareKernelsPass());

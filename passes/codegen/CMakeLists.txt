@@ -10,8 +10,10 @@ raddle_compiler_library(RaddleCodegen
     Backend.cpp
     BlockProduct.cpp
     Blocks.cpp
+    CacheSchedules.cpp
     CudaAttention.cpp
     CudaMatmul.cpp
+    CudaPagedAttention.cpp
     CudaToolkit.cpp
     Elements.cpp
     EmulatedCode.cpp
@@ -25,6 +27,8 @@ raddle_compiler_library(RaddleCodegen
     MatmulSchedule.cpp
     Memory.cpp
     ObjectCode.cpp
+    PagedAttentionSchedule.cpp
+    PagedCache.cpp
     RowSchedule.cpp
     Scalars.cpp
     ScatterSchedule.cpp

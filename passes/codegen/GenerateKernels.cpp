@@ -2,6 +2,7 @@
 
 #include "dialects/graph/Builder.h"
 #include "passes/codegen/CudaCode.h"
+#include "passes/codegen/PagedCache.h"
 #include "passes/codegen/Passes.h"
 #include "passes/codegen/Schedules.h"
 #include "passes/schedule/Footprint.h"
@@ -57,6 +58,13 @@ static void chooseSchedule(codegen::KernelEmitter &emitter) {
       return isCuda ? codegen::scheduleCudaAttentionGradient(emitter, gradient)
                     : codegen::scheduleAttentionGradient(emitter, gradient);
     }
+    if (auto write = dyn_cast<graph::CacheWriteOp>(op))
+      return codegen::scheduleCacheWrite(emitter, write);
+    if (auto parts = dyn_cast<graph::AttentionPartsOp>(op))
+      return isCuda ? codegen::scheduleCudaAttentionParts(emitter, parts)
+                    : codegen::scheduleAttentionParts(emitter, parts);
+    if (auto merge = dyn_cast<graph::MergePartsOp>(op))
+      return codegen::scheduleMergeParts(emitter, merge);
     if (auto cumsum = dyn_cast<graph::CumsumOp>(op))
       return codegen::scheduleCumsum(emitter, cumsum);
     if (auto sort = dyn_cast<graph::ArgsortOp>(op))

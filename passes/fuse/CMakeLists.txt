@@ -7,6 +7,7 @@ raddle_compiler_library(RaddleFuse
     Grouping.cpp
     LibraryCalls.cpp
     PrepareMasks.cpp
+    SplitKeys.cpp
     SplitSums.cpp
     Strided.cpp
   LINK RaddlePlan)

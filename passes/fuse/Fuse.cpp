@@ -1,6 +1,7 @@
 // Outlines each group of operations as a kernel, and launches it.
 
 #include "dialects/graph/Builder.h"
+#include "dialects/graph/CacheOps.h"
 #include "dialects/graph/Location.h"
 #include "dialects/graph/TrainingOps.h"
 #include "dialects/plan/Routines.h"
@@ -132,6 +133,9 @@ static LogicalResult checkReady(Block &block) {
     if (isa<graph::WeightOp, graph::ConstantOp>(op))
       return op.emitOpError(
           "must be stored before fusion: run raddle-store-weights");
+    if (isa<graph::PagedAttentionOp>(op))
+      return op.emitOpError(
+          "must be split before fusion: run raddle-split-keys");
     if (isa<graph::CompositeOpInterface>(op) && !isa<graph::AttentionOp>(op) &&
         !op.hasTrait<graph::Pointwise>())
       return op.emitOpError(

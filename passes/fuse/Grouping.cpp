@@ -3,6 +3,7 @@
 
 #include "passes/fuse/Grouping.h"
 
+#include "dialects/graph/CacheOps.h"
 #include "dialects/graph/RoutingOps.h"
 #include "dialects/graph/TrainingOps.h"
 #include "dialects/plan/Ops.h"
@@ -83,10 +84,15 @@ static bool isProduct(Operation *op) {
   return isa<MatmulOp, GroupedMatmulOp, GroupedOuterOp>(op);
 }
 
+/// Whether `op` has a schedule that stores its result and nothing else.
+static bool endsKernel(Operation *op) {
+  return isa<ArgsortOp, AttentionGradientOp, AttentionPartsOp, CacheWriteOp,
+             ScatterOp>(op);
+}
+
 bool isAnchor(Operation *op) {
-  return isProduct(op) ||
-         isa<ArgsortOp, AttentionOp, AttentionGradientOp, CumsumOp, ScatterOp>(
-             op);
+  return isProduct(op) || endsKernel(op) ||
+         isa<AttentionOp, CumsumOp, MergePartsOp>(op);
 }
 
 static bool isFree(Operation *op) {
@@ -207,8 +213,8 @@ bool Grouper::joinsReaders(Operation *op, ArrayRef<Read> reads) {
   if (isPadding(op))
     return !allAre({InPlace});
   if (isAnchor(op) || epilogueEnds.contains(op))
-    return !isa<ArgsortOp, ScatterOp, AttentionGradientOp>(op) &&
-           allAre({Same}) && !kernel.hasAnchor && !kernel.hasReduction;
+    return !endsKernel(op) && allAre({Same}) && !kernel.hasAnchor &&
+           !kernel.hasReduction;
   // Inside another reduction, it would have as few tasks as that one.
   if (isa<ReduceOp>(op))
     return !kernel.hasAnchor &&
@@ -246,13 +252,27 @@ static Access accessByAttention(Op op, OpOperand &operand) {
              : Access::InPlace;
 }
 
+/// The tokens' own rows are computed as they are read, and so is a bias. The
+/// caches and the indices into them are in memory.
+static Access accessWithCache(OpOperand &operand) {
+  if (auto write = dyn_cast<CacheWriteOp>(operand.getOwner()))
+    return &operand == &write.getRowsMutable() ? Access::Once : Access::InPlace;
+  auto parts = cast<AttentionPartsOp>(operand.getOwner());
+  return &operand == &parts.getQueryMutable() ||
+                 &operand == &parts.getBiasMutable()
+             ? Access::Once
+             : Access::InPlace;
+}
+
 Access Grouper::accessTo(OpOperand &operand, Access access) {
   using enum Access;
   Operation *op = operand.getOwner();
   if (isProduct(op))
     return Multiplied;
-  if (isa<ArgsortOp>(op))
+  if (isa<ArgsortOp, MergePartsOp>(op))
     return InPlace;
+  if (isa<AttentionPartsOp, CacheWriteOp>(op))
+    return accessWithCache(operand);
   if (libraryOps.contains(op)) {
     auto producer = libraryOps.find(operand.get().getDefiningOp());
     if (producer != libraryOps.end() && !producer->second)

@@ -15,8 +15,8 @@ def FusePass : Pass<"raddle-fuse", "mlir::ModuleOp"> {
     and so do masks, which would be larger than what they are made from. A
     kernel has at most one matrix product, attention or running sum, and then
     everything after that is pointwise in it. Otherwise it may hold reductions,
-    each of which is a sweep over a row. Nothing follows a scatter or attention's
-    gradient.
+    each of which is a sweep over a row. Nothing follows a scatter, a write to
+    a cache, the parts of paged attention or attention's gradient.
   }];
   let options = [
     Option<"callsLibraries", "libraries", "bool", "false",
@@ -33,6 +33,20 @@ def PrepareMasksPass : Pass<"raddle-prepare-masks", "mlir::func::FuncOp"> {
     masked row gives, and a selection afterwards restores those rows. Attention
     that cuDNN cannot take is left alone.
   }];
+}
+
+def SplitKeysPass : Pass<"raddle-split-keys", "mlir::func::FuncOp"> {
+  let summary = "Share the keys of paged attention among several tasks";
+  let description = [{
+    Ensures: each `graph.paged_attention` is a `graph.attention_parts` and a
+    `graph.merge_parts`.
+
+    One token has as few key-value heads as one, and a task for each would leave
+    most of a chip idle. On the CPU the number of parts depends on the heads alone,
+    so that a token's result is the same in any run. On a GPU it falls as the
+    tokens grow in number.
+  }];
+  let options = [Option<"isForGpu", "gpu", "bool", "false", "Make enough parts to fill a GPU">];
 }
 
 def SplitSumsPass : Pass<"raddle-split-sums", "mlir::func::FuncOp"> {
