@@ -3,5 +3,5 @@ add_subdirectory(onnx)
 add_subdirectory(torch)
 
 raddle_compiler_library(RaddleFrontend
-  SOURCES Import.cpp
+  SOURCES AttachedFiles.cpp Import.cpp
   LINK RaddleFrontendOnnx RaddleFrontendTorch)

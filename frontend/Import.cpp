@@ -44,7 +44,8 @@ OwningOpRef<ModuleOp> importModel(StringRef path, MLIRContext *context,
   if (std::error_code error = llvm::sys::fs::status(path, status))
     return refuse(error.message() + "; name a .onnx or a .pt2 file");
   if (llvm::sys::fs::is_directory(status))
-    return refuse("it is a folder; name a .onnx or a .pt2 file in it, or " +
+    return refuse("it is a folder with no config.json; name a .onnx or a .pt2 "
+                  "file in it, or " +
                   pt2::kHowToExport);
   if (!llvm::sys::fs::is_regular_file(status))
     return refuse("it is not a regular file; save the model to one first");

@@ -1,10 +1,12 @@
 add_subdirectory(raise)
+add_subdirectory(decode)
 add_subdirectory(simulate)
 add_subdirectory(search)
 add_subdirectory(partition)
 add_subdirectory(autodiff)
 add_subdirectory(stage)
 add_subdirectory(train)
+add_subdirectory(quantize)
 add_subdirectory(fuse)
 add_subdirectory(schedule)
 add_subdirectory(codegen)
@@ -17,9 +19,11 @@ raddle_compiler_library(RaddlePasses
   LINK
     RaddleAutodiff
     RaddleCodegen
+    RaddleDecode
     RaddleFuse
     RaddlePartition
     RaddlePlan
+    RaddleQuantize
     RaddleRaise
     RaddleSchedule
     RaddleSearch

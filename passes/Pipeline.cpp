@@ -4,8 +4,10 @@
 
 #include "passes/autodiff/Passes.h"
 #include "passes/codegen/Passes.h"
+#include "passes/decode/Passes.h"
 #include "passes/fuse/Passes.h"
 #include "passes/partition/Passes.h"
+#include "passes/quantize/Passes.h"
 #include "passes/raise/Passes.h"
 #include "passes/schedule/Passes.h"
 #include "passes/search/Passes.h"
@@ -20,14 +22,23 @@ using Options = const PipelineOptions &;
 
 static void raise(OpPassManager &passes, Options options) {
   buildRaisePipeline(passes);
-  if (options.precision.empty())
-    return;
-  passes.addNestedPass<func::FuncOp>(
-      createSetPrecisionPass({options.precision}));
-  passes.addNestedPass<func::FuncOp>(createSimplifyPass());
+  if (!options.precision.empty()) {
+    passes.addNestedPass<func::FuncOp>(
+        createSetPrecisionPass({options.precision}));
+    passes.addNestedPass<func::FuncOp>(createSimplifyPass());
+  }
+  if (options.weightBits != 0)
+    passes.addNestedPass<func::FuncOp>(
+        createChooseQuantizedPass({options.weightBits}));
+}
+
+static void deriveDecode(OpPassManager &passes, Options options) {
+  if (options.generates)
+    buildDecodePipeline(passes);
 }
 
 static void cutStages(OpPassManager &passes, Options) {
+  passes.addPass(createFormCachesPass());
   passes.addPass(createFormVariablesPass());
   passes.addPass(createCutStagesPass());
 }
@@ -45,6 +56,7 @@ static void formStep(OpPassManager &passes, Options options) {
 
 static void fuse(OpPassManager &passes, Options options) {
   bool isCuda = options.target.starts_with("cuda");
+  passes.addNestedPass<func::FuncOp>(createQuantizeWeightsPass());
   if (isCuda)
     passes.addNestedPass<func::FuncOp>(createPrepareMasksPass());
   passes.addNestedPass<func::FuncOp>(
@@ -60,6 +72,7 @@ static void fuse(OpPassManager &passes, Options options) {
 constexpr Phase kPhases[] = {
     {"import", [](OpPassManager &, Options) {}},
     {"raise", raise},
+    {"decode", deriveDecode},
     {"search",
      [](OpPassManager &passes, Options options) {
        buildSearchPipeline(passes, options.search);

@@ -18,6 +18,9 @@ struct PipelineOptions {
   std::vector<std::string> otherTargets;
   /// "f32", "bf16", "f16", or empty for the model's own types.
   std::string precision;
+  bool generates = false;
+  /// 4 or 8 to quantise the weights, or else 0.
+  int64_t weightBits = 0;
   SearchRequest search;
 };
 

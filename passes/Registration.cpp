@@ -7,8 +7,10 @@
 #include "dialects/plan/Ops.h"
 #include "passes/autodiff/Passes.h"
 #include "passes/codegen/Passes.h"
+#include "passes/decode/Passes.h"
 #include "passes/fuse/Passes.h"
 #include "passes/partition/Passes.h"
+#include "passes/quantize/Passes.h"
 #include "passes/raise/Passes.h"
 #include "passes/schedule/Passes.h"
 #include "passes/search/Passes.h"
@@ -40,9 +42,11 @@ void registerDialects(DialectRegistry &registry) {
 void registerPasses() {
   registerTransformsPasses();
   registerRaisePasses();
+  registerDecodePasses();
   registerSearchPasses();
   registerPartitionPasses();
   registerAutodiffPasses();
+  registerQuantizePasses();
   registerFusePasses();
   registerCodegenPasses();
   registerSchedulePasses();

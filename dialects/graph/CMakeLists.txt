@@ -17,6 +17,9 @@ raddle_tablegen(Ops.td
 raddle_tablegen(CacheOps.td
   CacheOps.h.inc "-gen-op-decls"
   CacheOps.cpp.inc "-gen-op-defs")
+raddle_tablegen(Generation.td
+  Generation.h.inc "-gen-op-decls"
+  Generation.cpp.inc "-gen-op-defs")
 raddle_tablegen(RoutingOps.td
   RoutingOps.h.inc "-gen-op-decls"
   RoutingOps.cpp.inc "-gen-op-defs")
@@ -31,6 +34,7 @@ raddle_compiler_library(RaddleGraph SOURCES
   Convolution.cpp
   Dialect.cpp
   ElementwiseOps.cpp
+  Generation.cpp
   IndexingOps.cpp
   Location.cpp
   Polynomial.cpp

@@ -3,6 +3,7 @@
 #include "dialects/graph/Ops.h"
 
 #include "dialects/graph/CacheOps.h"
+#include "dialects/graph/Generation.h"
 #include "dialects/graph/RoutingOps.h"
 #include "dialects/graph/TrainingOps.h"
 
@@ -36,6 +37,7 @@ void GraphDialect::initialize() {
 #include "dialects/graph/Ops.cpp.inc"
       >();
   registerCacheOps(*this);
+  registerGenerationOps(*this);
   registerRoutingOps(*this);
   registerTrainingOps(*this);
 }

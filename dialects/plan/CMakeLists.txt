@@ -13,7 +13,10 @@ raddle_tablegen(Steps.td
 raddle_tablegen(Routines.td
   Routines.h.inc "-gen-op-decls"
   Routines.cpp.inc "-gen-op-defs")
+raddle_tablegen(QuantizedOps.td
+  QuantizedOps.h.inc "-gen-op-decls"
+  QuantizedOps.cpp.inc "-gen-op-defs")
 
 raddle_compiler_library(RaddlePlan
-  SOURCES Ops.cpp Routines.cpp Steps.cpp
+  SOURCES Ops.cpp QuantizedOps.cpp Routines.cpp Steps.cpp
   LINK RaddleGraph)

@@ -3,6 +3,7 @@
 #include "dialects/plan/Ops.h"
 
 #include "dialects/graph/TrainingOps.h"
+#include "dialects/plan/QuantizedOps.h"
 #include "dialects/plan/Routines.h"
 #include "dialects/plan/Steps.h"
 
@@ -20,6 +21,7 @@ void PlanDialect::initialize() {
       >();
   registerStepOps(*this);
   registerRoutineOps(*this);
+  registerQuantizedOps(*this);
 }
 
 static YieldOp yieldOf(Block *body) {
@@ -33,7 +35,7 @@ LogicalResult WeightOp::verify() {
   for (Operation &step : getBody()->without_terminator())
     if (!step.hasTrait<graph::View>() &&
         !isa<graph::WeightOp, graph::ConstantOp, graph::SplatOp,
-             graph::ConcatOp, graph::CastOp>(step))
+             graph::ConcatOp, graph::CastOp, QuantizeOp, RowRangesOp>(step))
       return step.emitOpError("cannot be part of a recipe");
   return success();
 }
@@ -43,7 +45,7 @@ LogicalResult KernelOp::verify() {
     return emitOpError("must yield one or more tensors");
   for (Operation &op : getBody()->without_terminator())
     if (!isa<graph::FactoredOpInterface, graph::AttentionGradientOp>(op) ||
-        isa<graph::WeightOp, graph::ConstantOp>(op))
+        isa<graph::WeightOp, graph::ConstantOp, QuantizeOp, RowRangesOp>(op))
       return op.emitOpError("cannot be part of a kernel");
   return success();
 }

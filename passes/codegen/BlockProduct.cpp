@@ -2,13 +2,13 @@
 
 #include "passes/codegen/BlockProduct.h"
 
+#include "passes/codegen/Strips.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace raddle::codegen {
 
-constexpr int64_t kCacheLineBytes = 64;
 /// One turn of the inner loop reads about this much of the right side.
 constexpr int64_t kTurnBytes = 8 * kCacheLineBytes;
 constexpr int64_t kMostStepsPerTurn = 4;
@@ -33,7 +33,9 @@ public:
         stepsPerTurn(llvm::bit_floor<uint64_t>(
             std::clamp<int64_t>(kTurnBytes / stepBytes, 1, kMostStepsPerTurn))),
         // A vector of 64-bit elements takes two registers.
-        fullHeight(emitter.target.tileRows /
+        fullHeight((product.stream
+                        ? streamingTileRows(emitter.target, product.width)
+                        : emitter.target.tileRows) /
                    (type.getIntOrFloatBitWidth() > 32 ? 2 : 1)) {}
 
   /// Covers the rows with full tiles, and the rest with powers of two.
@@ -127,14 +129,19 @@ private:
   /// that memory works while the multipliers do.
   void prefetchUpcoming(Size turn) {
     int64_t turnBytes = stepBytes * stepsPerTurn / std::ssize(product.rhs);
-    int64_t count = llvm::divideCeil(turnBytes, kBytesPerPrefetch);
+    int64_t count = llvm::divideCeil(
+        turnBytes, product.stream ? kCacheLineBytes : kBytesPerPrefetch);
     Size share = ceilDiv(indices.constant(turnBytes),
                          ceilDiv(product.rows, fullHeight) * count);
     Size pace = indices.bind(indices.materialize(minOf(share, kCacheLineBytes)),
                              indices.constant(kCacheLineBytes + 1));
+    Size first = turn * count * pace;
+    if (product.stream)
+      first = first + oneIfAtMost(product.stream->endBytes, first) *
+                          product.stream->gapBytes;
     for (int64_t i = 0; i < count; ++i)
       for (Value block : product.upcoming)
-        prefetch(block, (turn * count + i) * pace);
+        prefetch(emitter, block, first + pace * i);
   }
 
   /// Fetches the share of `runs` that falls to one of so many `stretches`.
@@ -146,9 +153,10 @@ private:
     Size first = indices.named(minOf(stretch * share, lines), lines + 1);
     indices.forEach(minOf(share, lines - first), [&](Size i) {
       Size line = indices.named(first + i, lines);
-      prefetch(runs.first, floorDiv(line, perRun) * runs.strideBytes +
-                               minOf(mod(line, perRun) * kCacheLineBytes,
-                                     runs.sizeBytes - 1));
+      prefetch(
+          emitter, runs.first,
+          floorDiv(line, perRun) * runs.strideBytes +
+              minOf(mod(line, perRun) * kCacheLineBytes, runs.sizeBytes - 1));
     });
   }
 
@@ -156,15 +164,8 @@ private:
     if (!product.lhsAhead)
       return;
     for (Value row : lhsRows)
-      prefetch(row,
+      prefetch(emitter, row,
                (product.lhsAhead + k) * (type.getIntOrFloatBitWidth() / 8));
-  }
-
-  void prefetch(Value base, Size offsetBytes) {
-    Value line =
-        advance(b, base, b.getI8Type(), indices.materialize(offsetBytes));
-    LLVM::Prefetch::create(b, line, /*rw=*/0, /*hint: the second level=*/2,
-                           /*cache: data=*/1);
   }
 
   void storeTile(ArrayRef<Value> tile, const MemoryBlock &sums) {
@@ -190,6 +191,12 @@ private:
 
 void emitBlockProduct(KernelEmitter &emitter, const BlockProduct &product) {
   TileEmitter(emitter, product).emit();
+}
+
+int64_t streamingTileRows(const Target &target, int64_t width) {
+  constexpr int64_t kMostRows = 8;
+  return llvm::bit_floor<uint64_t>(
+      std::min(target.tileRows * target.tileColumns / width, kMostRows));
 }
 
 int64_t productWidth(const Target &target, Size columns) {

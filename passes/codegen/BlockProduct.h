@@ -14,6 +14,12 @@ struct Runs {
   int64_t sizeBytes;
 };
 
+/// For so few rows that memory bounds the product: each line of the upcoming
+/// blocks is fetched, and they go on `gapBytes` further from `endBytes` on.
+struct Stream {
+  Size endBytes, gapBytes;
+};
+
 /// `sums[rows, width] (+)= lhs[rows, depth] * rhs[depth, width]`. An element's
 /// terms are added from first to last, whichever tile it falls in.
 struct BlockProduct {
@@ -37,9 +43,13 @@ struct BlockProduct {
   /// If set, a tile fetches the rows of the left side that are this many
   /// elements past its own.
   Size lhsAhead = {};
+  std::optional<Stream> stream = {};
 };
 
 void emitBlockProduct(KernelEmitter &emitter, const BlockProduct &product);
+
+/// The rows in a tile of a product of `width` that has a `Stream`.
+int64_t streamingTileRows(const Target &target, int64_t width);
 
 /// The width of the products that cover `columns` with the least waste.
 int64_t productWidth(const Target &target, Size columns);

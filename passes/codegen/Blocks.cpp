@@ -71,20 +71,42 @@ Span Partition::operator[](Size piece) const {
           unit * minOf(floorDiv(step, unit), floorDiv(extent - first, unit))};
 }
 
+namespace {
+/// How the blocks of a grid are cut into strips, and those joined into tasks.
+struct Tasks {
+  Tasks(KernelEmitter &emitter, const BlockGrid &grid)
+      : shape(grid.batchShape) {
+    shape.append({grid.rows.count, grid.columns.count});
+    blocks = graph::product(emitter.b.getContext(), shape);
+    strips = ceilDiv(grid.rows.step, grid.stripTiles * emitter.target.tileRows);
+    Size stripWork = floorDiv(grid.rows.step, strips) * grid.rowWork;
+    perTask = ceilDiv(emitter.indices.constant(kTaskWork), maxOf(stripWork, 1));
+  }
+
+  Shape shape;
+  Size blocks, strips, perTask;
+};
+} // namespace
+
+Size countTasks(KernelEmitter &emitter, const BlockGrid &grid) {
+  Tasks cut(emitter, grid);
+  return ceilDiv(cut.blocks * cut.strips, cut.perTask);
+}
+
 void forEachBlock(
     KernelEmitter &emitter, const BlockGrid &grid,
     function_ref<void(ArrayRef<Size> batch, Span rows, Span columns)> body) {
+  forEachBlock(emitter, grid, emitter.declareTasks(countTasks(emitter, grid)),
+               body);
+}
+
+void forEachBlock(
+    KernelEmitter &emitter, const BlockGrid &grid, Span tasks,
+    function_ref<void(ArrayRef<Size> batch, Span rows, Span columns)> body) {
   Indices &indices = emitter.indices;
   int64_t tileRows = emitter.target.tileRows;
-  Shape shape(grid.batchShape);
-  shape.append({grid.rows.count, grid.columns.count});
-  Size blocks = graph::product(emitter.b.getContext(), shape);
-  Size strips = ceilDiv(grid.rows.step, grid.stripTiles * tileRows);
-  Size stripWork = floorDiv(grid.rows.step, strips) * grid.rowWork;
-  Size perTask = ceilDiv(indices.constant(kTaskWork), maxOf(stripWork, 1));
+  auto [shape, blocks, strips, perTask] = Tasks(emitter, grid);
   Size total = blocks * strips;
-  Span tasks = emitter.declareTasks(ceilDiv(total, perTask));
-
   Size begin = indices.named(tasks.first * perTask, total);
   Size end = indices.named(minOf((tasks.first + tasks.count) * perTask, total),
                            total + 1);

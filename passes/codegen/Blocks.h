@@ -70,6 +70,12 @@ void forEachBlock(
     KernelEmitter &emitter, const BlockGrid &grid,
     function_ref<void(ArrayRef<Size> batch, Span rows, Span columns)> body);
 
+/// The same in two steps, for a kernel that declares its tasks itself.
+Size countTasks(KernelEmitter &emitter, const BlockGrid &grid);
+void forEachBlock(
+    KernelEmitter &emitter, const BlockGrid &grid, Span tasks,
+    function_ref<void(ArrayRef<Size> batch, Span rows, Span columns)> body);
+
 /// Runs `body` if `condition` holds.
 void when(KernelEmitter &emitter, Value condition, function_ref<void()> body);
 

@@ -14,6 +14,7 @@ raddle_compiler_library(RaddleCodegen
     CudaAttention.cpp
     CudaMatmul.cpp
     CudaPagedAttention.cpp
+    CudaQuantizedMatmul.cpp
     CudaToolkit.cpp
     Elements.cpp
     EmulatedCode.cpp
@@ -22,6 +23,7 @@ raddle_compiler_library(RaddleCodegen
     GpuCode.cpp
     Groups.cpp
     Indices.cpp
+    IntegerDots.cpp
     KernelEmitter.cpp
     LowerToLlvm.cpp
     MatmulSchedule.cpp
@@ -29,11 +31,15 @@ raddle_compiler_library(RaddleCodegen
     ObjectCode.cpp
     PagedAttentionSchedule.cpp
     PagedCache.cpp
+    QuantizedProduct.cpp
+    QuantizedSchedule.cpp
+    RoundingSchedule.cpp
     RowSchedule.cpp
     Scalars.cpp
     ScatterSchedule.cpp
     SharedTiles.cpp
     SortSchedule.cpp
+    Strips.cpp
     Target.cpp
     Threads.cpp
   LINK RaddlePlan lldELF)

@@ -4,6 +4,7 @@
 
 #include "dialects/graph/Positions.h"
 #include "passes/codegen/Functions.h"
+#include "passes/codegen/QuantizedProduct.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -86,6 +87,9 @@ Value KernelEmitter::compute(Operation *op, ArrayRef<Size> index,
       })
       .Case([&](graph::RandomOp random) {
         return computeRandom(random, index, lanes);
+      })
+      .Case([&](plan::DequantizeOp weights) {
+        return dequantizeElement(*this, weights, index, lanes);
       })
       .Case<graph::UnaryOp, graph::BinaryOp, graph::CompareOp, graph::SelectOp,
             graph::CastOp>(

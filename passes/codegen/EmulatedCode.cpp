@@ -141,6 +141,17 @@ private:
           alignment->getZExtValue(), call.getArgOperand(first + 2));
   }
 
+  /// `dp4a` of a word of unsigned bytes, one of signed bytes, and a sum.
+  llvm::Value *addByteProducts(ArrayRef<llvm::Value *> arguments) {
+    auto *bytes = llvm::FixedVectorType::get(b.getInt8Ty(), 4);
+    auto *words = llvm::FixedVectorType::get(b.getInt32Ty(), 4);
+    llvm::Value *lhs =
+        b.CreateZExt(b.CreateBitCast(arguments[0], bytes), words);
+    llvm::Value *rhs =
+        b.CreateSExt(b.CreateBitCast(arguments[1], bytes), words);
+    return b.CreateAdd(arguments[2], b.CreateAddReduce(b.CreateMul(lhs, rhs)));
+  }
+
   llvm::Error rewriteCall(llvm::CallInst &call) {
     llvm::Function *callee = call.getCalledFunction();
     if (!callee)
@@ -167,6 +178,10 @@ private:
     case llvm::Intrinsic::nvvm_shfl_sync_bfly_i32:
       arguments[1] = b.CreateBitCast(arguments[1], word);
       return replaceBy(offsetof(Hooks, shuffle), word);
+    case llvm::Intrinsic::nvvm_idp4a_u_s:
+      call.replaceAllUsesWith(addByteProducts(arguments));
+      call.eraseFromParent();
+      break;
     case llvm::Intrinsic::masked_load:
     case llvm::Intrinsic::masked_gather:
       checkMaskedAccess(AccessKind::Load, call, &call, 0);

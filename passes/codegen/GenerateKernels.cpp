@@ -4,6 +4,7 @@
 #include "passes/codegen/CudaCode.h"
 #include "passes/codegen/PagedCache.h"
 #include "passes/codegen/Passes.h"
+#include "passes/codegen/QuantizedProduct.h"
 #include "passes/codegen/Schedules.h"
 #include "passes/schedule/Footprint.h"
 #include "runtime/device/KernelAbi.h"
@@ -48,6 +49,11 @@ static void chooseSchedule(codegen::KernelEmitter &emitter) {
     if (codegen::isProduct(op))
       return isCuda ? codegen::scheduleCudaMatmul(emitter, &op)
                     : codegen::scheduleMatmul(emitter, &op);
+    if (auto product = dyn_cast<plan::QuantizedMatmulOp>(op))
+      return isCuda ? codegen::scheduleCudaQuantizedMatmul(emitter, product)
+                    : codegen::scheduleQuantizedMatmul(emitter, product);
+    if (auto rounding = dyn_cast<plan::RoundRowsOp>(op))
+      return codegen::scheduleRounding(emitter, rounding);
     if (auto attention = dyn_cast<graph::AttentionOp>(op))
       return isCuda ? codegen::scheduleCudaAttention(emitter, attention)
                     : codegen::scheduleAttention(emitter, attention);
@@ -152,11 +158,15 @@ static Generated generateFunction(plan::KernelOp kernel, const Twine &name,
           emitter.threadCount()};
 }
 
+static bool gainsFromWidth(Operation &op) {
+  return codegen::isProduct(op) || isa<plan::QuantizedMatmulOp>(op);
+}
+
 static void generate(plan::KernelOp kernel, ModuleOp code, const Target &target,
                      ArrayRef<Size> symbols) {
   Generated plain =
       generateFunction(kernel, kernel.getSymName(), code, target, symbols);
-  if (target.wide && llvm::any_of(kernel.getOps(), codegen::isProduct)) {
+  if (target.wide && llvm::any_of(kernel.getOps(), gainsFromWidth)) {
     Generated wide =
         generateFunction(kernel, kernel.getSymName() + runtime::kWideSuffix,
                          code, *target.wide, symbols);

@@ -3,10 +3,14 @@
 // A task owns a block of the result. It adds up products over slices of the
 // depth in scratch memory, and then runs the rest of the kernel on the sums.
 // The slices are the same for all sizes, which fixes the order of additions.
+//
+// With few rows, reading the weights takes longer than multiplying. Then a task
+// owns a narrow strip of columns, and reads its panels from end to end.
 
 #include "passes/codegen/BlockProduct.h"
 #include "passes/codegen/Groups.h"
 #include "passes/codegen/Schedules.h"
+#include "passes/codegen/Strips.h"
 
 namespace raddle::codegen {
 
@@ -28,6 +32,10 @@ constexpr int64_t kBlockColumns = 64;
 constexpr int64_t kDeepBlockColumns = 256;
 /// The last slices, during which the results' memory is fetched.
 constexpr int64_t kFetchingSlices = 4;
+/// The most rows that stream the weights. Experts share theirs out.
+constexpr int64_t kFewRows = 16, kFewGroupedRows = 64;
+/// Two vectors of sums hide the latency of one row's additions.
+constexpr int64_t kStripColumns = 32;
 
 /// `tensor` without a cast that loading it does anyway.
 static Value beforeWidening(Value tensor) {
@@ -73,7 +81,6 @@ public:
         columns(graph::typeOf(rhs).getDim(-1)), summed{zero, depth} {}
 
   void emit() {
-    const Target &target = emitter.target;
     Index anyBatch;
     for (auto [i, extent] : llvm::enumerate(batchShape))
       anyBatch.push_back(indexSize("batch" + Twine(i), extent));
@@ -85,10 +92,44 @@ public:
     rhsRowStride = wholeRhs.rowStride(emitter);
     rhsColumnStride = wholeRhs.columnStride(emitter);
     readsLhs = isReadable(wholeLhs);
-    bool readsRhs = isInPanels(anyBatch);
+    readsRhs = isInPanels(anyBatch);
+
+    Size hasFew = oneIfRowsAreFew(), hasMany = -hasFew + 1;
+    BlockGrid blocks = planBlocks();
+    StripGrid strips = planStrips();
+    Span tasks = emitter.declareTasks(hasFew * strips.countTasks() +
+                                      hasMany * countTasks(emitter, blocks));
+    auto onlyIf = [&](Size flag, function_ref<void()> body) {
+      if (flag.is(1))
+        body();
+      else if (!flag.is(0))
+        when(emitter, emitter.isBelow(zero, flag), body);
+    };
+    onlyIf(hasMany, [&] { emitBlocks(blocks, tasks); });
+    onlyIf(hasFew, [&] { emitStrips(strips, tasks); });
+  }
+
+private:
+  bool isGrouped() const { return isa<graph::GroupedMatmulOp>(op); }
+  /// The batch of a grouped product is its groups, which tasks do not cut.
+  ArrayRef<Size> taskBatchShape() const {
+    return isGrouped() ? ArrayRef<Size>() : batchShape;
+  }
+  int64_t fewRows() const { return isGrouped() ? kFewGroupedRows : kFewRows; }
+
+  Size oneIfRowsAreFew() {
+    Size least = substitute(rows, [&](Size atom) {
+      return atom.getKind() == graph::SizeKind::Symbol ? zero + 1 : Size();
+    });
+    if (!readsRhs || least.getValue() > fewRows())
+      return zero;
+    return oneIfAtMost(rows, indices.constant(fewRows()));
+  }
+
+  BlockGrid planBlocks() {
+    const Target &target = emitter.target;
     panelWidth = productWidth(
         target, readsRhs ? minOf(columns, target.tileColumns) : columns);
-
     int64_t blockTiles = !readsRhs  ? kPackingBlockTiles
                          : readsLhs ? kBlockTiles
                                     : kPackedBlockTiles;
@@ -98,16 +139,7 @@ public:
         slabs().count.is(1) ? kBlockColumns : kDeepBlockColumns;
     Partition columnBlocks(
         columns, std::max<int64_t>(blockColumns / panelWidth, 1) * panelWidth);
-    sums =
-        MemoryBlock::allocate(emitter, type, rowBlocks.step, columnBlocks.step);
-    if (!readsLhs)
-      allocatePackedLhs(rowBlocks.step);
-    if (!readsRhs)
-      packedRhs =
-          MemoryBlock::allocate(emitter, type, indices.constant(kSliceDepth),
-                                indices.constant(panelWidth));
-
-    BlockGrid grid{batchShape, rowBlocks, columnBlocks,
+    BlockGrid grid{taskBatchShape(), rowBlocks, columnBlocks,
                    /*rowWork=*/(depth + 1) * columnBlocks.step};
     if (!readsRhs) {
       bool hasManyBlocks = provablyAtMost(indices.constant(kManyBlocks),
@@ -115,30 +147,82 @@ public:
       grid.stripTiles =
           !readsLhs && hasManyBlocks ? blockTiles : kPackingStripTiles;
     }
-    if (isa<graph::GroupedMatmulOp>(op))
-      grid.batchShape = {};
-    forEachBlock(emitter, grid,
+    return grid;
+  }
+
+  void allocate(Size blockRows, Size blockColumns) {
+    sums = MemoryBlock::allocate(emitter, type, blockRows, blockColumns);
+    if (!readsLhs)
+      allocatePackedLhs(blockRows);
+    if (!readsRhs)
+      packedRhs =
+          MemoryBlock::allocate(emitter, type, indices.constant(kSliceDepth),
+                                indices.constant(panelWidth));
+  }
+
+  void emitBlocks(const BlockGrid &grid, Span tasks) {
+    allocate(grid.rows.step, grid.columns.step);
+    forEachBlock(emitter, grid, tasks,
                  [&](ArrayRef<Size> batch, Span rowSpan, Span columnSpan) {
-                   emitBlock(batch, rowSpan, columnSpan, rowBlocks.step);
+                   forEachMatrix(batch, rowSpan, grid.rows.step, columnSpan);
                  });
   }
 
-private:
-  /// The batch of a grouped product is its groups.
-  void emitBlock(ArrayRef<Size> batch, Span rowSpan, Span columnSpan,
-                 Size blockRows) {
+  int64_t stripColumns() const {
+    return llvm::alignTo(kStripColumns, emitter.target.panelColumns);
+  }
+
+  StripGrid planStrips() {
+    return {graph::product(op->getContext(), taskBatchShape()),
+            ceilDiv(columns, stripColumns()),
+            depth * stripColumns() * sizeBytes(rhs)};
+  }
+
+  void emitStrips(const StripGrid &grid, Span tasks) {
+    streams = true;
+    panelWidth = std::min(stripColumns(), emitter.target.tileColumns);
+    mostRows = fewRows();
+    Size blockRows = minOf(rows, mostRows);
+    allocate(blockRows, indices.constant(panelWidth));
+    forEachStripRun(emitter, grid, tasks, [&](Size pass, Span run) {
+      Index batch = delinearize(pass, taskBatchShape());
+      Span rowSpan{zero, indices.named(rows, blockRows + 1)};
+      forEachMatrix(batch, rowSpan, blockRows, run);
+    });
+  }
+
+  /// Emits the part of the rows that meets each matrix on the right. `part` is
+  /// a block's columns, or if the product streams, a run of strips.
+  void forEachMatrix(ArrayRef<Size> batch, Span rowSpan, Size blockRows,
+                     Span part) {
+    auto emitPart = [&](ArrayRef<Size> matrix, Value exists, Span piece) {
+      if (!streams)
+        return emitBlock(matrix, exists, piece, part);
+      Partition panels(columns, panelWidth);
+      int64_t perStrip = stripColumns() / panelWidth;
+      Size first = part.first * perStrip;
+      indices.forEach(
+          minOf(part.count * perStrip, panels.count - first), [&](Size i) {
+            emitBlock(matrix, exists, piece,
+                      panels[indices.named(first + i, panels.count)]);
+          });
+    };
     if (auto grouped = dyn_cast<graph::GroupedMatmulOp>(op))
       return forEachGroupIn(emitter, grouped.getEnds(), rowSpan, blockRows,
-                            rows, [&](Size group, Value isInGroup, Span piece) {
-                              clearSums(piece, columnSpan);
-                              when(emitter, isInGroup,
-                                   [&] { multiply(group, piece, columnSpan); });
-                              finish(group, piece, columnSpan);
-                            });
+                            rows, emitPart);
     if (auto outer = dyn_cast<graph::GroupedOuterOp>(op))
       summed = spanOfGroup(emitter, outer.getEnds(), batch.front(), depth);
+    emitPart(batch, /*exists=*/{}, rowSpan);
+  }
+
+  /// The sums are zeros if `exists` is given, and false.
+  void emitBlock(ArrayRef<Size> batch, Value exists, Span rowSpan,
+                 Span columnSpan) {
     clearSums(rowSpan, columnSpan);
-    multiply(batch, rowSpan, columnSpan);
+    if (exists)
+      when(emitter, exists, [&] { multiply(batch, rowSpan, columnSpan); });
+    else
+      multiply(batch, rowSpan, columnSpan);
     finish(batch, rowSpan, columnSpan);
   }
 
@@ -274,7 +358,11 @@ private:
                                .rhs = rhsBlocks(batch, depthSpan, panelSpan),
                                .sums = sums.from(emitter, zero, part.first),
                                .accumulates = true};
-          fetchRhs(product, upcoming(batch, depthSpan, panelSpan, columnSpan));
+          if (streams)
+            streamRhs(product, depthSpan);
+          else
+            fetchRhs(product,
+                     upcoming(batch, depthSpan, panelSpan, columnSpan));
           // Blocks this tall outgrow the second-level cache.
           if (packedRhs) {
             fetchLhs(product);
@@ -312,6 +400,24 @@ private:
       product.scattered.push_back({next, minOf(columns, panelWidth),
                                    rhsColumnStride * bytes,
                                    kSliceDepth * bytes});
+  }
+
+  /// Has `product` fetch its panels a little ahead of itself, and from their
+  /// ends on, those of the next product.
+  void streamRhs(BlockProduct &product, Span depthSpan) {
+    int64_t count = std::ssize(product.rhs);
+    int64_t rowBytes = emitter.target.panelColumns * sizeBytes(rhs);
+    // The first of several tiles reads a slice, and fetches only its share.
+    int64_t tileRows = streamingTileRows(emitter.target, panelWidth);
+    Size ahead = oneIfAtMost(indices.constant(tileRows + 1), product.rows) *
+                     (kSliceDepth * rowBytes) +
+                 kStreamAheadBytes / count;
+    for (const MemoryBlock &block : product.rhs)
+      product.upcoming.push_back(advance(emitter.b, block.base,
+                                         emitter.b.getI8Type(),
+                                         indices.materialize(ahead)));
+    product.stream = {(depth - depthSpan.first) * rowBytes - ahead,
+                      depth * (rowBytes * (count - 1))};
   }
 
   /// Each slice fetches some of the rows that the results will go to.
@@ -415,7 +521,9 @@ private:
 
   /// As `Matrix` gives them.
   Size lhsRowStride, rhsRowStride, rhsColumnStride;
-  bool readsLhs = false;
+  bool readsLhs = false, readsRhs = false;
+  /// The code at hand is that for few rows.
+  bool streams = false;
   int64_t panelWidth = 0, mostRows = 0;
   MemoryBlock sums;
   /// Empty for a side that is read in place.

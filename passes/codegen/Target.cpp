@@ -23,8 +23,9 @@ static const Architecture kArchitectures[] = {
     {"x86_64-unknown-linux-gnu",
      "x86-64-v3",
      {"sse3", "ssse3", "sse4.1", "sse4.2", "avx", "avx2", "fma", "f16c", "bmi",
-      "bmi2", "avx512f", "avx512vl", "avx512bw", "avx512dq"}},
-    {"aarch64-unknown-linux-gnu", "generic", {"neon"}},
+      "bmi2", "avx512f", "avx512vl", "avx512bw", "avx512dq", "avx512vnni",
+      "avxvnni"}},
+    {"aarch64-unknown-linux-gnu", "generic", {"neon", "dotprod"}},
 };
 
 static void describeRegisters(Target &target) {
@@ -89,6 +90,7 @@ llvm::Expected<Target> Target::forCpu(llvm::StringRef name) {
     describeRegisters(target);
     if (name.empty() && triple.isX86()) {
       Target wide = llvm::cantFail(forCpu("x86-64-v4"));
+      wide.features.emplace_back("avx512vnni");
       wide.panelColumns = target.panelColumns;
       target.wide = std::make_shared<Target>(std::move(wide));
     }

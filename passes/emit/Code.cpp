@@ -2,6 +2,8 @@
 
 #include "passes/emit/Code.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
 namespace raddle::emit {
 
 template <typename T> static Result<T> toResult(llvm::Expected<T> expected) {
@@ -10,7 +12,22 @@ template <typename T> static Result<T> toResult(llvm::Expected<T> expected) {
   return std::move(*expected);
 }
 
-Result<CompiledCode> compileCode(ModuleOp code, const Target &target) {
+/// The first processors with AVX-512 lack VNNI, so wide kernels ask for it only
+/// if they use it.
+static Target withoutUnusedVnni(Target target, ModuleOp code) {
+  auto stopAtVnni = [](LLVM::CallIntrinsicOp call) {
+    return WalkResult(failure(call.getIntrin().contains("vpdpbusd")));
+  };
+  if (target.wide && !code.walk(stopAtVnni).wasInterrupted()) {
+    auto wide = std::make_shared<Target>(*target.wide);
+    std::erase(wide->features, "avx512vnni");
+    target.wide = std::move(wide);
+  }
+  return target;
+}
+
+Result<CompiledCode> compileCode(ModuleOp code, const Target &given) {
+  Target target = withoutUnusedVnni(given, code);
   CompiledCode compiled{target};
   if (!target.isCuda) {
     compiled.host = target;

@@ -3,6 +3,8 @@
 #include "passes/emit/Interface.h"
 
 #include "dialects/dist/Mesh.h"
+#include "dialects/graph/CacheOps.h"
+#include "dialects/graph/Generation.h"
 #include "dialects/graph/Location.h"
 #include "dialects/graph/Ops.h"
 #include "dialects/graph/Training.h"
@@ -68,7 +70,9 @@ static Status describeSymbols(func::FuncOp main, ArrayRef<Size> symbols,
     format::Symbol &entry = *manifest.add_symbols();
     entry.set_name(symbol.getName().str());
     std::optional<unsigned> position = dist::axisOfCoordinate(mesh, symbol);
-    if (!position)
+    if (symbol == graph::cachePages(main.getContext()))
+      entry.set_is_cache_pages(true);
+    else if (!position)
       RADDLE_TRY(findInInputs(symbol, main, *entry.mutable_from_input()));
     else if (StringAttr axis = mesh.getAxes()[*position];
              axis == dist::kMicrobatchAxis)
@@ -117,6 +121,18 @@ static void describeLayout(ModuleOp program, format::Manifest &manifest) {
   }
 }
 
+static void describeGeneration(func::FuncOp main, format::Manifest &manifest) {
+  auto limits = graph::getGeneration(main->getParentOfType<ModuleOp>());
+  if (!limits)
+    return;
+  auto logits = cast<graph::TensorType>(main.getResultTypes().front());
+  format::Generation &generation = *manifest.mutable_generation();
+  generation.set_page_tokens(graph::kPageSlots);
+  generation.set_vocabulary(*logits.getDim(-1).asConstant());
+  generation.set_max_positions(limits->maxPositions);
+  generation.set_window(limits->window);
+}
+
 uint32_t storedAxis(dist::MeshAttr mesh, StringRef axis) {
   return llvm::find(mesh.getAxes(), axis) - mesh.getAxes().begin() -
          (mesh.getExtent(dist::kMicrobatchAxis) != 0 ? 1 : 0);
@@ -128,6 +144,7 @@ Status describeInterface(func::FuncOp main, ArrayRef<Size> symbols,
   auto program = main->getParentOfType<ModuleOp>();
   describeGuards(program, sizes, manifest);
   describeLayout(program, manifest);
+  describeGeneration(main, manifest);
   return describeSymbols(main, symbols, manifest);
 }
 

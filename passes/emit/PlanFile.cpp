@@ -81,6 +81,7 @@ static Status write(ModuleOp program, ArrayRef<ModuleOp> smaller,
                   appendLayout(layout, manifest, options, writer, progress));
     *manifest.add_smaller_layouts() = std::move(part);
   }
+  RADDLE_TRY(appendAttachments(options.attachments, writer, manifest));
   return writer.finish(std::move(manifest));
 }
 

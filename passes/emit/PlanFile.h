@@ -5,6 +5,7 @@
 
 #include "dialects/graph/Types.h"
 #include "passes/codegen/Target.h"
+#include "passes/emit/Attachments.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -21,6 +22,7 @@ struct PlanOptions {
   std::string weightsPath;
   /// Of one device; 0 if it is not known.
   double failuresPerHour = 0;
+  Attachments attachments;
 };
 
 /// Writes `program`, which has been through every phase, whole or not at all.

@@ -2,6 +2,7 @@
 
 #include "passes/emit/Program.h"
 
+#include "dialects/graph/Generation.h"
 #include "passes/emit/ElementType.h"
 #include "passes/emit/Interface.h"
 #include "passes/emit/LibraryCall.h"
@@ -61,8 +62,7 @@ private:
 
   void describeMain(format::Program &program) {
     format::Routine main;
-    describeRoutine(symbols.lookup<func::FuncOp>("main"), numbering, sizes,
-                    main);
+    describe(symbols.lookup<func::FuncOp>("main"), main, program);
     program.mutable_allocations()->Swap(main.mutable_allocations());
     program.mutable_steps()->Swap(main.mutable_steps());
   }
@@ -98,13 +98,17 @@ private:
 
   uint32_t routineNamed(StringAttr name, format::Program &program) {
     auto [entry, isNew] = routines.try_emplace(name, program.routines_size());
-    if (isNew) {
-      auto function = symbols.lookup<func::FuncOp>(name);
-      for (auto read : function.getOps<plan::ReadOp>())
-        addVariable(read.getVariableAttr().getAttr(), program);
-      describeRoutine(function, numbering, sizes, *program.add_routines());
-    }
+    if (isNew)
+      describe(symbols.lookup<func::FuncOp>(name), *program.add_routines(),
+               program);
     return entry->second;
+  }
+
+  void describe(func::FuncOp function, format::Routine &routine,
+                format::Program &program) {
+    for (auto read : function.getOps<plan::ReadOp>())
+      addVariable(read.getVariableAttr().getAttr(), program);
+    describeRoutine(function, numbering, sizes, routine);
   }
 
   void addVariable(StringAttr name, format::Program &program) {
@@ -112,7 +116,9 @@ private:
       return;
     auto op = symbols.lookup<plan::VariableOp>(name);
     format::Variable &variable = *program.add_variables();
-    variable.set_kind(static_cast<format::Variable::Kind>(op.getKind()));
+    variable.set_kind(graph::isCache(op.getType())
+                          ? format::Variable::CACHE
+                          : static_cast<format::Variable::Kind>(op.getKind()));
     variable.set_type(storedType(op.getType().getElementType()));
     for (Size extent : op.getType().getShape())
       variable.add_shape(sizes.indexOf(extent));

@@ -6,7 +6,7 @@
 #include "dialects/dist/Mesh.h"
 #include "dialects/graph/TiedNames.h"
 #include "dialects/graph/Training.h"
-#include "dialects/plan/Ops.h"
+#include "dialects/plan/QuantizedOps.h"
 #include "passes/emit/ElementType.h"
 #include "passes/train/Optimizers.h"
 #include "runtime/format/WeightFiles.h"
@@ -115,6 +115,11 @@ private:
           setKind(WeightRecipe::CONCAT);
           recipe.set_dim(op.getDim());
         })
+        .Case([&](plan::QuantizeOp op) {
+          setKind(WeightRecipe::QUANTIZE);
+          recipe.set_bits(op.getBits());
+        })
+        .Case([&](plan::RowRangesOp) { setKind(WeightRecipe::ROW_RANGES); })
         .Default([](Operation *op) {
           throw graph::BuildError("a weight cannot be made with " +
                                   op->getName().getStringRef());

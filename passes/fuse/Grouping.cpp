@@ -6,7 +6,7 @@
 #include "dialects/graph/CacheOps.h"
 #include "dialects/graph/RoutingOps.h"
 #include "dialects/graph/TrainingOps.h"
-#include "dialects/plan/Ops.h"
+#include "dialects/plan/QuantizedOps.h"
 #include "passes/fuse/LibraryCalls.h"
 
 #include <set>
@@ -81,7 +81,8 @@ static bool isComputed(Operation *op) {
 }
 
 static bool isProduct(Operation *op) {
-  return isa<MatmulOp, GroupedMatmulOp, GroupedOuterOp>(op);
+  return isa<MatmulOp, GroupedMatmulOp, GroupedOuterOp,
+             plan::QuantizedMatmulOp>(op);
 }
 
 /// Whether `op` has a schedule that stores its result and nothing else.
@@ -92,7 +93,7 @@ static bool endsKernel(Operation *op) {
 
 bool isAnchor(Operation *op) {
   return isProduct(op) || endsKernel(op) ||
-         isa<AttentionOp, CumsumOp, MergePartsOp>(op);
+         isa<AttentionOp, CumsumOp, MergePartsOp, plan::RoundRowsOp>(op);
 }
 
 static bool isFree(Operation *op) {
@@ -117,6 +118,8 @@ static bool isPadding(Operation *op) {
 }
 
 static bool convertsWeight(Operation *op) {
+  if (isa<plan::DequantizeOp>(op))
+    return true;
   if (!isa<CastOp>(op))
     return false;
   do
@@ -273,6 +276,8 @@ Access Grouper::accessTo(OpOperand &operand, Access access) {
     return InPlace;
   if (isa<AttentionPartsOp, CacheWriteOp>(op))
     return accessWithCache(operand);
+  if (isa<plan::RoundRowsOp>(op))
+    return Once;
   if (libraryOps.contains(op)) {
     auto producer = libraryOps.find(operand.get().getDefiningOp());
     if (producer != libraryOps.end() && !producer->second)

@@ -27,6 +27,10 @@ def RecognizePass : Pass<"raddle-recognize", "::mlir::func::FuncOp"> {
     gradient too, attention takes in its dropout, and a softmax that is guarded
     against wholly masked rows gets a gradient of zero there.
   }];
+  let options = [
+    Option<"caps", "caps", "bool", "false",
+           "Take in a tanh cap on the scores, for raddle-derive-step alone to read">
+  ];
 }
 
 def DecomposePass : Pass<"raddle-decompose", "::mlir::func::FuncOp"> {

@@ -11,6 +11,8 @@ namespace raddle {
 
 namespace {
 struct Recognize : impl::RecognizePassBase<Recognize> {
+  using Base::Base;
+
   void runOnOperation() override {
     raising::RuleSet rules(&getContext());
     // One rule's result is another's pattern, once it is in normal form.
@@ -18,7 +20,7 @@ struct Recognize : impl::RecognizePassBase<Recognize> {
     raising::addActivationRules(rules);
     raising::addNormalizationRules(rules);
     raising::addRotaryRules(rules);
-    raising::addAttentionRules(rules);
+    raising::addAttentionRules(rules, caps);
     raising::addAttentionOperandRules(rules);
     raising::addExpertRules(rules);
     std::move(rules).applyTo(getOperation());

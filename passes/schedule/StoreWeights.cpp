@@ -104,35 +104,8 @@ static Value repack(Value matrix, DenseSet<Value> &stored,
   return packed;
 }
 
-static Value cloneWithOperands(OpBuilder &builder, Value tensor,
-                               IRMapping &clones) {
-  if (!clones.contains(tensor)) {
-    for (Value operand : tensor.getDefiningOp()->getOperands())
-      cloneWithOperands(builder, operand, clones);
-    builder.clone(*tensor.getDefiningOp(), clones);
-  }
-  return clones.lookup(tensor);
-}
-
-static void moveIntoRecipe(Value tensor) {
-  OpBuilder builder(tensor.getDefiningOp());
-  auto weight =
-      plan::WeightOp::create(builder, tensor.getLoc(), tensor.getType());
-  builder.createBlock(&weight.getRecipe());
-  IRMapping clones;
-  plan::YieldOp::create(builder, tensor.getLoc(),
-                        cloneWithOperands(builder, tensor, clones));
-  tensor.replaceAllUsesWith(weight);
-}
-
-static void eraseDeadOps(Block &body) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
-    if (isOpTriviallyDead(&op))
-      op.erase();
-}
-
 static void storeWeights(Block &body, const Target &target) {
-  eraseDeadOps(body);
+  schedule::eraseDeadOps(body);
   schedule::delayWideningCasts(body);
   DenseSet<Value> plain = schedule::chooseStoredValues(body);
   DenseSet<Value> packed;
@@ -145,8 +118,8 @@ static void storeWeights(Block &body, const Target &target) {
   for (Operation &op : body)
     for (Value tensor : op.getResults())
       if (plain.contains(tensor) || packed.contains(tensor))
-        moveIntoRecipe(tensor);
-  eraseDeadOps(body);
+        schedule::moveIntoRecipe(tensor);
+  schedule::eraseDeadOps(body);
 }
 
 namespace {

@@ -4,8 +4,10 @@
 #include "passes/schedule/StoredValues.h"
 
 #include "dialects/dist/Mesh.h"
+#include "dialects/plan/Ops.h"
 #include "passes/schedule/Footprint.h"
 
+#include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace raddle::schedule {
@@ -120,6 +122,34 @@ DenseSet<Value> chooseStoredValues(Block &body) {
       return ends;
     ends = std::move(newEnds);
   }
+}
+
+static Value cloneWithOperands(OpBuilder &builder, Value tensor,
+                               IRMapping &clones) {
+  if (!clones.contains(tensor)) {
+    for (Value operand : tensor.getDefiningOp()->getOperands())
+      cloneWithOperands(builder, operand, clones);
+    builder.clone(*tensor.getDefiningOp(), clones);
+  }
+  return clones.lookup(tensor);
+}
+
+Value moveIntoRecipe(Value tensor) {
+  OpBuilder builder(tensor.getDefiningOp());
+  auto weight =
+      plan::WeightOp::create(builder, tensor.getLoc(), tensor.getType());
+  builder.createBlock(&weight.getRecipe());
+  IRMapping clones;
+  plan::YieldOp::create(builder, tensor.getLoc(),
+                        cloneWithOperands(builder, tensor, clones));
+  tensor.replaceAllUsesWith(weight);
+  return weight;
+}
+
+void eraseDeadOps(Block &body) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
+    if (isOpTriviallyDead(&op))
+      op.erase();
 }
 
 } // namespace raddle::schedule

@@ -19,6 +19,12 @@ DenseSet<Value> chooseStoredValues(Block &body);
 /// Whether `op` could be a link of a recipe, if its operands were.
 bool fitsRecipe(Operation *op);
 
+/// Replaces `tensor` by the `plan.weight` that this returns, whose recipe is a
+/// copy of all that leads to it.
+Value moveIntoRecipe(Value tensor);
+
+void eraseDeadOps(Block &body);
+
 } // namespace raddle::schedule
 
 #endif // RADDLE_PASSES_SCHEDULE_STOREDVALUES_H

@@ -2,8 +2,10 @@
 
 #include "passes/search/BlockProfile.h"
 
+#include "dialects/graph/Generation.h"
 #include "dialects/graph/RoutingOps.h"
 #include "dialects/graph/Training.h"
+#include "passes/quantize/Marks.h"
 #include "passes/search/Amounts.h"
 
 namespace raddle {
@@ -77,6 +79,8 @@ simulate::SharedWeight MarkedModel::measureWeight(Operation *weight,
                   splits);
   if (active.contains(whole))
     return {.trainedElements = elements};
+  if (int64_t bits = quantize::bitsOf(weight))
+    return {.frozenBytes = elements * quantize::bytesPerElement(bits)};
   return {.frozenBytes = elements * double(stored.getElementBytes())};
 }
 
@@ -99,6 +103,12 @@ static Value behindViews(Value tensor) {
   while (isView(tensor.getDefiningOp()))
     tensor = tensor.getDefiningOp()->getOperand(0);
   return tensor;
+}
+
+/// What `tensor` is a view or a cast of.
+static Operation *sourceOf(Value tensor) {
+  Operation *op = behindViews(tensor).getDefiningOp();
+  return isa_and_present<graph::CastOp>(op) ? sourceOf(op->getOperand(0)) : op;
 }
 
 /// Whether the mask follows from an ordering of two sets of positions.
@@ -144,6 +154,8 @@ public:
         continue;
       if (auto attention = dyn_cast<graph::AttentionOp>(op))
         addAttention(attention);
+      else if (auto cached = dyn_cast<graph::CachedAttentionOp>(op))
+        addCachedAttention(cached);
       else if (isContraction(op))
         addProduct(op);
       else if (collectiveOf(op))
@@ -282,6 +294,8 @@ private:
          double(graph::typeOf(rhs).getElementBytes()),
          computedOperands(op).size() < 2, model.active.contains(lhs),
          model.active.contains(rhs)});
+    if (int64_t bits = quantize::bitsOf(sourceOf(rhs)))
+      block.products.back().quantizedBytes = quantize::bytesPerElement(bits);
   }
 
   void addAttention(graph::AttentionOp op) {
@@ -295,6 +309,29 @@ private:
          amounts.extents(op.getKey().getType(), {1}),
          amounts.evaluate(query.getDim(3)), double(query.getElementBytes()),
          bytes, isCausal(op, model.roles)});
+  }
+
+  /// In decoding, each token has a sequence of its own to read.
+  void addCachedAttention(graph::CachedAttentionOp op) {
+    graph::TensorType query = graph::typeOf(op.getQuery());
+    auto positionsWithin = [&](int64_t window) {
+      double all = amounts.evaluate(graph::shapeOf(op.getBias()).back());
+      return window == 0 ? all : std::min(all, double(window));
+    };
+    double keys = positionsWithin(op.getWindow().value_or(0));
+    // The layers share their pages, so each keeps the widest window.
+    double held = positionsWithin(graph::getGeneration(model.module)
+                                      .value_or(graph::Generation())
+                                      .window);
+    Amount bytes = bytesOf(op.getQuery());
+    bytes += bytesOf(op);
+    for (Value cached : {op.getKey(), op.getValue()}) {
+      bytes += bytesOf(cached) * keys;
+      block.cacheBytes += bytesOf(cached) * held;
+    }
+    block.attentions.push_back({amounts.extents(query, {0, 1}), Amount(1),
+                                Amount(keys), amounts.evaluate(query.getDim(2)),
+                                double(query.getElementBytes()), bytes});
   }
 
   void addExchange(dist::ReshardOp op) {

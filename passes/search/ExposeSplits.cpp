@@ -2,6 +2,7 @@
 
 #include "passes/search/ExposeSplits.h"
 #include "dialects/graph/Builder.h"
+#include "dialects/graph/Generation.h"
 #include "dialects/graph/RoutingOps.h"
 #include "passes/search/Ways.h"
 
@@ -155,27 +156,34 @@ static int64_t bestRepetition(int64_t groups, int64_t groupSize,
 }
 
 void repeatScarceHeads(func::FuncOp function, int64_t ranks) {
-  constexpr int64_t kHeadDim = 2;
+  constexpr int64_t kHeadDim = -2;
   Roles roles(function);
-  for (auto attention : function.getOps<graph::AttentionOp>()) {
-    auto heads = graph::shapeOf(attention.getQuery())[kHeadDim].asConstant();
-    auto groups = graph::shapeOf(attention.getKey())[kHeadDim].asConstant();
+  for (Operation &attention : function.getOps()) {
+    if (!isa<graph::AttentionOp, graph::CachedAttentionOp>(attention))
+      continue;
+    MutableArrayRef<OpOperand> keysAndValues =
+        attention.getOpOperands().slice(1, 2);
+    auto headsOf = [](Value tensor) {
+      return graph::typeOf(tensor).getDim(kHeadDim).asConstant();
+    };
+    auto heads = headsOf(attention.getOperand(0));
+    auto groups = headsOf(keysAndValues.front().get());
     if (!heads || groups <= 0 || *groups >= std::min(ranks, *heads))
       continue;
     // A single group has no factor to split, so the heads in it come first.
     int64_t times =
         *groups == 1 ? 1 : bestRepetition(*groups, *heads / *groups, ranks);
-    graph::Builder b(attention.getLoc(), attention);
-    for (OpOperand *operand :
-         {&attention.getKeyMutable(), &attention.getValueMutable()}) {
-      if (roles.of(operand->get()) == Role::Computed)
-        letProjectionsReplicate(operand->get(), roles);
+    graph::Builder b(attention.getLoc(), &attention);
+    for (OpOperand &operand : keysAndValues) {
+      if (roles.of(operand.get()) == Role::Computed)
+        letProjectionsReplicate(operand.get(), roles);
       if (times == 1)
         continue;
       // A gather, since a reshape would tie the new heads to the few groups.
       Value head = b.iota(b.size(*groups * times));
       Value group = b.div(head, b.splatLike(head, static_cast<double>(times)));
-      operand->set(b.gather(operand->get(), group, kHeadDim, /*wraps=*/false));
+      int64_t dim = graph::typeOf(operand.get()).getRank() + kHeadDim;
+      operand.set(b.gather(operand.get(), group, dim, /*wraps=*/false));
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include "passes/search/SearchLayout.h"
 
+#include "dialects/graph/Generation.h"
 #include "dialects/graph/Training.h"
 #include "dialects/plan/Routines.h"
 #include "passes/search/ApplyLayout.h"
@@ -42,6 +43,19 @@ static int64_t countBatchRows(func::FuncOp model) {
   return rows;
 }
 
+/// The keys that a plan that generates cannot use, and their values when off.
+/// Its tokens are one batch, whose sequences each keep to one cache.
+constexpr std::pair<StringLiteral, int64_t> kOffInGeneration[] = {
+    {"dp", 1}, {"cp", 1},           {"ep", 1},
+    {"sp", 0}, {"microbatches", 1}, {"interleave", 1}};
+
+static simulate::Pins pinsFor(ModuleOp module, ParallelOptions options) {
+  if (graph::getGeneration(module))
+    for (auto [key, off] : kOffInGeneration)
+      options.pins[key] = off;
+  return pinsOf(options);
+}
+
 static void liftMemoryLimit(cluster::Cluster &cluster) {
   for (cluster::NodeType &nodes : cluster.nodeTypes)
     nodes.device.memoryBytes = std::numeric_limits<float>::max();
@@ -53,7 +67,7 @@ class Planner {
 public:
   Planner(func::FuncOp model, const SearchRequest &request)
       : model(model), module(model->getParentOfType<ModuleOp>()),
-        request(request), pins(pinsOf(request.parallel)),
+        request(request), pins(pinsFor(module, request.parallel)),
         profiles(model, request.cluster.nodeTypes.front()),
         source([this](const simulate::Layout &layout) {
           return profiles.find(layout);
@@ -111,11 +125,12 @@ private:
           << ": the nearest layout, " << describe(nearest.layout) << ", needs "
           << describeNeed(nearest) << "; ";
     if (!request.parallel.pins.empty())
-      if (auto other = simulate::search(job, source, {});
+      if (auto other = simulate::search(job, source, pinsFor(module, {}));
           other && other->best.fits())
         return error << "it would fit with --parallel "
                      << describe(other->best.layout);
-    if (auto larger = simulate::findClusterThatFits(job, source, {}))
+    if (auto larger =
+            simulate::findClusterThatFits(job, source, pinsFor(module, {})))
       return error << "it would fit on " << larger->str();
     return error << "more devices would not help, so use smaller inputs";
   }
@@ -195,6 +210,14 @@ static LogicalResult checkRequest(ModuleOp module,
         request.parallel.pinned(key).value_or(0) != 0)
       return emitError(module.getLoc())
              << "--parallel: " << key << " applies only to --mode train";
+  for (auto [key, off] : kOffInGeneration)
+    if (graph::getGeneration(module) &&
+        request.parallel.pinned(key).value_or(off) != off)
+      return emitError(module.getLoc())
+             << "--parallel: " << key << "=" << *request.parallel.pinned(key)
+             << " does not apply to --mode generate, which splits a model by "
+                "tp and pp; for more throughput, run several copies of the "
+                "plan";
   for (const cluster::NodeType &nodes : request.cluster.nodeTypes)
     if (request.usesFp8 && nodes.device.fp8.peak == 0)
       return emitError(module.getLoc())

@@ -71,6 +71,7 @@ public:
     forward.kernels = std::max(forward.kernels, 1.0);
     cost.forward = finish(forward);
     cost.outputBytes = block.outputBytes.on(ranks);
+    cost.cacheBytes = block.cacheBytes.on(ranks);
     cost.trainedElements = block.trainedElements.on(ranks);
     cost.sharedTrainedElements = block.sharedTrainedElements.on(ranks);
     cost.expertElements = block.expertElements.on(ranks);
@@ -100,9 +101,10 @@ private:
 
   void addProduct(const Product &product) {
     bool isFp8 = job.usesFp8 && block.isLayer && product.hasWeights;
-    ProductShape shape{product.batch.on(ranks), product.rows.on(ranks),
-                       product.columns.on(ranks), product.depth.on(ranks),
-                       isFp8 ? 1 : product.elementBytes};
+    ProductShape shape{
+        product.batch.on(ranks),          product.rows.on(ranks),
+        product.columns.on(ranks),        product.depth.on(ranks),
+        isFp8 ? 1 : product.elementBytes, product.quantizedBytes};
     double busy =
         std::max(std::min(product.experts.on(ranks), shape.rows), 1.0);
     shape.batch *= busy;

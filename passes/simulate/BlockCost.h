@@ -28,7 +28,7 @@ struct BlockCost {
   PassSeconds forward, backward;
   std::array<PassSeconds, 3> recomputation;
   std::array<double, 3> keptBytes = {}, transientBytes = {};
-  double outputBytes = 0;
+  double outputBytes = 0, cacheBytes = 0;
   double trainedElements = 0, frozenBytes = 0, sharedTrainedElements = 0;
   double expertElements = 0;
   /// What the model's own arithmetic would take at the device's peak rate.

@@ -44,7 +44,7 @@ double sweepSeconds(const Device &device, double bytes, double flops) {
 }
 
 double productSeconds(const Device &device, const ProductShape &shape) {
-  auto [batch, rows, columns, depth, elementBytes] = shape;
+  auto [batch, rows, columns, depth, elementBytes, quantizedBytes] = shape;
   auto processors = double(device.processors);
   double leastWork = INFINITY;
   for (const TileChoice &choice : kTileChoices) {
@@ -60,10 +60,12 @@ double productSeconds(const Device &device, const ProductShape &shape) {
                                           steps / choice.efficiency);
     }
   }
-  double elements = batch * ((rows + columns) * depth + rows * columns);
+  double rhsBytes = quantizedBytes > 0 ? quantizedBytes : elementBytes;
+  double bytes = batch * (rows * (depth + columns) * elementBytes +
+                          depth * columns * rhsBytes);
   return std::max(leastWork * processors /
                       matrixRate(device, elementBytes).sustained,
-                  memorySeconds(device, elements * elementBytes));
+                  memorySeconds(device, bytes));
 }
 
 double fusedAttentionSeconds(const Device &device, const ProductShape &scores,

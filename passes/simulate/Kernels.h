@@ -10,6 +10,8 @@ namespace raddle::simulate {
 struct ProductShape {
   double batch, rows, columns, depth;
   double elementBytes;
+  /// As in `Product`.
+  double quantizedBytes = 0;
 
   double flops() const { return 2 * batch * rows * columns * depth; }
   /// The products that give the gradients of the operands.

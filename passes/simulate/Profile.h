@@ -18,6 +18,8 @@ struct Product {
   bool trainsLhs = false, trainsRhs = false;
   /// The matrices among which the rows are dealt, evenly as far as is known.
   Amount experts = Amount(1);
+  /// Of each element on the right, if that is quantised, or else 0.
+  double quantizedBytes = 0;
 };
 
 struct Attention {
@@ -61,6 +63,8 @@ struct Block {
   Amount keptBytes, selectivelyKeptBytes;
   /// What each operation reads and writes.
   std::vector<Amount> footprints;
+  /// The keys and values that generation keeps.
+  Amount cacheBytes;
 
   /// The weights that no other segment uses.
   Amount trainedElements, frozenBytes;

@@ -58,13 +58,15 @@ struct Memory {
   double optimizer = 0;
   /// What is kept for backward passes.
   double activations = 0;
+  /// The keys and values of the sequences being generated.
+  double cache = 0;
   /// Short-lived tensors, gathered weights, and the driver's own.
   double workspace = 0;
   /// Of the weights and the optimizer's bytes, what a save holds.
   double state = 0;
 
   double total() const {
-    return weights + gradients + optimizer + activations + workspace;
+    return weights + gradients + optimizer + activations + cache + workspace;
   }
 };
 

@@ -20,6 +20,7 @@ void Load::add(const Load &other, double times) {
   communicationSeconds += other.communicationSeconds * times;
   idealSeconds += other.idealSeconds * times;
   keptBytes += other.keptBytes * times;
+  cacheBytes += other.cacheBytes * times;
   trainedElements += other.trainedElements * times;
   frozenBytes += other.frozenBytes * times;
   expertElements += other.expertElements * times;
@@ -95,6 +96,7 @@ Load Lane::price(const Block &block, const BlockCost &cost) const {
                                     again.communication,
             .idealSeconds = cost.idealSeconds,
             .keptBytes = cost.keptBytes[layout.recompute],
+            .cacheBytes = cost.cacheBytes,
             .trainedElements = cost.trainedElements,
             .frozenBytes = cost.frozenBytes,
             .expertElements = cost.expertElements,
@@ -191,6 +193,7 @@ Memory Lane::memoryOf(const Load &stage, double activationBytes) const {
           .gradients = stateBytes(2) + scatteredBytes,
           .optimizer = stateBytes(1) * job->optimizerMoments,
           .activations = activationBytes,
+          .cache = stage.cacheBytes,
           // The communicator sends a copy of a tied gradient.
           .workspace = stage.transientBytes +
                        stage.tiedElements * kStateBytes / shards(1) +

@@ -16,7 +16,7 @@ struct Load {
   /// Parts of those two.
   double recomputeSeconds = 0, communicationSeconds = 0;
   double idealSeconds = 0;
-  double keptBytes = 0;
+  double keptBytes = 0, cacheBytes = 0;
   double trainedElements = 0, frozenBytes = 0;
   /// The part of `trainedElements` that is not replicated over `ep`.
   double expertElements = 0;

@@ -4,5 +4,5 @@ raddle_tablegen(Passes.td Passes.h.inc "-gen-pass-decls -name Stage")
 add_library(RaddleCallOrder STATIC CallOrder.cpp)
 
 raddle_compiler_library(RaddleStage
-  SOURCES CutStages.cpp OrderCalls.cpp PlaceHooks.cpp Stages.cpp
+  SOURCES CutStages.cpp FormCaches.cpp OrderCalls.cpp PlaceHooks.cpp Stages.cpp
   LINK RaddleAutodiff RaddleCallOrder RaddleDist RaddlePlan)

@@ -1,6 +1,7 @@
 // Makes a function of each chunk of the pipeline.
 
 #include "dialects/dist/Mesh.h"
+#include "dialects/graph/CacheOps.h"
 #include "dialects/graph/Training.h"
 #include "passes/autodiff/Activity.h"
 #include "passes/stage/Passes.h"
@@ -81,7 +82,8 @@ private:
         return origins.at(operand) == origin;
       });
     };
-    if (reads(Origin::Work) || isa<graph::AttentionOp, graph::ConvOp>(op))
+    if (reads(Origin::Work) ||
+        isa<graph::AttentionOp, graph::CacheWriteOp, graph::ConvOp>(op))
       return Origin::Work;
     if (!reads(Origin::Weights))
       return reads(Origin::Inputs) ? Origin::Inputs : Origin::Nothing;

@@ -2,6 +2,15 @@
 
 include "mlir/Pass/PassBase.td"
 
+def FormCachesPass : Pass<"raddle-form-caches", "mlir::ModuleOp"> {
+  let summary = "Hold a rank's keys and values in variables";
+  let description = [{
+    Requires: one rank's program. Ensures: each `graph.cached_attention` is two
+    writes, in place, to variables of its own, and a `graph.paged_attention`.
+  }];
+  let dependentDialects = ["::raddle::plan::PlanDialect"];
+}
+
 def CutStagesPass : Pass<"raddle-cut-stages", "mlir::ModuleOp"> {
   let summary = "Make a function of each chunk of the pipeline";
   let description = [{

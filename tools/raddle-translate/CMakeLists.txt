@@ -7,6 +7,7 @@ raddle_compiler_executable(raddle-translate
     FewerDevices.cpp
     Main.cpp
     ModelFiles.cpp
+    ModelSource.cpp
     PlanCharts.cpp
     PlanGoodput.cpp
     PlanPage.cpp

@@ -2,6 +2,8 @@
 
 #include "tools/raddle-translate/CommandLine.h"
 
+#include "tools/raddle-translate/ModelSource.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -77,8 +79,8 @@ parseCommandLine(int argc, char **argv,
   });
 
   app.add_option("MODEL", line.model,
-                 "An .onnx file, a torch.export archive (.pt2), or graph IR "
-                 "(.mlir)")
+                 "An .onnx file, a torch.export archive (.pt2), graph IR "
+                 "(.mlir), or a Hugging Face model's id or folder")
       ->type_name("")
       ->required();
   app.add_option("-o,--output", line.output, "The plan to write")
@@ -88,6 +90,14 @@ parseCommandLine(int argc, char **argv,
                  "For an export on the meta device: a safetensors file, or a "
                  "folder of them; without it, the plan is weightless")
       ->type_name("PATH");
+  app.add_option("--tokenizer", line.tokenizer,
+                 "A folder with the tokenizer.json for the plan to carry")
+      ->type_name("DIR");
+  app.add_option("--revision", line.revision,
+                 "For a model's id: a branch, tag or commit on the hub")
+      ->type_name("NAME");
+  app.add_flag("--trust-remote-code", line.trustsRemoteCode,
+               "For a model's id or folder: runs the code that comes with it");
   app.add_option("--target", line.target,
                  "The kind of device: cpu, cuda:sm_XX, or cuda-emulated for "
                  "testing without a GPU")
@@ -102,7 +112,12 @@ parseCommandLine(int argc, char **argv,
                  "default, the model's")
       ->type_name("TYPE")
       ->check(CLI::IsMember({"f32", "bf16", "f16", "fp8"}).description(""));
-  app.add_option("--mode", line.mode, "What the plan does: infer or train")
+  app.add_option("--quantize", line.quantize,
+                 "Stores matrices and embeddings in groups of int8 or int4")
+      ->type_name("TYPE")
+      ->check(CLI::IsMember({"int8", "int4"}).description(""));
+  app.add_option("--mode", line.mode,
+                 "What the plan does: infer, generate or train")
       ->type_name("MODE")
       ->check(CLI::IsMember({"infer", "generate", "train"}).description(""));
   CLI::Option *loss =
@@ -173,6 +188,13 @@ parseCommandLine(int argc, char **argv,
     for (const CLI::Option *option : {loss, freeze, minDevices})
       if (!option->empty() && line.mode != "train")
         throw CLI::ValidationError(option->get_name() + " needs --mode train");
+    if (!line.loss.empty() && needsExport(line.model))
+      throw CLI::ValidationError("--loss does not apply to a model's id or "
+                                 "folder, which is exported with its own loss");
+    if ((!line.revision.empty() || line.trustsRemoteCode) &&
+        !needsExport(line.model))
+      throw CLI::ValidationError("--revision and --trust-remote-code are for "
+                                 "a model's id or folder");
     for (const std::string &shape : shapes)
       addShape(shape, line);
   } catch (const CLI::ParseError &error) {

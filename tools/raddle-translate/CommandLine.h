@@ -19,10 +19,15 @@ struct CommandLine {
   /// Empty for standard output, which only IR may go to.
   std::string output;
   std::string weights;
+  std::string tokenizer;
+  /// For a model that has to be exported first.
+  std::string revision;
+  bool trustsRemoteCode = false;
   /// Empty if it is left to the cluster.
   std::string target;
   std::string cpu;
   std::string precision;
+  std::string quantize;
   std::string mode = "infer";
   std::string loss;
   std::vector<std::string> frozen;

@@ -9,6 +9,7 @@
 #include "tools/raddle-translate/Diagnostics.h"
 #include "tools/raddle-translate/FewerDevices.h"
 #include "tools/raddle-translate/ModelFiles.h"
+#include "tools/raddle-translate/ModelSource.h"
 #include "tools/raddle-translate/Printing.h"
 #include "tools/raddle-translate/Settings.h"
 
@@ -34,9 +35,6 @@ static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
   PipelineOptions options;
   if (llvm::Error error = readPipelineOptions(line).moveInto(options))
     return refuseOptions(std::move(error));
-  if (line.mode == "generate")
-    return refuse("--mode " + line.mode +
-                  " is not supported; use 'infer' or 'train'");
   llvm::Expected<Target> target = line.target == "cpu"
                                       ? Target::forCpu(options.target)
                                       : Target::named(options.target);
@@ -53,6 +51,11 @@ static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
     if (llvm::Error missing = CudaToolkit::find().takeError())
       return refuseOptions(std::move(missing));
 
+  auto found = findModelFile(line);
+  if (auto *status = std::get_if<ExitStatus>(&found))
+    return *status;
+  const auto &modelFile = std::get<std::string>(found);
+
   DefaultTimingManager timers;
   timers.setEnabled(line.printsTiming);
   TimingScope timing = timers.getRootScope();
@@ -60,12 +63,15 @@ static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
   showProgress("reading the model");
   TimingScope reading = timing.nest("read");
   // Never freed: that takes time, and is not safe after an exception.
-  ModuleOp module = readModel(line, context).release();
+  ModuleOp module = readModel(line, modelFile, context).release();
   reading.stop();
   if (!module)
     return ExitStatus::Failure;
   if (Status status = checkOutputs(line, module); !status.ok())
     return refuse(status.error().message());
+  Result<emit::Attachments> attachments = readAttachments(line, modelFile);
+  if (!attachments.ok())
+    return refuse(attachments.error().message());
 
   ModuleOp unsplit;
   for (const Phase &phase : phases()) {
@@ -98,7 +104,8 @@ static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
   emit::PlanOptions planOptions = {
       .targets = targets,
       .weightsPath = line.weights,
-      .failuresPerHour = simulate::meanFailuresPerHour(options.search.cluster)};
+      .failuresPerHour = simulate::meanFailuresPerHour(options.search.cluster),
+      .attachments = *std::move(attachments)};
   if (failed(
           emit::writePlan(module, smaller, planOptions, line.output, progress)))
     return ExitStatus::Failure;

@@ -6,6 +6,7 @@
 #include "dialects/graph/Training.h"
 #include "frontend/Import.h"
 #include "runtime/format/WeightFiles.h"
+#include "tools/raddle-translate/ModelSource.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Parser/Parser.h"
@@ -44,10 +45,11 @@ static OwningOpRef<ModuleOp> readGraph(const CommandLine &line,
   return module;
 }
 
-OwningOpRef<ModuleOp> readModel(const CommandLine &line, MLIRContext &context) {
-  if (line.model.ends_with(".mlir"))
+OwningOpRef<ModuleOp> readModel(const CommandLine &line,
+                                const std::string &file, MLIRContext &context) {
+  if (file.ends_with(".mlir"))
     return readGraph(line, context);
-  return frontend::importModel(line.model, &context,
+  return frontend::importModel(file, &context,
                                {.fixedShapes = line.shapes,
                                 .trains = line.mode == "train",
                                 .addsCrossEntropy = !line.loss.empty(),
@@ -74,9 +76,10 @@ static bool isFileOfModel(StringRef path, const CommandLine &line,
   auto shards = format::listWeightFiles(line.weights);
   if (shards.ok())
     files.insert(shards->begin(), shards->end());
-  return llvm::any_of(files, [&](StringRef file) {
-    return llvm::sys::fs::equivalent(file, path);
-  });
+  return isInModelFolder(path.str(), line) ||
+         llvm::any_of(files, [&](StringRef file) {
+           return llvm::sys::fs::equivalent(file, path);
+         });
 }
 
 Status checkOutputs(const CommandLine &line, ModuleOp module) {

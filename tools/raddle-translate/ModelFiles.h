@@ -12,7 +12,8 @@
 namespace raddle {
 
 /// Null, after a diagnostic, if it cannot be read.
-OwningOpRef<ModuleOp> readModel(const CommandLine &line, MLIRContext &context);
+OwningOpRef<ModuleOp> readModel(const CommandLine &line,
+                                const std::string &file, MLIRContext &context);
 
 /// Whether the model was exported without some of its weights.
 bool lacksWeights(ModuleOp module);

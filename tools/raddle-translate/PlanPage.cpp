@@ -62,7 +62,7 @@ i { background: var(--colour); }
 rect { fill: var(--colour); shape-rendering: crispEdges; }
 .forward, .compute, .weights { --colour: var(--blue); }
 .backward, .recompute, .gradients { --colour: var(--green); }
-.reduce, .communication, .activations { --colour: var(--orange); }
+.reduce, .communication, .activations, .cache { --colour: var(--orange); }
 .update, .optimizer { --colour: var(--purple); }
 .prepare, .bubble, .workspace { --colour: var(--grey); }
 .idle { --colour: var(--track); outline: 1px solid var(--rule); }

@@ -21,6 +21,7 @@ constexpr std::pair<StringLiteral, double simulate::Memory::*> kMemoryParts[] =
      {"gradients", &simulate::Memory::gradients},
      {"optimizer", &simulate::Memory::optimizer},
      {"activations", &simulate::Memory::activations},
+     {"cache", &simulate::Memory::cache},
      {"workspace", &simulate::Memory::workspace}};
 
 double peakBytesOf(const simulate::Simulation &simulation);

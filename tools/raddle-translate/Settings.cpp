@@ -36,6 +36,15 @@ llvm::Expected<PipelineOptions> readPipelineOptions(const CommandLine &line) {
   PipelineOptions options;
   options.target = line.target == "cpu" ? line.cpu : line.target;
   options.precision = usesFp8 ? "bf16" : line.precision;
+  options.generates = line.mode == "generate";
+  if (!line.quantize.empty())
+    options.weightBits = line.quantize == "int4" ? 4 : 8;
+  if (options.weightBits != 0 && line.mode == "train")
+    return llvm::make_error<ParallelOptionsError>(
+        false, "--quantize " + line.quantize +
+                   " does not apply to --mode train, since quantised weights "
+                   "cannot be trained; train without it, and quantise the "
+                   "result");
 
   SearchRequest &search = options.search;
   if (llvm::Error error = parseSearchRequest(line.devices, line.parallel,

@@ -162,6 +162,7 @@ static Value zeroFilledRows(Value query, Value bias, RuleBuilder &b) {
   return b.select(isFilled, b.splatLike(query, 0), query);
 }
 
+template <bool TakesCaps>
 static Value formAttention(MatmulOp op, RuleBuilder &b) {
   Type resultType = elementTypeOf(op);
   std::optional<Probabilities> probabilities = matchProbabilities(op.getLhs());
@@ -169,7 +170,7 @@ static Value formAttention(MatmulOp op, RuleBuilder &b) {
     return {};
   std::optional<Scores> scores =
       Scores::match(probabilities->softmax.getInput(), resultType);
-  if (!scores)
+  if (!scores || (scores->getCap() && !TakesCaps))
     return b.decline("the scores are not a scaled product plus a bias");
   MatmulOp first = scores->getProduct();
   if (shapeOf(first).take_back(2) != shapeOf(op.getLhs()).take_back(2))
@@ -211,6 +212,8 @@ static Value formAttention(MatmulOp op, RuleBuilder &b) {
                                 probabilities->zeroesMaskedRows);
   if (keep)
     attention.getDefiningOp<AttentionOp>().getKeepMutable().assign(keep);
+  if (std::optional<double> cap = scores->getCap())
+    attention.getDefiningOp()->setAttr(kCapAttr, b.getF64FloatAttr(*cap));
   return b.reshape(b.transpose(b.cast(attention, resultType), kPositionFirst),
                    shapeOf(op));
 }
@@ -230,7 +233,9 @@ static Value guardGradient(SelectOp op, RuleBuilder &b) {
                   b.softmax(b.select(isMasked, zero, scores), -1));
 }
 
-void addAttentionRules(RuleSet &rules) { rules.add(formAttention); }
+void addAttentionRules(RuleSet &rules, bool takesCaps) {
+  rules.add(takesCaps ? formAttention<true> : formAttention<false>);
+}
 void addSoftmaxGuardRules(RuleSet &rules) { rules.add(guardGradient); }
 
 } // namespace raddle::raising

@@ -26,9 +26,11 @@ static Value absorbScale(AttentionOp op, RuleBuilder &b) {
   Scaled q = query.value_or(Scaled{op.getQuery(), 1});
   Scaled k = key.value_or(Scaled{op.getKey(), 1});
   double scale = op.getScale().convertToDouble() * q.factor * k.factor;
-  return AttentionOp::create(b, q.tensor, k.tensor, op.getValue(), op.getBias(),
-                             op.getKeep(), APFloat(scale),
-                             op.getZeroesMaskedRows());
+  auto copy = cast<AttentionOp>(b.clone(*op));
+  copy.getQueryMutable().assign(q.tensor);
+  copy.getKeyMutable().assign(k.tensor);
+  copy.setScale(APFloat(scale));
+  return copy;
 }
 
 /// If views repeat each slice of `tensor` along `dim` several times in a row,
@@ -79,9 +81,10 @@ static Value absorbRepeatedHeads(AttentionOp op, RuleBuilder &b) {
     return {};
   if (shapeOf(key)[kHeadDim] != shapeOf(value)[kHeadDim])
     return b.decline("keys and values are grouped differently");
-  return AttentionOp::create(b, op.getQuery(), key, value, op.getBias(),
-                             op.getKeep(), op.getScale(),
-                             op.getZeroesMaskedRows());
+  auto copy = cast<AttentionOp>(b.clone(*op));
+  copy.getKeyMutable().assign(key);
+  copy.getValueMutable().assign(value);
+  return copy;
 }
 
 void addAttentionOperandRules(RuleSet &rules) {

@@ -8,7 +8,8 @@
 namespace raddle::raising {
 
 void addActivationRules(RuleSet &rules);
-void addAttentionRules(RuleSet &rules);
+/// With `takesCaps`, an attention may get a `kCapAttr`.
+void addAttentionRules(RuleSet &rules, bool takesCaps);
 void addAttentionOperandRules(RuleSet &rules);
 void addExpertRules(RuleSet &rules);
 void addNormalizationRules(RuleSet &rules);

@@ -52,6 +52,15 @@ bool Scores::follow(Value tensor, Type elementType, int &budget) {
     return through(input, std::nullopt);
   if (std::optional<Scaled> scaled = matchScaled(tensor))
     return through(scaled->tensor, std::nullopt, scaled->factor);
+  // Only scalings may lie between a cap and its product.
+  if (cap)
+    return false;
+  if (UnaryOp bounded = definedBy(tensor, UnaryKind::Tanh)) {
+    cap = scale;
+    if (through(bounded.getInput(), std::nullopt))
+      return true;
+    cap.reset();
+  }
   if (BinaryOp sum = definedBy(tensor, BinaryKind::Add))
     return through(sum.getLhs(), Step{Step::Add, sum.getRhs(), 1}) ||
            through(sum.getRhs(), Step{Step::Add, sum.getLhs(), 1});

@@ -7,11 +7,16 @@
 
 namespace raddle::raising {
 
+/// On a `graph.attention` that is about to get a cache: the `cap` of that
+/// `graph.cached_attention`.
+constexpr StringLiteral kCapAttr = "graph.cap";
+
 /// The input of an operation that only converts between floats at least as
 /// precise as `elementType`, or only regroups whole rows. Otherwise null.
 Value skipRegrouping(Value rows, Type elementType);
 
-/// A tensor that equals `scale * product + bias`.
+/// A tensor that equals `scale * product + bias`, or with a cap,
+/// `cap * tanh(scale * product / cap) + bias`.
 class Scores {
 public:
   /// Matches any chain of scalings, added tensors and masks on a matmul. Casts
@@ -20,6 +25,7 @@ public:
 
   MatmulOp getProduct() const { return product; }
   double getScale() const { return scale; }
+  std::optional<double> getCap() const { return cap; }
   /// Every value from the matched tensor back to the product.
   ArrayRef<Value> getChain() const { return chain; }
   /// Whether a finite number replaces some scores.
@@ -48,6 +54,7 @@ private:
 
   MatmulOp product;
   double scale = 1;
+  std::optional<double> cap;
   SmallVector<Value> chain;
   /// The last one first. Their constants include all the scalings after them.
   SmallVector<Step> steps;
