@@ -32,6 +32,13 @@ add_library(RaddleRuntime STATIC
   exec/Footprint.cpp
   exec/LateCommit.cpp
   exec/StepRunner.cpp
+  generate/Batch.cpp
+  generate/CacheSize.cpp
+  generate/Engine.cpp
+  generate/PagePool.cpp
+  generate/PlanModel.cpp
+  generate/Sampler.cpp
+  generate/Scheduler.cpp
   job/Backend.cpp
   job/Channel.cpp
   job/EventLog.cpp
@@ -77,6 +84,8 @@ add_library(RaddleRuntime STATIC
   job/recovery/Stragglers.cpp
   job/recovery/Watchdog.cpp
 )
+# A seed draws the same token whether or not the processor fuses multiplies and adds.
+set_source_files_properties(generate/Sampler.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 target_compile_definitions(RaddleRuntime PUBLIC RADDLE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(RaddleRuntime PUBLIC RaddleCheckpoint RaddleCluster RaddleFormat RaddleStore Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(RaddleRuntime PRIVATE nlohmann_json::nlohmann_json)
@@ -105,7 +114,7 @@ add_executable(raddle-worker job/WorkerMain.cpp)
 target_link_libraries(raddle-worker PRIVATE RaddleRuntime RaddleUcx)
 
 # libraddle, the C API.
-add_library(RaddleC SHARED api/CApi.cpp api/LastError.cpp api/Train.cpp)
+add_library(RaddleC SHARED api/CApi.cpp api/Engine.cpp api/LastError.cpp api/Options.cpp api/Train.cpp)
 target_include_directories(RaddleC PUBLIC include)
 target_link_libraries(RaddleC PRIVATE RaddleRuntime)
 target_link_options(RaddleC PRIVATE

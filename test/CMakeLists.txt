@@ -1,6 +1,7 @@
 add_subdirectory(unit/runtime)
 add_subdirectory(unit/checkpoint)
 add_subdirectory(unit/recovery)
+add_subdirectory(unit/generate)
 add_subdirectory(unit/store)
 if(RADDLE_HAS_CUDA)
   add_subdirectory(unit/emulator)

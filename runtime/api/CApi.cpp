@@ -3,7 +3,7 @@
 #include "raddle/raddle.h"
 
 #include "runtime/api/LastError.h"
-#include "runtime/job/Session.h"
+#include "runtime/api/Options.h"
 
 using namespace raddle;
 using format::TensorView;
@@ -64,19 +64,7 @@ raddle_status raddle_open(const char *path, const raddle_options *options,
     if (!path || !session)
       return Error(Code::InvalidArgument,
                    "raddle_open needs a path and a place for the session");
-    runtime::SessionOptions settings;
-    if (options) {
-      if (options->struct_size != sizeof(raddle_options))
-        return Error(Code::InvalidArgument, "struct_size is ",
-                     options->struct_size,
-                     "; set it to sizeof(raddle_options), which is ",
-                     sizeof(raddle_options), " in this version");
-      settings.threads = options->threads;
-      if (options->weights)
-        settings.weightsPath = options->weights;
-      if (options->hang_timeout_seconds != 0)
-        settings.hangTimeoutSeconds = options->hang_timeout_seconds;
-    }
+    RADDLE_ASSIGN(runtime::SessionOptions settings, convertOptions(options));
     RADDLE_ASSIGN(auto opened, runtime::Session::open(path, settings));
     *session = new raddle_session{std::move(opened)};
     return {};

@@ -53,11 +53,25 @@ Status Binding::bindInputs(std::span<const TensorView> tensors) {
 
 Status Binding::bindSymbols(std::span<const int64_t> values) {
   for (int index = 0; index < manifest->symbols_size(); ++index)
-    if (manifest->symbols(index).has_from_input())
+    if (manifest->symbols(index).has_from_input() ||
+        manifest->symbols(index).has_is_cache_pages())
       symbolValues[index] = values[index];
   RADDLE_TRY(evaluateAt(0));
   RADDLE_TRY(checkGuards());
   return layOutPorts();
+}
+
+void Binding::setCachePages(int64_t pages) {
+  for (int index = 0; index < manifest->symbols_size(); ++index)
+    if (manifest->symbols(index).has_is_cache_pages())
+      symbolValues[index] = pages;
+}
+
+int64_t Binding::cachePages() const {
+  for (int index = 0; index < manifest->symbols_size(); ++index)
+    if (manifest->symbols(index).has_is_cache_pages())
+      return symbolValues[index];
+  return 0;
 }
 
 Status Binding::selectMicrobatch(uint32_t index) {

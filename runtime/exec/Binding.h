@@ -35,6 +35,11 @@ public:
   /// Adopts the `symbols()` of another rank, but keeps this rank's coordinates.
   Status bindSymbols(std::span<const int64_t> values);
 
+  /// For a plan that generates. It holds for every binding that follows.
+  void setCachePages(int64_t pages);
+  /// 0 if the plan has no cache.
+  int64_t cachePages() const;
+
   /// Gives meaning only to the sizes that do not depend on the inputs.
   Status bindCoordinates() { return evaluateAt(0); }
   /// Gives the sizes their values in that microbatch. Binding selects the

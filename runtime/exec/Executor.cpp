@@ -26,6 +26,8 @@ Executor::create(const PlanFile &plan, int rank, std::unique_ptr<Device> device,
       plan.manifest(), rank, std::move(device), std::move(communicator)));
   RADDLE_ASSIGN(RankWeights weights, plan.weights(rank, weightsPath));
   RADDLE_TRY(executor->placeWeights(weights));
+  if (plan.manifest().has_generation())
+    return executor;
   if (Status placed = executor->placeVariables(); !placed.ok())
     return placed.error().within(plan.path());
   return executor;
@@ -52,8 +54,8 @@ Status Executor::placeWeights(const RankWeights &weights) {
   return {};
 }
 
-Status Executor::placeVariables() {
-  RADDLE_ASSIGN(variableBoxes, boxesOf(manifest, rank));
+Status Executor::placeVariables(int64_t pages) {
+  RADDLE_ASSIGN(variableBoxes, boxesOf(manifest, rank, pages));
   if (variableBoxes.empty())
     return {};
   auto roomFor = [](const VariableBox &box) {
@@ -65,12 +67,25 @@ Status Executor::placeVariables() {
   Result<std::byte *> block = device->placeVariables(totalBytes);
   if (!block.ok() && block.error().code() == Code::OutOfMemory)
     return Error(Code::OutOfMemory, block.error().message(),
-                 "; translate the model for more devices, or with "
-                 "--parallel zero=3");
+                 manifest.has_generation()
+                     ? "; ask for fewer cache tokens"
+                     : "; translate the model for more devices, or with "
+                       "--parallel zero=3");
   RADDLE_ASSIGN(std::byte * next, std::move(block));
   for (const VariableBox &box : variableBoxes)
     residents.variables.emplace_back(std::exchange(next, next + roomFor(box)),
                                      box.sizeBytes);
+  return {};
+}
+
+Status Executor::placeCache(int64_t pages) {
+  if (!cachePages) {
+    RADDLE_TRY(placeVariables(pages));
+    cachePages = pages;
+  }
+  if (pages != *cachePages)
+    return Error(Code::Internal, "a run is for a cache of ", pages,
+                 " pages, but the cache has ", *cachePages);
   return {};
 }
 
@@ -131,6 +146,8 @@ Result<std::byte *> Executor::run(const Binding &binding,
     return Error(Code::InvalidArgument,
                  "the plan is for training; use `raddle train`, or translate "
                  "the model without --mode train");
+  if (manifest.has_generation())
+    RADDLE_TRY(placeCache(binding.cachePages()));
   RADDLE_ASSIGN(Run run, describeRun(binding, inputs));
   run.outputBlock = outputBlock;
   run.needsOutputs = rank == outputRankOf(manifest);
@@ -222,7 +239,9 @@ Result<std::byte *> Executor::runStretch(const char *name, const Run &run,
   communicator->abandon();
   if (outputs.error().code() == Code::OutOfMemory)
     return Error(Code::OutOfMemory, outputs.error().message(),
-                 "; use smaller inputs",
+                 manifest.has_generation()
+                     ? "; ask for fewer cache tokens or step tokens"
+                     : "; use smaller inputs",
                  manifest.has_training() ? ", or more microbatches" : "");
   return outputs;
 }

@@ -36,7 +36,9 @@ public:
   /// `inputs` are in the plan's order, each aligned to its element size.
   /// Returns the block of outputs, laid out as `binding.outputs()` says:
   /// `outputBlock` if there is one, or else memory that is valid until the next
-  /// run. Only those of the first rank of the last stage hold anything.
+  /// run. Only those of the first rank of the last stage hold anything. The
+  /// first run of a plan that generates places its cache, of
+  /// `binding.cachePages()`.
   Result<std::byte *> run(const Binding &binding,
                           std::span<const std::byte *const> inputs,
                           std::byte *outputBlock = nullptr);
@@ -77,7 +79,8 @@ private:
            std::unique_ptr<Communicator> communicator);
 
   Status placeWeights(const format::RankWeights &weights);
-  Status placeVariables();
+  Status placeVariables(int64_t pages = 0);
+  Status placeCache(int64_t pages);
   Status checkTrains() const;
   Status update(Run run);
   Result<Run> describeRun(const Binding &binding,
@@ -91,6 +94,8 @@ private:
   /// It may use the device, so it is destroyed first.
   std::unique_ptr<Communicator> communicator;
   std::vector<format::VariableBox> variableBoxes;
+  /// Set once the cache has been placed.
+  std::optional<int64_t> cachePages;
   StepRunner::Residents residents;
   StepRunner runner;
   std::optional<LateCommit> lateCommit;

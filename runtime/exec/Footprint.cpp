@@ -134,6 +134,8 @@ Result<Footprint> busiestFootprint(const Manifest &manifest) {
               held.weightBytes + weightBytesOn(manifest, rank, used));
       raiseTo(most.optimizerBytes, held.optimizerBytes);
       raiseTo(most.gradientBytes, held.gradientBytes);
+      RADDLE_ASSIGN(uint64_t pageBytes, cachePageBytesOf(manifest, rank));
+      raiseTo(most.cachePageBytes, pageBytes);
       if (!most.arenaBytes)
         continue;
       Binding binding(manifest, rank);

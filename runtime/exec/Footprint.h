@@ -17,6 +17,7 @@ struct Footprint {
   uint64_t weightBytes = 0;
   uint64_t optimizerBytes = 0;
   uint64_t gradientBytes = 0;
+  uint64_t cachePageBytes = 0;
   // These are unknown if they depend on the inputs' shapes.
   /// What is kept for the backward pass.
   std::optional<uint64_t> activationBytes;

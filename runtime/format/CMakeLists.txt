@@ -15,6 +15,7 @@ add_library(RaddleFormat STATIC
   Checksum.cpp
   ElementType.cpp
   FileDescriptor.cpp
+  GenerationValidator.cpp
   Manifest.cpp
   ManifestValidator.cpp
   Mapping.cpp

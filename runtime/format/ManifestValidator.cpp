@@ -3,6 +3,7 @@
 #include "runtime/format/Manifest.h"
 
 #include "runtime/format/ElementType.h"
+#include "runtime/format/GenerationValidator.h"
 #include "runtime/format/PlanLayout.h"
 #include "runtime/format/ProgramValidator.h"
 #include "runtime/format/SmallerLayouts.h"
@@ -42,7 +43,8 @@ public:
     require(std::isfinite(failuresPerHour) && failuresPerHour >= 0,
             "the failure rate is ", failuresPerHour);
     RADDLE_TRY(status);
-    return validatePrograms(manifest, callBuffers);
+    RADDLE_TRY(validatePrograms(manifest, callBuffers));
+    return validateGeneration(manifest);
   }
 
 private:
@@ -67,7 +69,7 @@ private:
         checkIndex("mesh axis", symbol.mesh_axis(), manifest.mesh_size());
         continue;
       }
-      if (symbol.has_is_microbatch())
+      if (symbol.has_is_microbatch() || symbol.has_is_cache_pages())
         continue;
       const Symbol::FromInput &source = symbol.from_input();
       require(symbol.has_from_input(), "symbol '", symbol.name(),
@@ -90,7 +92,8 @@ private:
               "' has an unknown element type");
       for (uint32_t size : port.shape())
         checkSize(size);
-      if (port.setting() != Port::DATA && status.ok())
+      if (port.setting() != Port::DATA && !manifest.has_generation() &&
+          status.ok())
         checkSetting(port, areOutputs);
     }
   }
@@ -99,7 +102,8 @@ private:
   void checkSetting(const Port &port, bool isOutput) {
     Port::Setting setting = port.setting();
     bool isVotes = setting == Port::VOTES;
-    require(Port::Setting_IsValid(setting) && manifest.has_training() &&
+    require(Port::Setting_IsValid(setting) && setting < Port::TOKENS &&
+                manifest.has_training() &&
                 (isVotes || isOutput == (setting > Port::VOTES)),
             "'", port.name(), "' is an unknown or misplaced setting");
     ElementType type = setting == Port::IS_TRAINING  ? BOOL

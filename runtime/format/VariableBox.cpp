@@ -19,10 +19,15 @@ static bool liesWithin(const VariableBox &box, const StateTensor &tensor) {
   return true;
 }
 
-Result<std::vector<VariableBox>> boxesOf(const Manifest &manifest, int rank) {
+Result<std::vector<VariableBox>> boxesOf(const Manifest &manifest, int rank,
+                                         int64_t cachePages) {
   constexpr int64_t kMaxTotalBytes = int64_t{1} << 60;
+  std::vector<int64_t> symbols = symbolsOnRank(manifest, rank);
+  for (int index = 0; index < manifest.symbols_size(); ++index)
+    if (manifest.symbols(index).has_is_cache_pages())
+      symbols[index] = cachePages;
   std::vector<int64_t> sizes(manifest.sizes_size());
-  RADDLE_TRY(evaluateSizes(manifest, symbolsOnRank(manifest, rank), sizes));
+  RADDLE_TRY(evaluateSizes(manifest, symbols, sizes));
 
   std::vector<VariableBox> boxes;
   int64_t totalBytes = 0;
@@ -55,6 +60,19 @@ Result<std::vector<VariableBox>> boxesOf(const Manifest &manifest, int rank) {
         });
   }
   return boxes;
+}
+
+Result<uint64_t> cachePageBytesOf(const Manifest &manifest, int rank) {
+  RADDLE_ASSIGN(std::vector<VariableBox> boxes,
+                boxesOf(manifest, rank, /*cachePages=*/1));
+  uint64_t pageBytes = 0;
+  for (auto box = boxes.begin();
+       const Variable &variable : programOf(manifest, rank).variables()) {
+    if (variable.kind() == Variable::CACHE)
+      pageBytes += box->sizeBytes;
+    ++box;
+  }
+  return pageBytes;
 }
 
 } // namespace raddle::format

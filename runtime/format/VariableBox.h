@@ -27,7 +27,11 @@ struct VariableBox {
 
 /// One box for each variable of the program of `rank`. The manifest must be
 /// valid. Fails if a box is absurdly large, or leaves its tensor.
-Result<std::vector<VariableBox>> boxesOf(const Manifest &manifest, int rank);
+Result<std::vector<VariableBox>> boxesOf(const Manifest &manifest, int rank,
+                                         int64_t cachePages = 0);
+
+/// What one page of the cache takes on `rank`, over all its layers.
+Result<uint64_t> cachePageBytesOf(const Manifest &manifest, int rank);
 
 } // namespace raddle::format
 

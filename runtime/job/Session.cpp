@@ -27,8 +27,10 @@ public:
         outputs(plan.manifest().outputs_size()) {}
 
   virtual Status load() = 0;
+  /// Workers learn it from the symbols of their first run.
+  void setCachePages(int64_t pages) { binding.setCachePages(pages); }
 
-  const format::Manifest &manifest() const final { return plan.manifest(); }
+  const PlanFile &file() const final { return plan; }
   int threadsPerDevice() const final { return options.threads; }
   void traceTo(cluster::Trace *target) final { trace = target; }
 
@@ -178,6 +180,17 @@ Result<std::unique_ptr<Session>> Session::open(const std::string &planPath,
     return Error(Code::InvalidArgument, planPath,
                  " is a plan for training; use `raddle train`, or translate "
                  "the model without --mode train");
+  if (plan.manifest().has_generation())
+    return Error(
+        Code::InvalidArgument, planPath,
+        " is a plan for generation; use `raddle generate`, or translate "
+        "the model without --mode generate");
+  return openWithCache(std::move(plan), std::move(options), /*cachePages=*/0);
+}
+
+Result<std::unique_ptr<Session>> Session::openWithCache(PlanFile plan,
+                                                        SessionOptions options,
+                                                        int64_t cachePages) {
   RADDLE_ASSIGN(options, options.resolve(plan.manifest()));
 
   std::unique_ptr<BoundSession> session;
@@ -185,6 +198,7 @@ Result<std::unique_ptr<Session>> Session::open(const std::string &planPath,
     session = std::make_unique<InProcessSession>(std::move(plan), options);
   else
     session = std::make_unique<WorkerSession>(std::move(plan), options);
+  session->setCachePages(cachePages);
   RADDLE_TRY(session->load());
   return session;
 }

@@ -5,6 +5,7 @@
 
 #include "runtime/cluster/Trace.h"
 #include "runtime/device/Device.h"
+#include "runtime/format/PlanFile.h"
 #include "runtime/format/Tensor.h"
 
 #include <chrono>
@@ -40,9 +41,15 @@ class Session {
 public:
   static Result<std::unique_ptr<Session>> open(const std::string &planPath,
                                                SessionOptions options = {});
+  /// For a plan that generates. Its cache lasts from run to run, until a run
+  /// fails.
+  static Result<std::unique_ptr<Session>> openWithCache(format::PlanFile plan,
+                                                        SessionOptions options,
+                                                        int64_t cachePages);
   virtual ~Session() = default;
 
-  virtual const format::Manifest &manifest() const = 0;
+  virtual const format::PlanFile &file() const = 0;
+  const format::Manifest &manifest() const { return file().manifest(); }
   virtual int threadsPerDevice() const = 0;
   virtual std::vector<pid_t> workerProcessIds() const = 0;
   /// With several devices: the longest time, and the fallbacks of any.

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <ctime>
 #include <set>
 
 namespace raddle::runtime {
@@ -56,8 +57,49 @@ void WorkerGroup::broadcast(const Message &message) const {
 Status WorkerGroup::run(cluster::Trace *trace) {
   runTrace = trace;
   broadcast({trace ? Message::Kind::TracedRun : Message::Kind::Run});
-  // A run takes as long as it takes; the workers time each other.
+  RADDLE_TRY(awaitFirstWord());
   return awaitReplies(Clock::time_point::max(), hangTimeout);
+}
+
+void WorkerGroup::awaitAll() {
+  awaited.clear();
+  for (const Worker &worker : workers)
+    awaited.push_back({worker.channel.descriptor().get(), POLLIN});
+}
+
+static std::chrono::nanoseconds processorTimeOf(pid_t pid) {
+  clockid_t clock = 0;
+  timespec spent = {};
+  if (clock_getcpuclockid(pid, &clock) == 0)
+    clock_gettime(clock, &spent);
+  return std::chrono::seconds(spent.tv_sec) +
+         std::chrono::nanoseconds(spent.tv_nsec);
+}
+
+Status WorkerGroup::awaitFirstWord() {
+  awaitAll();
+  auto wait = static_cast<int>(
+      std::clamp<std::chrono::milliseconds>(hangTimeout / 4, 1ms, 1s).count());
+  std::chrono::nanoseconds lastSpent = {};
+  for (Clock::time_point ranAt = Clock::now();
+       Clock::now() - ranAt <= hangTimeout;) {
+    int ready = poll(awaited.data(), awaited.size(), wait);
+    if (ready > 0)
+      return {};
+    if (ready < 0 && errno != EINTR)
+      return Error::fromErrno("cannot wait for the workers");
+    // Even a worker that waits for a peer or for a GPU wakes to look.
+    std::chrono::nanoseconds spent = {};
+    bool isAnyRunnable = false;
+    for (const Worker &worker : workers) {
+      spent += processorTimeOf(worker.process.id());
+      isAnyRunnable = isAnyRunnable || isRunnable(worker.process.id());
+    }
+    if (std::exchange(lastSpent, spent) != spent || isAnyRunnable)
+      ranAt = Clock::now();
+  }
+  return blameSilence(/*rank=*/0,
+                      Error(Code::PeerLost, "as did all the others"));
 }
 
 /// Whether the error of `rank` is its own, not the effect of another's.
@@ -68,9 +110,7 @@ static bool isCause(const Error &error, int rank) {
 
 Status WorkerGroup::awaitReplies(Clock::time_point deadline,
                                  std::chrono::milliseconds patience) {
-  awaited.clear();
-  for (const Worker &worker : workers)
-    awaited.push_back({worker.channel.descriptor().get(), POLLIN});
+  awaitAll();
   Status symptom;
   auto isAwaited = [](const pollfd &entry) { return entry.fd >= 0; };
   while (std::ranges::any_of(awaited, isAwaited)) {

@@ -45,6 +45,10 @@ private:
   /// the first.
   Status awaitReplies(Clock::time_point deadline,
                       std::chrono::milliseconds patience);
+  /// Returns when a worker has something to say. The workers time each other,
+  /// so this fails only if none of them runs for the hang timeout.
+  Status awaitFirstWord();
+  void awaitAll();
   void broadcast(const Message &message) const;
   /// A worker's failure or death is an error.
   Result<Message> receive(int rank);

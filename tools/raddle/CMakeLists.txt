@@ -1,8 +1,16 @@
 find_package(CLI11 CONFIG REQUIRED)
 
-add_executable(raddle Checkpoint.cpp Inspect.cpp Main.cpp ProgressBar.cpp Run.cpp Train.cpp)
-target_sources(raddle PRIVATE
+add_executable(raddle
+  Checkpoint.cpp
+  Generate.cpp
+  Inspect.cpp
   JobCommands.cpp
+  Main.cpp
+  ProgressBar.cpp
+  Prompts.cpp
+  Python.cpp
+  Run.cpp
+  Train.cpp
   doctor/Disk.cpp
   doctor/Doctor.cpp
   doctor/Gpus.cpp

@@ -3,6 +3,7 @@
 #ifndef RADDLE_TOOLS_RADDLE_COMMANDS_H
 #define RADDLE_TOOLS_RADDLE_COMMANDS_H
 
+#include "runtime/format/OutputFile.h"
 #include "runtime/job/Session.h"
 
 #include <map>
@@ -34,6 +35,10 @@ struct Options {
   bool json = false;
   bool verify = false;
 };
+
+/// A path that cannot be written is refused before the work is done.
+Result<std::optional<format::OutputFile>>
+createTraceFile(const Options &options);
 
 Status run(const Options &options);
 Status bench(const Options &options);

@@ -52,10 +52,15 @@ static Json numberOrText(const std::string &text) {
                                                                   : Json(text);
 }
 
+/// A training step's settings are no concern of its user's.
+static bool isShown(const Manifest &manifest, const Port &port) {
+  return port.setting() == Port::DATA || manifest.has_generation();
+}
+
 static Json describePorts(const Manifest &manifest, const List<Port> &ports) {
   Json list = Json::array();
   for (const Port &port : ports) {
-    if (port.setting() != Port::DATA)
+    if (!isShown(manifest, port))
       continue;
     Json shape = Json::array();
     for (uint32_t index : port.shape()) {
@@ -81,6 +86,39 @@ static Json describeSources(const Manifest &manifest) {
          {"tied_names", std::vector<std::string>(source.tied_names().begin(),
                                                  source.tied_names().end())}});
   return list;
+}
+
+static Json limitOrNull(int64_t limit) {
+  return limit == 0 ? Json() : Json(limit);
+}
+
+static Json describeGeneration(const Generation &generation,
+                               const Footprint &busiest) {
+  return {{"vocabulary", generation.vocabulary()},
+          {"max_positions", limitOrNull(generation.max_positions())},
+          {"window", limitOrNull(generation.window())},
+          {"page_tokens", generation.page_tokens()},
+          {"cache_bytes_per_token",
+           busiest.cachePageBytes / generation.page_tokens()}};
+}
+
+static uint64_t sizeBytesOf(const Manifest &manifest,
+                            const Attachments::File &file) {
+  return manifest.blobs(static_cast<int>(file.blob())).size_bytes();
+}
+
+static Json describeAttachments(const Manifest &manifest) {
+  const Attachments &attachments = manifest.attachments();
+  Json files = Json::array();
+  for (const Attachments::File &file : attachments.files())
+    files.push_back(
+        {{"name", file.name()}, {"size_bytes", sizeBytesOf(manifest, file)}});
+  return {
+      {"model_name", attachments.model_name()},
+      {"context_tokens", limitOrNull(attachments.context_tokens())},
+      {"stop_tokens", std::vector<int64_t>(attachments.stop_tokens().begin(),
+                                           attachments.stop_tokens().end())},
+      {"files", files}};
 }
 
 /// As `raddle translate --target` takes it. Several chips are joined by "+".
@@ -147,7 +185,9 @@ static void printJson(const Manifest &manifest, const Footprint &busiest) {
                  {"inputs", describePorts(manifest, manifest.inputs())},
                  {"outputs", describePorts(manifest, manifest.outputs())},
                  {"guards", guards},
-                 {"mode", manifest.has_training() ? "train" : "infer"},
+                 {"mode", manifest.has_training()     ? "train"
+                          : manifest.has_generation() ? "generate"
+                                                      : "infer"},
                  {"devices", deviceCount(manifest)},
                  {"parallel", describeParallel(manifest)},
                  {"smaller_layouts", describeSmallerLayouts(manifest)},
@@ -173,19 +213,52 @@ static void printJson(const Manifest &manifest, const Footprint &busiest) {
          {"gradient_bytes_per_device", busiest.gradientBytes},
          {"activation_bytes_per_device", numberOrNull(busiest.activationBytes)},
          {"trained_tensors", describeTrainedTensors(manifest)}});
+  if (manifest.has_generation())
+    report["generation"] = describeGeneration(manifest.generation(), busiest);
+  if (manifest.has_attachments())
+    report["attachments"] = describeAttachments(manifest);
   std::cout << report.dump(2, ' ', false, Json::error_handler_t::replace)
             << '\n';
 }
 
+template <typename... Pieces>
+static void line(const char *label, const Pieces &...pieces) {
+  std::cout << std::left << std::setw(13) << label << joinText(pieces...)
+            << '\n';
+}
+
+static void printGeneration(const Generation &generation,
+                            const Footprint &busiest) {
+  line("generates", "from a vocabulary of ", generation.vocabulary());
+  if (generation.max_positions() != 0)
+    line("positions", "at most ", generation.max_positions());
+  if (generation.window() != 0)
+    line("window", generation.window(), " tokens");
+  line("cache", printBytes(busiest.cachePageBytes),
+       " per device for each page of ", generation.page_tokens(), " tokens");
+}
+
+static void printAttachments(const Manifest &manifest) {
+  const Attachments &attachments = manifest.attachments();
+  if (!attachments.model_name().empty())
+    line("model", attachments.model_name());
+  if (attachments.context_tokens() != 0)
+    line("context", attachments.context_tokens(), " tokens");
+  for (int64_t token : attachments.stop_tokens())
+    line("stop token", token);
+  for (const Attachments::File &file : attachments.files())
+    line("attachment", file.name(), " (",
+         printBytes(sizeBytesOf(manifest, file)), ")");
+}
+
 static void printText(const Manifest &manifest, const Footprint &busiest) {
-  auto line = [](const char *label, const auto &...pieces) {
-    std::cout << std::left << std::setw(13) << label << joinText(pieces...)
-              << '\n';
-  };
   line("producer", manifest.producer());
+  printAttachments(manifest);
+  if (manifest.has_generation())
+    printGeneration(manifest.generation(), busiest);
   auto listPorts = [&](const char *label, const List<Port> &ports) {
     for (const Port &port : ports)
-      if (port.setting() == Port::DATA)
+      if (isShown(manifest, port))
         line(label, port.name(), ": ", runtime::printPortType(manifest, port));
   };
   listPorts("input", manifest.inputs());

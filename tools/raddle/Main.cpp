@@ -4,7 +4,9 @@
 
 #include "runtime/job/Process.h"
 #include "runtime/job/TrainOptions.h"
+#include "tools/raddle/Generate.h"
 #include "tools/raddle/JobCommands.h"
+#include "tools/raddle/Python.h"
 
 #include <CLI/CLI.hpp>
 #include <csignal>
@@ -65,6 +67,79 @@ static void addSessionOptions(CLI::App &command, cli::Options &options) {
       .add_option("--trace", options.trace,
                   "Write a Perfetto trace of what each device does")
       ->type_name("FILE");
+}
+
+static CLI::App *addGenerateCommand(CLI::App &app, cli::Options &options,
+                                    cli::GenerateOptions &generation) {
+  CLI::App *command = addPlanCommand(
+      app, "generate", "Continue prompts, with a plan from --mode generate",
+      options);
+  command->footer(
+      "The input holds input_ids and, if they are padded, attention_mask.\n"
+      "For text in and text out: raddle generate PLAN --prompt TEXT");
+  addSessionOptions(*command, options);
+  command
+      ->add_option("-o,--output", options.output,
+                   "The safetensors file for output_ids, the new tokens")
+      ->required()
+      ->type_name("FILE");
+  auto addCount = [&](const char *name, int64_t &value, const char *help) {
+    return command->add_option(name, value, help)
+        ->check(
+            CLI::Range(int64_t{1}, runtime::Limits::kMaxTokens).description(""))
+        ->type_name("N");
+  };
+  addCount("--max-new-tokens", generation.maxNewTokens,
+           "The most tokens to add to each prompt")
+      ->required();
+
+  runtime::Sampling &sampling = generation.sampling;
+  CLI::Option *temperature =
+      command
+          ->add_option("--temperature", sampling.temperature,
+                       "0 takes the likeliest token (default: 0, or 1 with "
+                       "--top-k or --top-p)")
+          ->type_name("X");
+  CLI::Option *topK = command
+                          ->add_option("--top-k", sampling.topK,
+                                       "Draw from this many likeliest tokens")
+                          ->type_name("N");
+  CLI::Option *topP =
+      command
+          ->add_option(
+              "--top-p", sampling.topP,
+              "Draw from the likeliest tokens that have this probability")
+          ->type_name("X");
+  command
+      ->add_option("--seed", sampling.seed,
+                   "The first row's seed; each further row adds 1")
+      ->type_name("N")
+      ->capture_default_str();
+  command->callback([=, &sampling] {
+    if (!*temperature && (*topK || *topP))
+      sampling.temperature = 1;
+    if (Status status = runtime::checkSampling(sampling); !status.ok())
+      throw CLI::ValidationError(status.error().message());
+  });
+
+  CLI::Option *stops = command
+                           ->add_option("--stop-token", generation.stopTokens,
+                                        "A token that ends a row; repeat it "
+                                        "for more (default: the plan's)")
+                           ->allow_extra_args(false)
+                           ->type_name("ID");
+  command
+      ->add_flag("--ignore-stop", generation.ignoresStop,
+                 "Go on to --max-new-tokens in every row")
+      ->excludes(stops);
+  addCount("--cache-tokens", generation.engine.cacheTokens,
+           "Positions in the cache (default: what the rows need, if it fits)");
+  addCount("--step-tokens", generation.engine.stepTokens,
+           "The most tokens in one step (default: 512, or 2048 on a GPU)");
+  addCount("--step-requests", generation.engine.stepRequests,
+           "The most rows in one step (default: 64)");
+  command->add_flag("--json", options.json, "Print counts and speeds as JSON");
+  return command;
 }
 
 static CLI::App *addCheckpointCommands(CLI::App &app,
@@ -132,6 +207,8 @@ static int dispatch(int argc, char **argv) {
   if (argc > 1 && (std::string_view(argv[1]) == "translate" ||
                    std::string_view(argv[1]) == "plan"))
     return report(translate(argv + 1));
+  if (std::span rest(argv + 1, argv + argc); cli::isPythonCommand(rest))
+    return report(cli::becomePython(rest));
 
   cli::Options options;
   CLI::App app(
@@ -139,7 +216,8 @@ static int dispatch(int argc, char **argv) {
       "raddle");
   app.set_version_flag("--version", "raddle " RADDLE_VERSION);
   app.require_subcommand(0, 1);
-  app.add_subcommand("translate", "Compile a .onnx or .pt2 model into a plan");
+  app.add_subcommand("export", "Export a Hugging Face model to a .pt2 file");
+  app.add_subcommand("translate", "Compile a model into a plan");
   app.add_subcommand("plan",
                      "Choose a layout, and predict its speed and memory");
 
@@ -157,6 +235,11 @@ static int dispatch(int argc, char **argv) {
       ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
       ->type_name("N")
       ->capture_default_str();
+
+  cli::GenerateOptions generation;
+  CLI::App *generate = addGenerateCommand(app, options, generation);
+
+  app.add_subcommand("serve", "Serve a plan over the OpenAI API");
 
   CLI::App *train = addPlanCommand(
       app, "train", "Train a plan, or resume from its checkpoint", options);
@@ -194,6 +277,8 @@ static int dispatch(int argc, char **argv) {
                    : checkpoint->got_subcommand("verify")
                        ? cli::checkpointVerify
                        : cli::checkpointExport)(checkpointOptions));
+  if (*generate)
+    return finish(cli::generate(options, generation));
   if (*train || *launch) {
     cli::Ending ending = *train ? cli::train(options.plan, trainOptions)
                                 : cli::launch(launchOptions);

@@ -19,9 +19,7 @@ namespace raddle::cli {
 using namespace format;
 using runtime::Session;
 
-/// A path that cannot be written is refused before the work is done.
-static Result<std::optional<OutputFile>>
-createTraceFile(const Options &options) {
+Result<std::optional<OutputFile>> createTraceFile(const Options &options) {
   if (options.trace.empty())
     return std::nullopt;
   RADDLE_ASSIGN(OutputFile file, OutputFile::create(options.trace));

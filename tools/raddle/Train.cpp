@@ -76,6 +76,10 @@ Ending train(const std::string &planPath,
     if (Status status = options.set(name, value); !status.ok())
       return {kWrongUsage, status};
   Result<format::PlanFile> plan = format::PlanFile::open(planPath);
+  if (plan.ok() && plan->manifest().has_generation())
+    return {kFailure, Error(Code::InvalidArgument, planPath,
+                            " is a plan for generation; use `raddle generate`, "
+                            "or translate the model with --mode train")};
   if (Status status = plan.ok() ? checkTrains(*plan) : plan.error();
       !status.ok())
     return {kFailure, status};

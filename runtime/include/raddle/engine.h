@@ -43,7 +43,9 @@ typedef struct raddle_request {
 typedef enum raddle_finish {
   RADDLE_FINISH_NOT_YET = 0,
   RADDLE_FINISH_STOP_TOKEN = 1,
-  RADDLE_FINISH_LENGTH = 2
+  RADDLE_FINISH_LENGTH = 2,
+  /** Only from a step that fails. There is no token. */
+  RADDLE_FINISH_ERROR = 3
 } raddle_finish;
 
 /** The next token of one request. */
@@ -110,10 +112,14 @@ void raddle_engine_cancel(raddle_engine *engine, int64_t number);
  * Runs the model once, unless there are no requests, and gives at most one
  * token for each. The tokens last until the next step. If a worker is lost, the
  * engine starts another, and the requests go on where they were.
+ *
+ * A step that fails gives no tokens. It lists the requests that the failure has
+ * ended, with `RADDLE_FINISH_ERROR`; the others go on at the next step.
  */
 raddle_status raddle_engine_step(raddle_engine *engine,
                                  const raddle_token **tokens, size_t *count);
 
+/** Fills in the first `info->struct_size` bytes. */
 void raddle_engine_describe(const raddle_engine *engine,
                             raddle_engine_info *info);
 

@@ -16,6 +16,7 @@ add_executable(raddle-runtime-tests
   ExecutorTest.cpp
   FlightRecorderTest.cpp
   LateCommitTest.cpp
+  GenerationTest.cpp
   NumberTest.cpp
   OutputFileTest.cpp
   PlanFileTest.cpp

@@ -91,6 +91,41 @@ KERNEL(copySymbols) {
     as<int64_t>(buffers[0])[i] = symbols[i];
 }
 
+// A decoder whose cache holds its tokens. The first three buffers are a batch's
+// positions, sequences and page table, and the third symbol is its width.
+
+static int64_t slotOf(void *const *buffers, const int64_t *symbols,
+                      int64_t token, int64_t position) {
+  constexpr int64_t kPageTokens = 16;
+  int64_t *row =
+      as<int64_t>(buffers[2]) + as<int64_t>(buffers[1])[token] * symbols[2];
+  return row[position / kPageTokens] * kPageTokens + position % kPageTokens;
+}
+
+/// (batch, i64 tokens) -> the cache, as f32
+KERNEL(remember) {
+  for (int64_t i = first; i < end; ++i)
+    as<float>(
+        buffers[4])[slotOf(buffers, symbols, i, as<int64_t>(buffers[0])[i])] =
+        static_cast<float>(as<int64_t>(buffers[3])[i] + 1);
+}
+
+/// (batch, i64 sampled, f32 cache) -> rows of 97 logits, each 1 at a weighted
+/// sum of the cache and 0 elsewhere
+KERNEL(predict) {
+  constexpr int64_t kVocabulary = 97;
+  for (int64_t i = first; i < end; ++i) {
+    int64_t token = as<int64_t>(buffers[3])[i];
+    int64_t sum = 0;
+    for (int64_t seen = 0; seen <= as<int64_t>(buffers[0])[token]; ++seen)
+      sum += (seen + 1) *
+             static_cast<int64_t>(
+                 as<float>(buffers[4])[slotOf(buffers, symbols, token, seen)]);
+    for (int64_t next = 0; next < kVocabulary; ++next)
+      as<float>(buffers[5])[i * kVocabulary + next] = next == sum % kVocabulary;
+  }
+}
+
 // The same kernels for the CUDA emulator, with one thread in each block.
 
 Hooks hooks asm("raddle.hooks");
@@ -117,3 +152,5 @@ EMULATE(shift, 2, 1);
 EMULATE(exponential, 2, 0);
 EMULATE(lookUp, 3, 0);
 EMULATE(copySymbols, 1, 2);
+EMULATE(remember, 5, 5);
+EMULATE(predict, 6, 5);
