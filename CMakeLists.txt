@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.29)
 project(Raddle VERSION 0.1.0 LANGUAGES C CXX)
 
 option(RADDLE_BUILD_COMPILER "Build the compiler, which needs MLIR and ONNX" ON)
+option(RADDLE_BUILD_PYTHON "Build the Python package's module, if Python and nanobind are found" ON)
 option(RADDLE_BUILD_TESTS "Build the tests" ON)
 
 set(CMAKE_CXX_STANDARD 20)

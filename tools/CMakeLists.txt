@@ -1,5 +1,8 @@
 add_subdirectory(raddle)
 add_subdirectory(raddle-probe)
+if(RADDLE_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 if(RADDLE_BUILD_COMPILER)
   add_subdirectory(raddle-calibrate)
   add_subdirectory(raddle-opt)

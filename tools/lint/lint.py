@@ -37,7 +37,7 @@ def main() -> None:
     os.chdir(Path(__file__).parents[2])
     files = files_by_recency()
     native = [file for file in files if file.suffix in (".c", ".cpp", ".h")]
-    python = [file for file in files if file.suffix == ".py"]
+    python = [file for file in files if file.suffix in (".py", ".pyi")]
     checks = {
         "clang-format --dry-run --Werror": native,
         "ruff format --check": python,

@@ -1,0 +1,17 @@
+# The package's compiled module. It goes to python/raddle/ in the build folder,
+# where the package finds it if both are on PYTHONPATH.
+find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
+if(Python_FOUND)
+  find_package(nanobind 2 CONFIG QUIET HINTS ${Python_SITELIB}/nanobind/cmake)
+endif()
+if(NOT Python_FOUND OR NOT nanobind_FOUND)
+  message(STATUS "Without Python 3.11 and nanobind, `raddle serve` and `raddle generate --prompt` are not built")
+  return()
+endif()
+
+nanobind_add_module(RaddlePython NB_SUPPRESS_WARNINGS native/Engine.cpp native/Module.cpp)
+target_link_libraries(RaddlePython PRIVATE RaddleC)
+set_target_properties(RaddlePython PROPERTIES
+  OUTPUT_NAME _native
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python/raddle
+)
