@@ -23,6 +23,7 @@ class Case:
     rehearsed: bool = False  # Goes through the timing code on the emulator.
     memory_bound: bool = False  # One kernel, which touches each byte of its inputs, weights and outputs once.
     trains: bool = False  # On logits, against random labels. Its gradients are checked instead of its outputs.
+    generates: bool = False  # Its tokens are checked instead.
     note: str = ""
 
     def examples(self) -> list[Tensors]:
@@ -144,6 +145,10 @@ def training(model: Callable[..., nn.Module], *flags: str) -> Case:
     return Case(model, text, sizes=[(3, 17)], flags=[*mode, *flags], trains=True)
 
 
+def generation(model: Callable[..., nn.Module], dtype: torch.dtype = float32, *flags: str) -> Case:
+    return Case(model, tokens, dtype, flags=["--mode", "generate", *flags], generates=True)
+
+
 TOKENS = dict(vocab_size=149, bos_token_id=1, eos_token_id=2, pad_token_id=0, use_cache=False)
 BLOCKS = dict(hidden_size=96, num_hidden_layers=2, num_attention_heads=6, intermediate_size=104)
 BERT = architecture("AutoModel", "bert", vocab_size=149, **BLOCKS)
@@ -180,6 +185,9 @@ CASES = {
     "gpt2-train": training(GPT2, "--parallel", "microbatches=2"),
     "llama-train-bf16": training(LLAMA, "--precision", "bf16"),
     "llama-train-pp2": training(LLAMA, "--parallel", "pp=2,microbatches=3"),
+    "gpt2-generate": generation(GPT2),
+    "llama-generate-bf16": generation(LLAMA, bfloat16),
+    "llama-generate-int8": generation(LLAMA, bfloat16, "--quantize", "int8"),
     "bert-base": Case(BERT_BASE, partial(text, vocabulary=30522), bfloat16, [(32, 512)], large=True),
     "llama-8b": Case(
         partial(LLAMA_8B, num_hidden_layers=8),

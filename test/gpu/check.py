@@ -34,6 +34,7 @@ from cases import CASES, Case, Tensors, cast
 
 FOLDER = Path(__file__).resolve().parent
 RADDLE = FOLDER / "bin" / "raddle"
+NEW_TOKENS = 20
 F32_TOLERANCE = 1e-4
 TIMED_RUNS = 20
 
@@ -150,6 +151,8 @@ class Trial:
         save_file({name: weight.contiguous() for name, weight in weights.items()}, self.file("weights"))
         if self.case.trains:
             return self.check_gradients(module, examples[0])
+        if self.case.generates:
+            return self.check_tokens(module, examples[0])
         pairs = []
         for inputs in examples:
             pairs += zip(self.run(inputs), outputs_of(module, inputs), strict=True)
@@ -194,6 +197,21 @@ class Trial:
             raise Failure(f"the gradients are off by {error:.1e}, and the limit is {limit:.1e}")
         return {"error": error, "error_limit": limit}
 
+    def check_tokens(self, module: nn.Module, inputs: Tensors) -> dict:
+        """An error in two logits may swap them. Rounding to int8 is about as coarse as rounding to bf16."""
+        save_file(inputs, self.file("inputs"))
+        execute(*self.command("generate", "--output", self.file("outputs"), "--max-new-tokens", NEW_TOKENS))
+        new = load_file(self.file("outputs"), device=self.device)["output_ids"]
+        whole = {"input_ids": torch.cat([inputs["input_ids"], new[:, :-1]], 1)}
+        theirs, exact = (
+            outputs_of(module.to(dtype), whole)[0][:, -NEW_TOKENS:] for dtype in (self.case.dtype, float32)
+        )
+        limit = F32_TOLERANCE if self.case.dtype == float32 else 4 * relative_error(theirs, exact)
+        error = relative_error(exact.gather(-1, new[..., None]), exact.amax(-1, keepdim=True))
+        if not error <= limit < torch.inf:
+            raise Failure(f"a token's logit is {error:.1e} below the best, and the limit is {limit:.1e}")
+        return {"error": error, "error_limit": limit}
+
     def sanitize(self, tool: str, seconds: float) -> dict:
         program = shutil.which("compute-sanitizer") or "/usr/local/cuda/bin/compute-sanitizer"
         # Raddle checks each call's result itself, and NVIDIA's libraries make some that are meant to fail.
@@ -203,6 +221,8 @@ class Trial:
             for entry in re.findall(r"\.entry\s+([\w$]+)", (self.file("code") / "kernels.ptx").read_text()):
                 flags += ["--kernel-name", f"kne={entry}"]
         work = ("train", "--steps", 1) if self.case.trains else ("run", "--output", self.file(tool))
+        if self.case.generates:
+            work = ("generate", *work[1:], "--max-new-tokens", 3)
         command = self.command(*work)
         execute("timeout", "--verbose", "--signal=KILL", f"{seconds:.1f}", program, *flags, *command)
         return {tool: "clean"}

@@ -14,8 +14,8 @@ FOLDER = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "raddl
 EXPORTERS = ["torch", "transformers", "onnx", "onnxscript"]
 
 
-def cached(name: str, write: Callable[[Path], object], settings: object = None) -> Path:
-    """The model file that `write` puts in the folder that it is given.
+def cached_folder(name: str, write: Callable[[Path], object], settings: object = None) -> Path:
+    """A folder that `write` has filled.
 
     It is written again when the settings, an exporter's version, or the code of the file that defines `write` change.
     """
@@ -33,5 +33,10 @@ def cached(name: str, write: Callable[[Path], object], settings: object = None) 
             except OSError:
                 if not folder.exists():  # Otherwise a concurrent run wrote the same files first.
                     raise
-    (model,) = (path for path in folder.iterdir() if path.suffix in (".onnx", ".pt2"))
+    return folder
+
+
+def cached(name: str, write: Callable[[Path], object], settings: object = None) -> Path:
+    """The model file that `write` puts in a cached folder."""
+    (model,) = (path for path in cached_folder(name, write, settings).iterdir() if path.suffix in (".onnx", ".pt2"))
     return model
