@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import zipfile
+from functools import partial
 
 import pytest
 import torch
@@ -69,7 +70,7 @@ def test_an_export_without_weights_needs_only_the_checkpoint_later(chat, tmp_pat
     package.export(skeleton, tmp_path / "m.pt2", weights=False)
     plan, inputs = translate(tmp_path / "m.pt2", tmp_path / "m.plan"), text(3, 17)
     assert {weight["name"] for weight in plan.info["needed_weights"]} == set(load_file(folder / "model.safetensors"))
-    assert_close(plan.run(inputs, "--weights", folder), run_pytorch(module, {**inputs, "use_cache": False}))
+    assert_close(plan.run(inputs, "--weights", folder), run_pytorch(partial(module, use_cache=False), inputs))
 
 
 def test_plan_takes_a_folder_with_only_the_config_of_a_large_model(tmp_path):

@@ -34,7 +34,10 @@ def llama(tmp_path_factory):
     return model, compiled(model, tmp_path_factory.mktemp("llama"))
 
 
-@pytest.mark.parametrize("name", ["gpt2", "gpt_neox", "bloom", "mistral", "gemma2", "qwen3", "mixtral", *DECODERS])
+@pytest.mark.parametrize(
+    "name",
+    ["gpt2", "gpt_neox", "bloom", "mistral", "gemma2", "qwen3", "mixtral", *sorted(DECODERS.keys() - {"gpt_oss"})],
+)
 def test_each_token_is_computed_once_and_is_pytorchs(name, tmp_path):
     model = Model(name)
     report = check(model, compiled(model, tmp_path), "--step-tokens=24")
@@ -68,6 +71,11 @@ def test_other_layouts_targets_and_precisions(flags, tmp_path):
     model = Model("mistral")
     options = {"tolerance": 2**-5} if "bf16" in flags else {}  # A few of its roundings.
     check(model, compiled(model, tmp_path, *flags.split()), count=6, **options)
+
+
+def test_ranks_may_outnumber_the_heads_of_keys(tmp_path):
+    model = Model("falcon")
+    check(model, compiled(model, tmp_path, "--parallel=tp=2"))
 
 
 def test_a_sample_depends_on_its_seed_and_on_nothing_else(llama):
@@ -175,6 +183,11 @@ def test_a_mask_of_ones_own(tmp_path):
 def test_what_is_not_causal_or_has_no_cache_is_refused_at_its_operation(mix, cause, tmp_path):
     message = refusal("translate", Mixer(mix).export(tmp_path), "-o", tmp_path / "m.plan", "--mode=generate")
     assert cause in message and "node '" in message
+
+
+def test_attention_sinks_are_refused(tmp_path):
+    message = refusal("translate", Model("gpt_oss").export(), "-o", tmp_path / "m.plan", "--mode=generate")
+    assert "not part of a recognised attention" in message
 
 
 def test_bad_requests_and_layouts_are_refused(tmp_path):

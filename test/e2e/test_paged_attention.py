@@ -128,12 +128,6 @@ def test_matches_pytorch(name, flags, tmp_path):
     Sequences(LAYERS[name]).check(LAYERS[name].translate(tmp_path, *flags), dict(enumerate(RUN)))
 
 
-@pytest.mark.parametrize("groups, ranks", [(3, 2), (1, 2)])
-def test_heads_are_split_over_ranks(groups, ranks, tmp_path):
-    layer = Layer(groups=groups, key_size=8, value_size=8, has_bias=True)
-    Sequences(layer).check(layer.translate(tmp_path, f"--parallel=tp={ranks}"), dict(enumerate(RUN)))
-
-
 @pytest.mark.parametrize("layer", [Layer(), Layer(repeats=1, value_size=20, window=100)])
 def test_a_token_has_the_same_bits_in_any_run(layer, tmp_path):
     plan, sequences = layer.translate(tmp_path), Sequences(layer)

@@ -3,6 +3,7 @@
 
 #include "dialects/dist/Layout.h"
 #include "dialects/graph/CacheOps.h"
+#include "dialects/graph/Generation.h"
 #include "dialects/graph/TrainingOps.h"
 #include "dialects/graph/gradients/Adjoints.h"
 #include "dialects/plan/Routines.h"
@@ -259,9 +260,10 @@ TEST(OpCasesTest, EveryRegisteredOpHasACase) {
   // differentiation.
   std::set<StringRef> covered = {RequireOp::getOperationName(),
                                  AttentionGradientOp::getOperationName()};
-  // These have no gradient, and test_paged_attention.py holds them to PyTorch.
+  // These have no gradient, and the tests of generation hold them to PyTorch.
   covered.insert(
-      {CacheWriteOp::getOperationName(), PagedAttentionOp::getOperationName(),
+      {CacheWriteOp::getOperationName(), CachedAttentionOp::getOperationName(),
+       PagedAttentionOp::getOperationName(),
        AttentionPartsOp::getOperationName(), MergePartsOp::getOperationName()});
   for (const OpCase &opCase : EveryOpTest::kCases)
     covered.insert(Program(opCase).subject->getName().getStringRef());

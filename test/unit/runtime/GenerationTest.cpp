@@ -258,7 +258,7 @@ TEST_F(EngineApiTest, ManifestThatWouldMisleadTheEngineIsInvalid) {
               m.mutable_attachments()->add_files()->set_name("../x");
             },
             "not named as a file"}}) {
-    Manifest manifest = plan.manifest;
+    Manifest manifest = take(PlanFile::open(path("m.plan"))).manifest();
     damage(manifest);
     EXPECT_THAT(validate(manifest, UINT64_MAX),
                 FailsWith(Code::Corrupt, cause));

@@ -92,8 +92,8 @@ func.func @main(%ids: !ids) -> !rows {
 func.func @main(%ids: !ids) -> !rows {
   %table = graph.weight "table" in "w.bin" at 0 strides [8, 1] : !table
   %x = graph.gather %table[%ids] dim 0 : (!table, !ids) -> !rows
-  // expected-error @below {{this reduce makes a sequence depend on its batch}}
   %sum = graph.reduce sum %x [0] : (!rows) -> !graph.tensor<[1, s, 8], f32>
+  // expected-error @below {{makes a sequence depend on its batch}}
   %each = graph.broadcast %sum : (!graph.tensor<[1, s, 8], f32>) -> !rows
   return %each : !rows
 }
