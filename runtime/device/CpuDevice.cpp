@@ -7,6 +7,7 @@
 #include "runtime/device/HostCpu.h"
 #include "runtime/device/SharedLibrary.h"
 #include "runtime/device/ThreadPool.h"
+#include "runtime/format/Manifest.h"
 #include "runtime/format/Tensor.h"
 
 #include <algorithm>
@@ -19,6 +20,10 @@ public:
   explicit CpuDevice(int threads) : pool(threads), faults(threads) {}
 
   Status load(const format::PlanFile &plan) {
+    // Each token reads every weight, which is faster from huge pages than from
+    // a mapped file. A copy cannot be paged out, so it must fit with ease.
+    if (plan.manifest().has_generation())
+      mostCopiedBytes = usableMemoryBytes() / 4 / deviceCount(plan.manifest());
     if (!plan.manifest().has_cpu_code())
       return {};
     const format::CpuCode &code = plan.manifest().cpu_code();
@@ -47,6 +52,21 @@ public:
   placeWeights(std::span<const format::Recipe> weights) override {
     std::vector<const std::byte *> addresses;
     addresses.reserve(weights.size());
+    auto roomFor = [](const format::Recipe &weight) {
+      return format::alignUp(weight.sizeBytes(), kVariableAlignmentBytes);
+    };
+    uint64_t totalBytes = 0;
+    for (const format::Recipe &weight : weights)
+      totalBytes += roomFor(weight);
+    if (totalBytes != 0 && totalBytes <= mostCopiedBytes) {
+      RADDLE_TRY(copiedWeights.growTo(totalBytes));
+      for (std::byte *next = copiedWeights.data();
+           const format::Recipe &weight : weights) {
+        RADDLE_TRY(write(next, weight));
+        addresses.push_back(std::exchange(next, next + roomFor(weight)));
+      }
+      return addresses;
+    }
     for (const format::Recipe &weight : weights) {
       RADDLE_ASSIGN(format::StridedTensor tensor, weight.materialize());
       addresses.push_back(tensor.data);
@@ -129,6 +149,8 @@ private:
   std::unique_ptr<SharedLibrary> library;
   std::vector<CpuKernel> kernels;
   std::vector<std::shared_ptr<const void>> weightOwners;
+  uint64_t mostCopiedBytes = 0;
+  format::Mapping copiedWeights;
   format::Mapping variables;
   format::Mapping arena;
   format::Mapping scratch;

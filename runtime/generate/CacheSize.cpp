@@ -40,7 +40,8 @@ static Result<CacheRoom> measureHost(const Manifest &manifest,
     RADDLE_ASSIGN(uint64_t pageBytes, cachePageBytesOf(manifest, rank));
     room.pageBytes += pageBytes;
   }
-  // Weights are mapped from their file, so they can give way to the cache.
+  // Large weights are mapped from their file, so they can give way to the
+  // cache.
   uint64_t availableBytes = availableHostBytes();
   uint64_t takenBytes =
       std::min(weightBytes * deviceCount(manifest), availableBytes / 8 * 7);
