@@ -20,10 +20,6 @@ constexpr double kMinSnapshotIntervalSeconds = 0.25;
 /// What the first is taken to cost, since it must also be given its pages.
 constexpr double kFirstSnapshotSecondsPerByte = 1e-9;
 
-static double secondsSince(RankState::Clock::time_point start) {
-  return std::chrono::duration<double>(RankState::Clock::now() - start).count();
-}
-
 RankState::RankState(const PlanFile &plan, int rank, Executor &executor,
                      TrainingLink &link)
     : plan(plan), rank(rank), executor(executor), link(link) {}

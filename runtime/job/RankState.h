@@ -14,6 +14,11 @@
 
 namespace raddle::runtime {
 
+inline double secondsSince(std::chrono::steady_clock::time_point start) {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
+      .count();
+}
+
 class RankState {
 public:
   using Clock = std::chrono::steady_clock;

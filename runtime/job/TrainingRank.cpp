@@ -17,11 +17,6 @@ constexpr size_t kHistoryLength = 4096;
 constexpr int kHistorians = 8;
 constexpr int64_t kTracedSteps = 4;
 
-static double secondsSince(std::chrono::steady_clock::time_point start) {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
-      .count();
-}
-
 TrainingRank::TrainingRank(const format::PlanFile &plan, int rank,
                            Executor &executor, TrainingLink &link,
                            Assignment assignment)
