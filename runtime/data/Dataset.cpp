@@ -61,7 +61,7 @@ uint64_t Dataset::batchTokens() const {
 }
 
 Status Dataset::read(const RowOrder &order, uint64_t position,
-                     Batch &batch) const {
+                     TrainingBatch &batch) const {
   for (size_t index = batch.tensors.size(); index < shapes.size(); ++index) {
     const Port &port = *table.columns[index].port;
     batch.storage.emplace_back(*denseSizeBytes(port.type(), shapes[index]));

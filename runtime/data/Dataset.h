@@ -9,7 +9,7 @@
 namespace raddle::runtime {
 
 /// One global batch: a tensor for each of the plan's `DATA` inputs.
-struct Batch {
+struct TrainingBatch {
   /// They last as long as the batch and its data set.
   std::vector<format::TensorView> tensors;
   std::vector<std::vector<std::byte>> storage;
@@ -33,7 +33,8 @@ public:
 
   /// Fills `batch` with the rows that follow the first `position` of `order`.
   /// Allocates only for a new batch. Safe on any thread.
-  Status read(const RowOrder &order, uint64_t position, Batch &batch) const;
+  Status read(const RowOrder &order, uint64_t position,
+              TrainingBatch &batch) const;
 
 private:
   Dataset() = default;

@@ -40,8 +40,8 @@ private:
   RowOrder order;
   /// That of `coming`.
   uint64_t position;
-  Batch current;
-  Batch coming;
+  TrainingBatch current;
+  TrainingBatch coming;
   /// It uses the other members, so it is destroyed, and waited for, first.
   std::future<Status> reading;
 };

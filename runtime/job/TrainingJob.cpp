@@ -114,7 +114,7 @@ private:
                            const DataOptions &dataOptions) const {
     RADDLE_ASSIGN(Dataset data,
                   Dataset::open(path, plan.manifest(), dataOptions));
-    Batch batch;
+    TrainingBatch batch;
     RADDLE_TRY(data.read({data.rowCount()}, /*position=*/0, batch));
     StepPorts ports(plan.manifest(), /*rank=*/0, options, start.seed);
     if (Status status = ports.bind(batch.tensors, StepPorts::Mode::Train,

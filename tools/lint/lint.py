@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import definitions
 import tidy
 
 TIDY_BUDGET_SECONDS = 900
@@ -49,6 +50,9 @@ def main() -> None:
         print(f"{command}: {len(paths)} files", flush=True)
         if subprocess.run([*command.split(), *paths]).returncode:
             failed.append(command)
+    if clashes := definitions.clashes(native):
+        print(*clashes, sep="\n")
+        failed.append("one definition of each type")
     if not tidy.check(native, options.build, options.cache, math.inf if options.all else TIDY_BUDGET_SECONDS):
         failed.append("clang-tidy")
     if failed:

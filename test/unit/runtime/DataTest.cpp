@@ -65,7 +65,7 @@ protected:
   template <typename T = int64_t>
   static std::vector<T> read(const Dataset &data, uint64_t position,
                              int input = 0) {
-    Batch batch;
+    TrainingBatch batch;
     EXPECT_THAT(data.read({data.rowCount()}, position, batch), IsOk());
     return valuesOf<T>(batch.tensors.at(input).bytes);
   }
@@ -90,7 +90,7 @@ TEST_F(DataTest, IntegersConvertUnlessTheyDoNotFit) {
       take(open({{"x", I32, {3}, std::vector<int32_t>{-128, 127, 128}}}));
   EXPECT_THAT(read<int8_t>(data, 0), ElementsAre(-128));
   EXPECT_THAT(read<int8_t>(data, 1), ElementsAre(127));
-  Batch batch;
+  TrainingBatch batch;
   EXPECT_THAT(data.read({3}, 2, batch),
               FailsWith(Code::InvalidArgument, "row 2 of 'x': the value 128"));
 }
