@@ -6,6 +6,7 @@ dependencies:
   - mlir=21.1.8
   - llvmdev=21.1.8
   - clangxx=21.1.8
+  - clangdev=21.1.8
   - lld=21.1
   - libxml2-devel
   - zlib
@@ -22,6 +23,10 @@ dependencies:
   - libcurl
   - openssl
   - etcd
+  # Data by URI, and accounting
+  - libarrow=25
+  - libparquet=25
+  - libsqlite
   # The Python package
   - nanobind
   - fastapi
@@ -37,6 +42,9 @@ dependencies:
   - clang-format=21.1.8
   - clang-tools=21.1.8
   - pytest
+  - pytest-xdist
+  - pyarrow-core
+  - seaweedfs
   - ruff
   - mypy
   - openai
@@ -50,3 +58,4 @@ dependencies:
   - pip
   - pip:
       - onnxscript==0.7.2
+      - expecttest # PyTorch's OpInfo imports it.

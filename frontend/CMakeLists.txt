@@ -1,4 +1,5 @@
 add_subdirectory(common)
+add_subdirectory(extension)
 add_subdirectory(onnx)
 add_subdirectory(torch)
 

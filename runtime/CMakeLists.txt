@@ -28,9 +28,11 @@ add_library(RaddleRuntime STATIC
   device/ThreadPool.cpp
   exec/ArenaLayout.cpp
   exec/Binding.cpp
+  exec/ControlSteps.cpp
   exec/Executor.cpp
   exec/Footprint.cpp
   exec/LateCommit.cpp
+  exec/Plugins.cpp
   exec/StepRunner.cpp
   generate/Batch.cpp
   generate/CacheSize.cpp

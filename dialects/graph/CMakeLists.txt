@@ -17,6 +17,14 @@ raddle_tablegen(Ops.td
 raddle_tablegen(CacheOps.td
   CacheOps.h.inc "-gen-op-decls"
   CacheOps.cpp.inc "-gen-op-defs")
+raddle_tablegen(ControlOps.td
+  ControlOps.h.inc "-gen-op-decls"
+  ControlOps.cpp.inc "-gen-op-defs")
+raddle_tablegen(ForeignOps.td
+  ForeignEnums.h.inc "-gen-enum-decls"
+  ForeignEnums.cpp.inc "-gen-enum-defs"
+  ForeignOps.h.inc "-gen-op-decls"
+  ForeignOps.cpp.inc "-gen-op-defs")
 raddle_tablegen(Generation.td
   Generation.h.inc "-gen-op-decls"
   Generation.cpp.inc "-gen-op-defs")
@@ -31,9 +39,11 @@ raddle_compiler_library(RaddleGraph SOURCES
   Builder.cpp
   CacheOps.cpp
   CompositeOps.cpp
+  ControlOps.cpp
   Convolution.cpp
   Dialect.cpp
   ElementwiseOps.cpp
+  ForeignOps.cpp
   Generation.cpp
   IndexingOps.cpp
   Location.cpp

@@ -3,6 +3,8 @@
 #include "dialects/graph/Ops.h"
 
 #include "dialects/graph/CacheOps.h"
+#include "dialects/graph/ControlOps.h"
+#include "dialects/graph/ForeignOps.h"
 #include "dialects/graph/Generation.h"
 #include "dialects/graph/RoutingOps.h"
 #include "dialects/graph/TrainingOps.h"
@@ -37,6 +39,8 @@ void GraphDialect::initialize() {
 #include "dialects/graph/Ops.cpp.inc"
       >();
   registerCacheOps(*this);
+  registerControlOps(*this);
+  registerForeignOps(*this);
   registerGenerationOps(*this);
   registerRoutingOps(*this);
   registerTrainingOps(*this);

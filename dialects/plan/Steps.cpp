@@ -62,6 +62,28 @@ LogicalResult RunOp::verifySymbolUses(SymbolTableCollection &symbols) {
                          symbols);
 }
 
+LogicalResult BranchOp::verify() {
+  if (getReads().empty())
+    return emitOpError("has no condition");
+  return verifyAccesses(*this, getReads(), getWrites());
+}
+
+LogicalResult BranchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  return graph::verifyBranch(
+      *this, {getOnTrueAttr(), getOnFalseAttr()}, getReads().front(),
+      getReads().drop_front().getTypes(), getWrites().getTypes(), symbols);
+}
+
+LogicalResult IterateOp::verify() {
+  return verifyAccesses(*this, getReads(), getWrites());
+}
+
+LogicalResult IterateOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  return graph::verifyLoop(*this, getBodyAttr(), getCarried(), getCountAttr(),
+                           getReads().getTypes(), getWrites().getTypes(),
+                           symbols);
+}
+
 LogicalResult StartOp::verify() {
   if (failed(verifyExchange(*this, getKind(), getRead(), getWrite(), getDim(),
                             getPartExtentAttr())))

@@ -3,6 +3,7 @@
 #ifndef RADDLE_DIALECTS_PLAN_STEPS_H
 #define RADDLE_DIALECTS_PLAN_STEPS_H
 
+#include "dialects/graph/ControlOps.h"
 #include "dialects/plan/Routines.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -24,7 +25,8 @@ LogicalResult verifyExchange(Operation *op, CollectiveKind kind, Value input,
                              Size partExtent);
 
 inline bool isStep(Operation *op) {
-  return isa<RunOp, StartOp, WaitOp, RepeatOp, SendOp, FillOp, PauseOp>(op);
+  return isa<RunOp, StartOp, WaitOp, RepeatOp, SendOp, FillOp, PauseOp,
+             BranchOp, IterateOp, graph::BindOp>(op);
 }
 
 /// What `step` adds to the number of collectives that are under way.

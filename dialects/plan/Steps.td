@@ -8,9 +8,11 @@ def Plan_AllocateOp : Plan_Op<"allocate"> {
   let description = [{
     It starts above the buffers that it rests on, whatever their sizes turn out
     to be. Buffers that are not ordered in this way may share memory. One that is
-    `kept` lies in the function's frame instead, and outlasts its pause.
+    `kept` lies in the function's frame instead, and outlasts its pause. One that is
+    first used after `segment` binds lies in memory that the last of them places.
   }];
-  let arguments = (ins Variadic<Graph_Tensor>:$restsOn, UnitAttr:$kept);
+  let arguments = (ins Variadic<Graph_Tensor>:$restsOn, UnitAttr:$kept,
+                       DefaultValuedOptionalAttr<Graph_Int, "0">:$segment);
   let results = (outs Graph_Tensor:$buffer);
   let assemblyFormat = "(`on` $restsOn^)? attr-dict `:` functional-type(operands, results)";
   let hasVerifier = 1;
@@ -34,6 +36,29 @@ def Plan_RunOp : Plan_Op<"run", [AttrSizedOperandSegments,
     $kernel `(` $reads `)` `->` `(` $writes `)` attr-dict `:` functional-type($reads, $writes)
   }];
   let hasVerifier = 1;
+}
+
+class Plan_ControlOp<string mnemonic>
+    : Plan_Op<mnemonic, [AttrSizedOperandSegments,
+                         DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  string buffers = "`(` $reads `)` `->` `(` $writes `)`";
+  string types = " attr-dict `:` functional-type($reads, $writes)";
+  let hasVerifier = 1;
+}
+
+def Plan_BranchOp : Plan_ControlOp<"branch"> {
+  let summary = "A `graph.if` on buffers; the first read is its condition";
+  let arguments = (ins FlatSymbolRefAttr:$onTrue, FlatSymbolRefAttr:$onFalse,
+                       Variadic<Graph_Tensor>:$reads, Variadic<Graph_Tensor>:$writes);
+  let assemblyFormat = "$onTrue `else` $onFalse " # buffers # types;
+}
+
+def Plan_IterateOp : Plan_ControlOp<"iterate"> {
+  let summary = "A `graph.loop` on buffers";
+  let arguments = (ins FlatSymbolRefAttr:$body, Graph_Int:$carried,
+                       OptionalAttr<Graph_SizeAttr>:$count, Variadic<Graph_Tensor>:$reads,
+                       Variadic<Graph_Tensor>:$writes);
+  let assemblyFormat = "$body " # buffers # " `carries` $carried (`count` $count^)?" # types;
 }
 
 def Plan_FillOp : Plan_Op<"fill"> {

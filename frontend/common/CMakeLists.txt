@@ -1,25 +1,35 @@
 raddle_compiler_library(RaddleFrontendCommon
   SOURCES
     Attention.cpp
+    Bodies.cpp
+    Complex.cpp
+    ControlFlow.cpp
     Convolution.cpp
     Einsum.cpp
+    Fourier.cpp
+    GridSampling.cpp
     Indexing.cpp
+    LinearAlgebra.cpp
     Losses.cpp
     ModelBuilder.cpp
     ModelState.cpp
     Normalization.cpp
     Objective.cpp
     Patterns.cpp
+    Plugins.cpp
     Pointwise.cpp
     Pooling.cpp
     Random.cpp
     Reductions.cpp
     Resampling.cpp
+    Scans.cpp
+    Selection.cpp
     ShapeFacts.cpp
     ShapeSolver.cpp
     ShapeSymbols.cpp
     Slicing.cpp
     Sorting.cpp
     StateSummary.cpp
+    Traceback.cpp
     UnsupportedOperators.cpp
-  LINK RaddleGraph)
+  LINK RaddleGradients RaddleGraph ${CMAKE_DL_LIBS})

@@ -142,6 +142,11 @@ static Term contract(ModelBuilder &b, const Term &lhs, const Term &rhs,
   return {b.reshape(b.matmul(left, right), shape), labels};
 }
 
+Value linear(ModelBuilder &b, Value input, Value weight, Value bias) {
+  Value result = b.matmul(input, b.swapDims(weight, 0, -1));
+  return bias ? b.add(result, bias) : result;
+}
+
 Value einsum(ModelBuilder &b, StringRef equation, ArrayRef<Value> operands) {
   auto [inputs, output] = equation.split("->");
   SmallVector<StringRef> subscripts;

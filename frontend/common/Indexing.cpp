@@ -3,6 +3,7 @@
 #include "frontend/common/Indexing.h"
 
 #include "frontend/common/Layers.h"
+#include "frontend/common/Slicing.h"
 
 namespace raddle::frontend {
 using namespace graph;
@@ -80,6 +81,9 @@ static Value pickFromRows(ModelBuilder &b, Value rows, Value indices,
 
 Value gatherElements(ModelBuilder &b, Value source, Value indices, int64_t dim,
                      bool wraps) {
+  if (shapeOf(source).empty() || shapeOf(indices).empty())
+    return b.reshape(b.gather(flatten(b, source), indices, 0, wraps),
+                     shapeOf(indices));
   dim = b.normalizeDim(dim, typeOf(source).getRank());
   if (b.hasGradient(source) && dim > 0)
     unifyFlattenedRows(b, source, indices);
@@ -95,8 +99,16 @@ Value gatherElements(ModelBuilder &b, Value source, Value indices, int64_t dim,
 Value scatterElements(ModelBuilder &b, Value source, Value indices, int64_t dim,
                       Value updates, bool accumulates) {
   updates = b.broadcast(updates, shapeOf(indices));
+  if (shapeOf(source).empty() || shapeOf(indices).empty())
+    return b.reshape(
+        b.scatter(flatten(b, source), indices, 0, updates, accumulates),
+        shapeOf(source));
   return b.scatter(source, coordinates(b, source, indices, dim), 0, updates,
                    accumulates);
+}
+
+Value positionsIn(ModelBuilder &b, ArrayRef<Size> shape) {
+  return b.reshape(b.iota(product(b.getContext(), shape)), shape);
 }
 
 Value replaceSlice(ModelBuilder &b, Value source, Value update, int64_t dim,

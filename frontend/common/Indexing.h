@@ -18,6 +18,9 @@ Value gatherElements(ModelBuilder &b, Value source, Value indices, int64_t dim,
 Value scatterElements(ModelBuilder &b, Value source, Value indices, int64_t dim,
                       Value updates, bool accumulates);
 
+/// Each element's position in row-major order.
+Value positionsIn(ModelBuilder &b, ArrayRef<Size> shape);
+
 /// A copy of `source` in which `update` replaces the slice of its own extent
 /// that begins at `start`. `step` is positive.
 Value replaceSlice(ModelBuilder &b, Value source, Value update, int64_t dim,

@@ -21,12 +21,31 @@ struct PoolOptions {
 };
 
 Value maxPool(ModelBuilder &b, Value input, const PoolOptions &options);
+/// The row-major position, among the pooled dimensions, of each first maximum.
+Value maxPoolIndices(ModelBuilder &b, Value input, const PoolOptions &options);
+Value sumPool(ModelBuilder &b, Value input, const PoolOptions &options);
 /// With `countsPadding`, the divisor includes the padding that was asked for,
 /// though not what `ceilMode` adds.
 Value averagePool(ModelBuilder &b, Value input, const PoolOptions &options,
                   bool countsPadding);
 /// Averages the last dimensions down to `extents`, with PyTorch's windows.
 Value adaptiveAveragePool(ModelBuilder &b, Value input, ArrayRef<Size> extents);
+struct Maxima {
+  Value values, indices;
+};
+Maxima adaptiveMaxPool(ModelBuilder &b, Value input, ArrayRef<Size> extents);
+/// Zeros whose last dimensions have these `extents`, with each of `values` at,
+/// or added to, the row-major position among them that `indices` give.
+Value unpool(ModelBuilder &b, Value values, Value indices,
+             ArrayRef<Size> extents, bool accumulates);
+
+/// From (..., channel, space...) to (..., channel x tap, window), padded with
+/// `fill`.
+Value toColumns(ModelBuilder &b, Value image, const PoolOptions &options,
+                double fill = 0);
+/// Its adjoint, which sums the windows into an image of these `extents`.
+Value fromColumns(ModelBuilder &b, Value columns, ArrayRef<Size> extents,
+                  const PoolOptions &options);
 
 // Convolution.
 
@@ -46,6 +65,16 @@ Value sample(ModelBuilder &b, Value input, int64_t dim, Value positions);
 /// Linear, or with Keys' cubic kernel if there is a `cubicCoefficient`.
 Value interpolate(ModelBuilder &b, Value input, int64_t dim, Value positions,
                   std::optional<double> cubicCoefficient);
+/// The weight in that of the element `tap` places after the one below a
+/// position, which lies `fraction` past that one.
+Value tapWeight(ModelBuilder &b, Value fraction, int tap,
+                std::optional<double> cubicCoefficient);
+/// A filter that is `widening` times as wide as that of `interpolate`, which is
+/// a float scalar. The weights of each position sum to 1. What lies beyond an
+/// edge reads the edge, or else is left out.
+Value resampleSmoothly(ModelBuilder &b, Value input, int64_t dim,
+                       Value positions, Value widening,
+                       std::optional<double> cubicCoefficient, bool readsEdges);
 
 // Normalisation. `gain` and `bias` may be null, and of any float type.
 
@@ -79,10 +108,12 @@ Value detachWhere(ModelBuilder &b, Value condition, Value input);
 /// For the operand of a root, whose slope at 0 is infinite.
 Value detachZeros(ModelBuilder &b, Value input);
 
-// Random numbers, in training only.
+// Random numbers.
 
 /// An `f32` tensor that is uniform in [0, 1).
 Value uniformRandom(ModelBuilder &b, ArrayRef<Size> shape);
+/// An `f32` tensor with the standard normal distribution.
+Value normalRandom(ModelBuilder &b, ArrayRef<Size> shape);
 /// Ones with this probability and otherwise zeros; in an evaluation, their
 /// mean.
 Value bernoulli(ModelBuilder &b, Value probability);
@@ -143,6 +174,9 @@ Value sign(ModelBuilder &b, Value input);
 Value roundDown(ModelBuilder &b, Value input);
 /// Rounds floats toward zero.
 Value truncate(ModelBuilder &b, Value input);
+/// By an `amount` of bits that may be as many as there are, or more. A right
+/// shift rounds down.
+Value shiftBits(ModelBuilder &b, Value input, Value amount, bool isLeft);
 Value isNan(ModelBuilder &b, Value input);
 Value isInfinite(ModelBuilder &b, Value input);
 
@@ -180,9 +214,15 @@ Value arange(ModelBuilder &b, Size start, Size end, int64_t step,
              Type elementType);
 Value arange(ModelBuilder &b, double start, double end, double step,
              Type elementType);
+/// `terms[0] - terms[1] * cos(t) + terms[2] * cos(2 t) - ...` over one turn of
+/// `t`, in f64.
+Value cosineWindow(ModelBuilder &b, Size length, bool isPeriodic,
+                   ArrayRef<double> terms);
 
 // Products.
 
+/// `weight` is (output, input), and `bias` may be null.
+Value linear(ModelBuilder &b, Value input, Value weight, Value bias);
 /// NumPy's `einsum`, with ellipses and an implicit result.
 Value einsum(ModelBuilder &b, StringRef equation, ArrayRef<Value> operands);
 

@@ -2,6 +2,9 @@
 
 #include "frontend/common/ModelBuilder.h"
 
+#include "dialects/graph/ControlOps.h"
+#include "dialects/graph/ForeignOps.h"
+
 #include "mlir/IR/Verifier.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 #include "llvm/ADT/StringExtras.h"
@@ -70,6 +73,11 @@ void ModelBuilder::addOutput(StringRef name, Value value) {
   outputs.push_back(value);
 }
 
+void ModelBuilder::probe(StringRef name, Value value) {
+  if (value && bodyDepth == 0 && options.probes.erase(name))
+    addOutput(("probe:" + name).str(), value);
+}
+
 /// The offset past a tensor's last byte, or nothing if it makes no sense.
 static std::optional<int64_t> endOffsetBytes(int64_t offsetBytes,
                                              ArrayRef<int64_t> shape,
@@ -118,23 +126,31 @@ Value ModelBuilder::weight(StringRef name, StringRef file, int64_t offsetBytes,
 
 void ModelBuilder::rewriteSizes() {
   DenseMap<Type, Type> newTypes;
-  auto rewrite = [&](Value value) {
-    Type &type = newTypes[value.getType()];
+  auto resolved = [&](Type old) {
+    Type &type = newTypes[old];
     if (!type) {
-      Shape shape(graph::shapeOf(value));
+      auto tensor = llvm::cast<graph::TensorType>(old);
+      Shape shape(tensor.getShape());
       for (Size &extent : shape)
         extent = resolve(extent);
-      type = graph::TensorType::get(shape, graph::elementTypeOf(value));
+      type = graph::TensorType::get(shape, tensor.getElementType());
     }
-    value.setType(type);
+    return type;
   };
-  llvm::for_each(main.front().getArguments(), rewrite);
-  for (Operation &op : main.front()) {
-    llvm::for_each(op.getResults(), rewrite);
-    if (auto slice = dyn_cast<graph::SliceOp>(op))
-      slice.setStartAttr(resolve(slice.getStart()));
-    else if (auto size = dyn_cast<graph::SizeOp>(op))
-      size.setSizeAttr(resolve(size.getSize()));
+  auto rewrite = [&](Value value) { value.setType(resolved(value.getType())); };
+  AttrTypeReplacer attributes;
+  attributes.addReplacement([&](Size size) {
+    return std::pair<Attribute, WalkResult>(resolve(size), WalkResult::skip());
+  });
+  for (auto function : module->getOps<func::FuncOp>()) {
+    llvm::for_each(function.front().getArguments(), rewrite);
+    for (Operation &op : function.front()) {
+      llvm::for_each(op.getResults(), rewrite);
+      if (isa<graph::CustomOp, graph::LoopOp, graph::SizeOp, graph::SliceOp>(
+              op))
+        op.setAttrs(llvm::cast<DictionaryAttr>(
+            attributes.replace(op.getAttrDictionary())));
+    }
   }
 }
 
@@ -166,7 +182,8 @@ void ModelBuilder::checkFixedShapesWereUsed() {
           llvm::join(llvm::make_filter_range(inputNames, isNamed), ", "));
 }
 
-/// The symbols that the inputs' shapes determine. Throws if others are in use.
+/// The symbols that the inputs' shapes determine, and the bound ones. Throws if
+/// others are in use.
 llvm::SmallSetVector<Size, 4> ModelBuilder::readableSymbols() {
   llvm::SmallSetVector<Size, 4> readable;
   for (Value input : main.front().getArguments())
@@ -178,13 +195,15 @@ llvm::SmallSetVector<Size, 4> ModelBuilder::readableSymbols() {
   llvm::SetVector<Size> sizes;
   for (Value input : main.front().getArguments())
     sizes.insert_range(graph::shapeOf(input));
-  for (Operation &op : main.front()) {
-    for (Value result : op.getResults())
+  module->walk([&](Operation *op) {
+    if (auto bind = dyn_cast<graph::BindOp>(op))
+      readable.insert(bind.getSymbol());
+    for (Value result : op->getResults())
       sizes.insert_range(graph::shapeOf(result));
-    for (NamedAttribute attribute : op.getAttrs())
+    for (NamedAttribute attribute : op->getAttrs())
       if (auto size = dyn_cast<Size>(attribute.getValue()))
         sizes.insert(size);
-  }
+  });
   for (Size size : sizes)
     for (Size symbol : graph::symbolsOf(size))
       if (!readable.contains(symbol))
@@ -207,14 +226,14 @@ OwningOpRef<ModuleOp> ModelBuilder::finish() {
     checkFixedShapesWereUsed();
     setLoc(main.getLoc());
     create<func::ReturnOp>(outputs);
-    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
-      if (isOpTriviallyDead(&op))
-        op.erase();
+    closeBodies();
     nameSettings();
     rewriteSizes();
 
     setInsertionPointToStart(&body);
-    for (const ShapeGuard &guard : solver.getGuards())
+    SmallVector<ShapeGuard> guards(solver.getGuards());
+    guardBoundSymbols(guards);
+    for (const ShapeGuard &guard : guards)
       OpBuilder::create<graph::RequireOp>(guard.location, guard.nonNegative,
                                           guard.message);
     for (Size symbol : readableSymbols())
@@ -226,8 +245,10 @@ OwningOpRef<ModuleOp> ModelBuilder::finish() {
   }
 
   module.get()->setAttr(graph::kExampleSizesAttr, getDictionaryAttr(examples));
-  main.setType(
-      getFunctionType(body.getArgumentTypes(), ValueRange(outputs).getTypes()));
+  for (auto function : module->getOps<func::FuncOp>())
+    function.setType(
+        getFunctionType(function.front().getArgumentTypes(),
+                        function.front().getTerminator()->getOperandTypes()));
   for (auto [index, name] : llvm::enumerate(inputNames))
     main.setArgAttr(index, graph::kNameAttr, getStringAttr(name));
   for (auto [index, name] : llvm::enumerate(outputNames))

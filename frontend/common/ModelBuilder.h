@@ -5,10 +5,13 @@
 
 #include "dialects/graph/Builder.h"
 #include "frontend/common/ModelState.h"
+#include "frontend/common/Plugins.h"
 #include "frontend/common/ShapeSolver.h"
+#include "frontend/common/UnsupportedOperators.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "llvm/ADT/StringSet.h"
 
 namespace raddle::frontend {
 
@@ -23,6 +26,14 @@ struct ImportOptions {
   bool addsCrossEntropy = false;
   /// From `--freeze`: patterns for the names of tensors that must not train.
   std::vector<std::string> frozen;
+  CustomOperators customOperators;
+  /// Whether custom operators need a CUDA function, and not a CPU one.
+  bool isForGpu = false;
+  /// Values of the model that become outputs too, under "probe:" and their
+  /// name.
+  llvm::StringSet<> probes;
+  /// If it is set, it receives the unsupported operators in place of an error.
+  std::vector<UnsupportedOperator> *unsupported = nullptr;
 };
 
 /// Sizes that must be equal are unified, which rewrites the types of the values
@@ -38,14 +49,16 @@ public:
   /// Applies the options' fixed shape, if there is one for `name`.
   Value addInput(StringRef name, ArrayRef<Size> shape, Type elementType);
   void addOutput(StringRef name, Value value);
+  /// Makes `value` an output if the options ask for the value of this name.
+  void probe(StringRef name, Value value);
   /// A tensor in a file, checked to lie within it. The same bytes under the
   /// same shape give the same value, except in training.
   Value weight(StringRef name, StringRef file, int64_t offsetBytes,
                ArrayRef<int64_t> shape, ArrayRef<int64_t> strides,
                Type elementType);
   /// Completes and verifies the module. Every symbol that is left can be read
-  /// from a dimension of an input, as `scale * symbol + offset`. Null after
-  /// emitting diagnostics.
+  /// from a dimension of an input, as `scale * symbol + offset`, or is bound.
+  /// Null after emitting diagnostics.
   OwningOpRef<ModuleOp> finish();
 
   void requireEqual(Size lhs, Size rhs) override;
@@ -62,6 +75,16 @@ public:
   /// `size` in the user's terms, such as "input_ids dimension 1".
   std::string describe(Size size) { return symbols.describe(resolve(size)); }
 
+  /// A new symbol that takes the value of an integer scalar, here and at run
+  /// time. A negative one fails the run. `meaning` is for messages.
+  Size bindSize(Value scalar, const Twine &meaning, int64_t example);
+  /// A function for `graph.if` or `graph.loop`, with arguments of the types of
+  /// `like`. What it reads from outside is added to them when the model is
+  /// finished. See ControlFlow.h.
+  func::FuncOp buildBody(StringRef kind, ValueRange like,
+                         function_ref<SmallVector<Value>(ValueRange)> build);
+
+  const ImportOptions &getOptions() const { return options; }
   bool isTraining() const { return options.trains; }
   /// Empty unless the model is in training.
   ModelState &getState() { return state; }
@@ -72,12 +95,16 @@ public:
   Value detach(Value value);
   /// An `i1` scalar that is false while a model in training is evaluated.
   Value trainingFlag();
-  /// An `i64` scalar that differs from every other, and from step to step.
+  /// An `i64` scalar that differs from every other, and from step to step. In
+  /// inference it follows from an input of its own, `random_seed`.
   Value newRandomKey();
 
 private:
   void applyFixedShape(StringRef name, ArrayRef<Size> shape);
   void rewriteSizes();
+  void closeBodies();
+  /// A bound symbol that was solved for must turn out as it was solved.
+  void guardBoundSymbols(SmallVectorImpl<ShapeGuard> &guards);
   void checkFixedShapesWereUsed();
   llvm::SmallSetVector<Size, 4> readableSymbols();
   Value addSetting(StringRef setting, Type elementType);
@@ -100,6 +127,11 @@ private:
   ModelState state;
   DenseMap<Value, StringRef> settings;
   Value flag;
+  SmallVector<func::FuncOp> bodies;
+  int bodyDepth = 0;
+  /// In inference.
+  Value seed;
+  int64_t keyCount = 0;
 };
 
 } // namespace raddle::frontend

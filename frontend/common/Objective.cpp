@@ -10,6 +10,9 @@
 namespace raddle::frontend {
 using namespace graph;
 
+constexpr StringLiteral kSeedName = "random_seed";
+constexpr int64_t kSeedSpacing = 0x2545f4914f6cdd1d;
+
 Value ModelBuilder::detach(Value value) {
   return hasGradient(value) ? create<DetachOp>(value) : value;
 }
@@ -24,13 +27,28 @@ Value ModelBuilder::addSetting(StringRef setting, Type elementType) {
 }
 
 Value ModelBuilder::trainingFlag() {
+  if (!isTraining())
+    return splatInteger(1, getI1Type());
   if (!flag)
     flag = addSetting("is_training", getI1Type());
   return flag;
 }
 
 Value ModelBuilder::newRandomKey() {
-  return addSetting("random_key", getI64Type());
+  if (isTraining())
+    return addSetting("random_key", getI64Type());
+  if (bodyDepth > 0)
+    throw Unsupported(
+        "it draws random numbers in a branch or a loop; draw them "
+        "before it");
+  if (!seed) {
+    seed = addInput(kSeedName, {}, getI64Type());
+    inputNames.back().clear(); // As a setting, it is dropped if it is unused.
+    settings[seed] = kSeedName;
+  }
+  // Keys may be alike, as long as no two seeds share one.
+  return add(mul(seed, splatInteger(kSeedSpacing, getI64Type())),
+             splatInteger(keyCount++, getI64Type()));
 }
 
 void ModelBuilder::nameSettings() {
@@ -43,6 +61,8 @@ void ModelBuilder::nameSettings() {
       inputNames.erase(inputNames.begin() + index);
       continue;
     }
+    if (setting == kSeedName)
+      inputNames[index] = kSeedName;
     while (!setting.empty() && inputNames[index].empty()) {
       std::string name = (setting + ":" + Twine(counts[setting]++)).str();
       if (!llvm::is_contained(inputNames, name))
@@ -128,7 +148,8 @@ void ModelBuilder::chooseTrainingResults() {
 
 void ModelBuilder::markTrainingPorts() {
   for (BlockArgument argument : main.getArguments())
-    if (StringRef setting = settings.lookup(argument); !setting.empty())
+    if (StringRef setting = settings.lookup(argument);
+        !setting.empty() && setting != kSeedName)
       main.setArgAttr(argument.getArgNumber(), kSettingAttr,
                       getStringAttr(setting));
   unsigned index = kLossWeightResult;

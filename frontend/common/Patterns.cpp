@@ -65,4 +65,19 @@ Value arange(ModelBuilder &b, double start, double end, double step,
                 elementType);
 }
 
+Value cosineWindow(ModelBuilder &b, Size length, bool isPeriodic,
+                   ArrayRef<double> terms) {
+  Type type = b.getF64Type();
+  Value period =
+      b.cast(b.sizeValue(maxOf(isPeriodic ? length : length - 1, 1)), type);
+  Value turns = b.div(b.cast(b.iota(length), type), period);
+  Value sum = b.splatLike(turns, 0);
+  for (auto [index, term] : llvm::enumerate(terms)) {
+    Value wave =
+        b.unary(UnaryKind::Cos, b.mul(turns, 2 * M_PI * double(index)));
+    sum = b.add(sum, b.mul(wave, index % 2 == 0 ? term : -term));
+  }
+  return sum;
+}
+
 } // namespace raddle::frontend

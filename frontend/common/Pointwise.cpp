@@ -155,6 +155,23 @@ Value truncate(ModelBuilder &b, Value input) {
   return b.select(compareWithZero(b, Predicate::Lt, input), up, down);
 }
 
+Value shiftBits(ModelBuilder &b, Value input, Value amount, bool isLeft) {
+  Type type = elementTypeOf(input), wide = b.getI64Type();
+  Value x = b.cast(input, wide), bits = b.cast(amount, wide);
+  auto power = [&](Value exponent) {
+    return b.binary(BinaryKind::Pow, b.splatLike(exponent, 2), exponent);
+  };
+  Value all = b.splatLike(bits, 64);
+  bits = b.select(compareWithZero(b, Predicate::Lt, bits), all,
+                  b.binary(BinaryKind::Min, bits, all));
+  if (isLeft)
+    return b.cast(b.mul(x, power(bits)), type);
+  // In two halves, so that no divisor overflows.
+  Value half = b.div(bits, b.splatLike(bits, 2));
+  x = floorDivide(b, x, power(half));
+  return b.cast(floorDivide(b, x, power(b.sub(bits, half))), type);
+}
+
 Value isNan(ModelBuilder &b, Value input) {
   if (!isa<FloatType>(elementTypeOf(input)))
     return b.splatInteger(0, b.getI1Type(), shapeOf(input));

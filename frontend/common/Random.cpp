@@ -6,6 +6,8 @@
 
 #include "llvm/Support/FormatVariadic.h"
 
+#include <numbers>
+
 namespace raddle::frontend {
 using namespace graph;
 
@@ -14,6 +16,15 @@ Value uniformRandom(ModelBuilder &b, ArrayRef<Size> shape) {
   for (auto [dim, extent] : llvm::enumerate(shape))
     index = b.add(b.mul(index, b.sizeValue(extent)), b.iota(shape, dim));
   return RandomOp::create(b, b.broadcast(b.newRandomKey(), shape), index);
+}
+
+/// By Box and Muller's method.
+Value normalRandom(ModelBuilder &b, ArrayRef<Size> shape) {
+  Value share = b.unary(UnaryKind::Neg, uniformRandom(b, shape));
+  Value radius =
+      b.unary(UnaryKind::Sqrt, b.mul(b.unary(UnaryKind::Log1p, share), -2));
+  Value angle = b.mul(uniformRandom(b, shape), 2 * std::numbers::pi);
+  return b.mul(radius, b.unary(UnaryKind::Cos, angle));
 }
 
 Value bernoulli(ModelBuilder &b, Value probability) {

@@ -144,9 +144,10 @@ void ShapeSolver::addRewrite(Size atom, Size value) {
 bool ShapeSolver::eliminateSymbol(Size difference) {
   Size best, bestValue;
   int bestMerit = -1;
+  Size bound = symbols.lastBoundIn(difference);
   for (Size symbol : symbolsOf(difference)) {
     std::optional<LinearForm> line = linearIn(difference, symbol);
-    if (!line || !line->slope.asConstant())
+    if (!line || !line->slope.asConstant() || (bound && symbol != bound))
       continue;
     int64_t slope = *line->slope.asConstant();
     Size multiple = slope > 0 ? -line->offset : line->offset;
@@ -215,6 +216,8 @@ static int64_t periodOf(Size size, Size symbol) {
 
 /// Turns `2 * (s / 2) == s` into `s = 2 * k`.
 bool ShapeSolver::fixRemainder(Size difference) {
+  if (symbols.lastBoundIn(difference))
+    return false;
   for (Size symbol : symbolsOf(difference)) {
     int64_t period = periodOf(difference, symbol);
     if (period > kMaxPeriod)
@@ -241,7 +244,10 @@ bool ShapeSolver::fixRemainder(Size difference) {
 /// Guards the equation as it is, and reads it as the definition of an atom.
 bool ShapeSolver::eliminateAtom(Size difference, StringRef message) {
   auto atoms = atomsOf(difference);
+  Size bound = symbols.lastBoundIn(difference);
   for (Size atom : llvm::reverse(atoms)) {
+    if (bound && !mentions(atom, bound))
+      continue;
     std::optional<LinearForm> line = linearIn(difference, atom);
     if (!line || !(line->slope.is(1) || line->slope.is(-1)))
       continue;

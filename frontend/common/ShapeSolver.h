@@ -13,7 +13,8 @@ namespace raddle::frontend {
 
 /// Its methods are those of `ModelBuilder`, which applies the solution to the
 /// IR. A symbol is eliminated only in favour of others, so the shapes of the
-/// inputs enforce it; everything else that is assumed has a guard.
+/// inputs enforce it; everything else that is assumed has a guard. What
+/// was built before a symbol was bound never comes to mention it.
 class ShapeSolver {
 public:
   /// New guards take the location that `builder` has at the time.

@@ -54,6 +54,23 @@ Size ShapeSymbols::quotientOf(Size symbol, int64_t divisor, int64_t remainder) {
   return quotient;
 }
 
+Size ShapeSymbols::createBound(const Twine &meaning, int64_t example) {
+  Size symbol = create("found", example);
+  Entry &entry = entries[symbol];
+  entry.countsElements = false;
+  entry.isBound = true;
+  entry.meaning = meaning.str();
+  return symbol;
+}
+
+Size ShapeSymbols::lastBoundIn(Size size) const {
+  Size last;
+  for (Size symbol : symbolsOf(size))
+    if (isBound(symbol) && (!last || isOlder(last, symbol)))
+      last = symbol;
+  return last;
+}
+
 void ShapeSymbols::noteDimension(Size extent, const Twine &dimension) {
   auto entry = entries.find(extent);
   if (entry != entries.end() && entry->second.meaning.empty())

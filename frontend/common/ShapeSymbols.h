@@ -20,11 +20,16 @@ public:
   Size lookUp(StringRef name, int64_t example);
   /// A new symbol `k` for which `symbol` is `divisor * k + remainder`.
   Size quotientOf(Size symbol, int64_t divisor, int64_t remainder);
+  /// A new symbol whose value the model reads from a tensor as it runs.
+  Size createBound(const Twine &meaning, int64_t example);
   /// Notes that `extent` is what the user knows as `dimension`.
   void noteDimension(Size extent, const Twine &dimension);
 
   /// Whether `lhs` was made before `rhs`.
   bool isOlder(Size lhs, Size rhs) const;
+  bool isBound(Size symbol) const { return entries.lookup(symbol).isBound; }
+  /// The last symbol of `size` to be bound, or null if it has none.
+  Size lastBoundIn(Size size) const;
   /// Whether the symbol is 0 only when a dimension is empty.
   bool countsElements(Size symbol) const;
   int64_t example(Size size) const;
@@ -40,6 +45,7 @@ private:
     unsigned age = 0;
     int64_t example = 1;
     bool countsElements = true;
+    bool isBound = false;
     std::string meaning;
   };
   Size create(StringRef name, int64_t example);

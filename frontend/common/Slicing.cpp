@@ -100,6 +100,10 @@ static void unifyForeignExtents(ModelBuilder &b, Value input,
   }
 }
 
+Value flatten(ModelBuilder &b, Value input) {
+  return b.reshape(input, typeOf(input).getNumElements());
+}
+
 Value reshapeInferring(ModelBuilder &b, Value input, ArrayRef<Size> shape) {
   Shape extents;
   std::optional<int64_t> inferred;

@@ -29,6 +29,9 @@ Size checkedIndex(ModelBuilder &b, Size length, Size index);
 /// `input[index]` along `dim`, which disappears. `index` may be negative.
 Value selectIndex(ModelBuilder &b, Value input, int64_t dim, Size index);
 
+/// As a vector.
+Value flatten(ModelBuilder &b, Value input);
+
 /// Reshapes; one extent may be -1, and then takes up the remaining elements.
 Value reshapeInferring(ModelBuilder &b, Value input, ArrayRef<Size> shape);
 

@@ -43,7 +43,7 @@ static Value importHardSigmoid(OnnxNode &node, ModelBuilder &b) {
 static Value importGelu(OnnxNode &node, ModelBuilder &b) {
   StringRef approximation = node.text("approximate", "none");
   if (approximation != "none" && approximation != "tanh")
-    throw UnsupportedUse("its approximation is '" + approximation + "'");
+    throw Unsupported("its approximation is '" + approximation + "'");
   return b.activation(approximation == "tanh" ? ActivationKind::GeluTanh
                                               : ActivationKind::Gelu,
                       node.input(0));

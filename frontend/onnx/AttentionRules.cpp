@@ -2,34 +2,12 @@
 
 #include "frontend/common/Layers.h"
 #include "frontend/common/Slicing.h"
+#include "frontend/onnx/Heads.h"
 #include "frontend/onnx/Rules.h"
 
 using namespace raddle::graph;
 
 namespace raddle::frontend {
-
-/// (batch, head, position, feature), from that or from (batch, position,
-/// hidden).
-static Value withHeads(ModelBuilder &b, Value tensor, int64_t heads) {
-  ArrayRef<Size> shape = shapeOf(tensor);
-  if (shape.size() == 4)
-    return tensor;
-  if (shape.size() != 3 || heads < 1)
-    throw BuildError("an input of shape " + formatShape(shape) +
-                     " must have rank 4, or rank 3 and a number of heads");
-  return b.swapDims(b.reshape(tensor, {shape[0], shape[1], b.size(heads),
-                                       floorDiv(shape[2], heads)}),
-                    1, 2);
-}
-
-/// Undoes `withHeads`.
-static Value inLayoutOf(ModelBuilder &b, Value model, Value tensor) {
-  if (typeOf(model).getRank() == 4)
-    return tensor;
-  ArrayRef<Size> shape = shapeOf(tensor);
-  return b.reshape(b.swapDims(tensor, 1, 2),
-                   {shape[0], shape[2], shape[1] * shape[3]});
-}
 
 static Value importAttention(OnnxNode &node, ModelBuilder &b) {
   Value mask = node.input(3), pastKey = node.input(4),
@@ -66,28 +44,17 @@ static Value importAttention(OnnxNode &node, ModelBuilder &b) {
 }
 
 static Value importRotaryEmbedding(OnnxNode &node, ModelBuilder &b) {
-  if (node.flag("interleaved"))
-    return {};
   Value input = withHeads(b, node.input(0), node.integer("num_heads"));
-  if (!isa<FloatType>(elementTypeOf(input)))
-    throw BuildError("the input must hold floats");
   int64_t turned = node.integer("rotary_embedding_dim");
-  Size width = turned > 0 ? b.size(turned) : shapeOf(input)[3];
-  Value front = clampedSlice(b, input, 3, {}, width);
-
   auto angles = [&](Value table) {
-    if (node.input(3))
-      table = b.gather(table, node.input(3), 0, /*wraps=*/true);
-    table = b.unsqueeze(clampedSlice(b, table, 2, {}, floorDiv(width, 2)), 1);
-    return b.broadcast(
-        b.cast(b.concat({table, table}, 3), elementTypeOf(input)),
-        shapeOf(front));
+    return node.input(3) ? b.gather(table, node.input(3), 0, /*wraps=*/true)
+                         : table;
   };
   Value cos = angles(node.input(1)), sin = angles(node.input(2));
-  Value rotated = RotaryOp::create(b, front, cos, sin);
-  return inLayoutOf(
-      b, node.input(0),
-      b.concat({rotated, clampedSlice(b, input, 3, width, {})}, 3));
+  return inLayoutOf(b, node.input(0),
+                    rotateHeads(b, input, cos, sin,
+                                turned > 0 ? b.size(turned) : shapeOf(input)[3],
+                                node.flag("interleaved")));
 }
 
 constexpr OnnxRule kRules[] = {

@@ -1,5 +1,6 @@
 // Arithmetic, logic, comparisons and conversions.
 
+#include "dialects/graph/ForeignOps.h"
 #include "frontend/common/Layers.h"
 #include "frontend/onnx/Rules.h"
 
@@ -28,34 +29,18 @@ static Value importCompare(OnnxNode &node, ModelBuilder &b) {
   return b.compare(Test, node.input(0), node.input(1));
 }
 
-/// Computes a formula of several steps in f32 at least.
-template <Value (*Formula)(ModelBuilder &, Value)>
-static Value importFormula(OnnxNode &node, ModelBuilder &b) {
-  return b.cast(Formula(b, b.widen(node.input(0))),
-                elementTypeOf(node.input(0)));
+static Value importReciprocal(OnnxNode &node, ModelBuilder &b) {
+  return b.div(b.splatLike(node.input(0), 1), node.input(0));
 }
 
-static Value reciprocal(ModelBuilder &b, Value x) {
-  return b.div(b.splatLike(x, 1), x);
+template <LibmKind Kind>
+static Value importLibm(OnnxNode &node, ModelBuilder &b) {
+  return libm(b, Kind, node.input(0));
 }
 
-static Value tangent(ModelBuilder &b, Value x) {
-  return b.div(b.unary(UnaryKind::Sin, x), b.unary(UnaryKind::Cos, x));
-}
-
-static Value hyperbolicSine(ModelBuilder &b, Value x) {
-  Value falling = b.unary(UnaryKind::Expm1, b.unary(UnaryKind::Neg, x));
-  return b.mul(b.sub(b.unary(UnaryKind::Expm1, x), falling), 0.5);
-}
-
-static Value hyperbolicCosine(ModelBuilder &b, Value x) {
-  Value falling = b.unary(UnaryKind::Exp, b.unary(UnaryKind::Neg, x));
-  return b.mul(b.add(b.unary(UnaryKind::Exp, x), falling), 0.5);
-}
-
-static Value inverseHyperbolicTangent(ModelBuilder &b, Value x) {
-  Value falling = b.unary(UnaryKind::Log1p, b.unary(UnaryKind::Neg, x));
-  return b.mul(b.sub(b.unary(UnaryKind::Log1p, x), falling), 0.5);
+static Value importBitShift(OnnxNode &node, ModelBuilder &b) {
+  return shiftBits(b, node.input(0), node.input(1),
+                   node.text("direction") == "LEFT");
 }
 
 static Value importSign(OnnxNode &node, ModelBuilder &b) {
@@ -126,6 +111,18 @@ static Value importCast(OnnxNode &node, ModelBuilder &b) {
                                              : node.elementType("to"));
 }
 
+static Value importBitCast(OnnxNode &node, ModelBuilder &b) {
+  Type from = elementTypeOf(node.input(0)), to = node.elementType("to");
+  if (from == to || (isa<IntegerType>(from) && to.isInteger(8) &&
+                     from.getIntOrFloatBitWidth() <= 8))
+    return b.cast(node.input(0), to);
+  if (from.getIntOrFloatBitWidth() != to.getIntOrFloatBitWidth() ||
+      to.getIntOrFloatBitWidth() < 32)
+    throw Unsupported("its types are not both of 8, 32 or 64 bits");
+  return BitcastOp::create(
+      b, graph::TensorType::get(shapeOf(node.input(0)), to), node.input(0));
+}
+
 static Value importIdentity(OnnxNode &node, ModelBuilder &) {
   return node.input(0);
 }
@@ -136,11 +133,15 @@ static Value importDropout(OnnxNode &node, ModelBuilder &b) {
   std::optional<Shape> mode =
       node.input(2) ? node.knownSizes(2) : Shape{b.size(0)};
   bool isOn = mode != Shape{b.size(0)};
+  if (isOn && node.input(1) && node.knownSizes(1) == Shape{b.size(0)}) {
+    isOn = false;
+    mode.emplace();
+  }
   if (isOn && !b.isTraining())
-    throw UnsupportedUse("it is in training mode; call eval() before "
-                         "exporting, or pass --mode train");
+    throw Unsupported("it is in training mode; call eval() before "
+                      "exporting, or pass --mode train");
   if (!mode)
-    throw UnsupportedUse("its training_mode is not a constant");
+    throw Unsupported("its training_mode is not a constant");
   double rate = !isOn ? 0 : node.input(1) ? node.realConstant(1) : 0.5;
   if (rate == 0) {
     node.bind(1, b.splat(1.0, b.getI1Type(), shapeOf(x)));
@@ -167,11 +168,16 @@ constexpr OnnxRule kRules[] = {
     {"Floor", importUnary<UnaryKind::Floor>},
     {"Ceil", importUnary<UnaryKind::Ceil>},
     {"Round", importUnary<UnaryKind::Round>},
-    {"Reciprocal", importFormula<reciprocal>},
-    {"Tan", importFormula<tangent>},
-    {"Sinh", importFormula<hyperbolicSine>},
-    {"Cosh", importFormula<hyperbolicCosine>},
-    {"Atanh", importFormula<inverseHyperbolicTangent>},
+    {"Reciprocal", importReciprocal},
+    {"Tan", importLibm<LibmKind::Tan>},
+    {"Asin", importLibm<LibmKind::Asin>},
+    {"Acos", importLibm<LibmKind::Acos>},
+    {"Atan", importLibm<LibmKind::Atan>},
+    {"Sinh", importLibm<LibmKind::Sinh>},
+    {"Cosh", importLibm<LibmKind::Cosh>},
+    {"Asinh", importLibm<LibmKind::Asinh>},
+    {"Acosh", importLibm<LibmKind::Acosh>},
+    {"Atanh", importLibm<LibmKind::Atanh>},
     {"Sign", importSign},
 
     {"Add", importBinary<BinaryKind::Add>},
@@ -187,6 +193,7 @@ constexpr OnnxRule kRules[] = {
     {"BitwiseAnd", importBinary<BinaryKind::And>},
     {"BitwiseOr", importBinary<BinaryKind::Or>},
     {"BitwiseXor", importBinary<BinaryKind::Xor>},
+    {"BitShift", importBitShift},
     {"Mean", importMean},
     {"Pow", importPow},
     {"Mod", importMod},
@@ -201,6 +208,7 @@ constexpr OnnxRule kRules[] = {
     {"Where", importWhere},
     {"Clip", importClip},
 
+    {"BitCast", importBitCast},
     {"Cast", importCast},
     {"CastLike", importCast},
     {"Identity", importIdentity},

@@ -3,6 +3,7 @@
 #include "frontend/onnx/GraphImporter.h"
 
 #include "dialects/graph/Location.h"
+#include "frontend/common/Traceback.h"
 #include "frontend/onnx/Definitions.h"
 #include "frontend/onnx/Rules.h"
 #include "frontend/onnx/State.h"
@@ -31,11 +32,17 @@ OnnxGraphImporter::run(llvm::StringMap<Value> inputs) {
   Frame frame{.opsets = opsetVersions(file.getModel().opset_import())};
   Scope scope{.frame = frame, .values = std::move(inputs)};
   Values outputs = importGraph(file.getModel().graph(), scope);
-  if (failed(unsupported.report("Rewrite those parts of the model with other "
-                                "operators, and export it again.")) ||
-      hasError)
+  if (failed(unsupported.report(b.getOptions().unsupported)) || hasError)
     return failure();
+  refuseSequences(outputs);
   return outputs;
+}
+
+void OnnxGraphImporter::refuseSequences(ArrayRef<Value> values) const {
+  if (llvm::any_of(values,
+                   [&](Value value) { return sequences.contains(value); }))
+    throw Unsupported("a sequence stands where only a tensor can; join it with "
+                      "ConcatFromSequence");
 }
 
 Value OnnxGraphImporter::lookUp(StringRef name, Scope &scope) {
@@ -95,6 +102,28 @@ instantiate(NodeProto node,
   return node;
 }
 
+/// PyTorch's exporter records the Python line of each node.
+static Location locationOf(const NodeProto &node, MLIRContext *context) {
+  SourceLine source;
+  for (const onnx::StringStringEntryProto &entry : node.metadata_props())
+    if (entry.key() == "pkg.torch.onnx.stack_trace")
+      source = readTraceback(entry.value());
+  return graph::nodeLocation(
+      context,
+      node.name().empty() && node.output_size() ? node.output(0) : node.name(),
+      source.file, source.line);
+}
+
+static StringRef remedyFor(const NodeProto &node) {
+  StringRef domain = canonicalDomain(node.domain());
+  if (domain == "com.microsoft")
+    return "export the model again without ONNX Runtime's optimisations";
+  return domain.empty() || domain.starts_with("ai.onnx")
+             ? "rewrite that part of the model with other operators"
+             : "define it as a function in the model, or pass its plug-in with "
+               "--plugin";
+}
+
 void OnnxGraphImporter::importNode(const NodeProto &written, Scope &scope) {
   const Frame &frame = scope.frame;
   NodeProto node = instantiate(written, frame.attributes, frame.absentInputs);
@@ -102,20 +131,16 @@ void OnnxGraphImporter::importNode(const NodeProto &written, Scope &scope) {
   auto restore =
       llvm::make_scope_exit([&, outer = b.getLoc()] { b.setLoc(outer); });
   if (!isHidden)
-    b.setLoc(graph::nodeLocation(b.getContext(),
-                                 node.name().empty() && node.output_size()
-                                     ? node.output(0)
-                                     : node.name()));
+    b.setLoc(locationOf(node, b.getContext()));
 
   Values outputs;
   try {
     outputs = importOperator(node, scope);
-  } catch (const UnsupportedUse &use) {
+  } catch (const Unsupported &use) {
     if (isHidden)
-      throw UnsupportedUse(*use.what()
-                               ? std::string(use.what())
-                               : "it is defined with " + node.op_type());
-    unsupported.add(qualifiedName(node), b.getLoc(), use.what());
+      throw Unsupported(*use.what() ? std::string(use.what())
+                                    : "it is defined with " + node.op_type());
+    unsupported.add(qualifiedName(node), b.getLoc(), use, remedyFor(node));
   } catch (const BuildError &error) {
     if (isHidden)
       throw;
@@ -126,8 +151,11 @@ void OnnxGraphImporter::importNode(const NodeProto &written, Scope &scope) {
   }
   outputs.resize(node.output_size());
   for (auto [name, value] : llvm::zip(node.output(), outputs))
-    if (!name.empty())
+    if (!name.empty()) {
       scope.values[name] = value;
+      if (!frame.caller && !sequences.contains(value))
+        b.probe(name, value);
+    }
 }
 
 SmallVector<Value> OnnxGraphImporter::importOperator(const NodeProto &node,
@@ -143,46 +171,74 @@ SmallVector<Value> OnnxGraphImporter::importOperator(const NodeProto &node,
     return call(*local->second, node, readInputs(), scope.frame,
                 /*isDefinition=*/false);
 
-  if (!domain.empty())
-    throw UnsupportedUse("");
+  auto hasFailedInput = [&](ArrayRef<Value> inputs) {
+    return llvm::any_of(llvm::zip(node.input(), inputs), [](auto pair) {
+      return !std::get<0>(pair).empty() && !std::get<1>(pair);
+    });
+  };
   int opset = scope.frame.opsets.lookup("");
+  const OnnxRule *rule = findOnnxRule(qualifiedName(node), opset);
+  const CustomOperators &customs = b.getOptions().customOperators;
+  auto custom = customs.find((domain + "::" + node.op_type()).str());
+  if (custom != customs.end() || (rule && rule->requiredInputs != 0)) {
+    Values inputs = readInputs();
+    if (hasFailedInput(inputs))
+      return {};
+    return custom != customs.end() ? importCustom(custom->second, node, inputs)
+                                   : *applyRule(*rule, node, inputs);
+  }
+  if (!domain.empty())
+    throw Unsupported("");
   if (opset < kOldestOpset && !scope.frame.isDefinition)
-    throw UnsupportedUse("it is in a function or graph of opset " +
-                         Twine(opset));
+    throw Unsupported("it is in a function or graph of opset " + Twine(opset));
   std::optional<OnnxDefinition> definition =
       OnnxDefinition::find(node.op_type(), opset);
   if (!definition)
-    throw UnsupportedUse("opset " + Twine(opset) + " has no such operator");
-  bool isIf = node.op_type() == "If";
-  if (!isIf && !findOnnxRule(node.op_type(), opset) &&
-      !definition->hasFunction())
-    throw UnsupportedUse("");
+    throw Unsupported("opset " + Twine(opset) + " has no such operator");
+  bool hasBody = llvm::is_contained({"If", "Loop", "Scan"}, node.op_type());
+  if (!hasBody && !rule && !definition->hasFunction())
+    throw Unsupported("");
 
   definition->check(node);
   Values inputs = readInputs();
-  for (auto [name, input] : llvm::zip(node.input(), inputs))
-    if (!name.empty() && !input)
-      return {};
-  return isIf ? importIf(node, inputs[0], scope)
-              : importStandardOperator(node, inputs, *definition, scope.frame);
+  if (hasFailedInput(inputs))
+    return {};
+  return hasBody
+             ? importControl(node, inputs, scope)
+             : importStandardOperator(node, inputs, *definition, scope.frame);
 }
 
 SmallVector<Value> OnnxGraphImporter::importStandardOperator(
     const NodeProto &node, ArrayRef<Value> inputs,
     const OnnxDefinition &definition, const Frame &frame) {
-  const OnnxRule *rule =
-      findOnnxRule(node.op_type(), frame.caller ? frame.opsets.lookup("")
-                                                : file.getWrittenOpset());
-  OnnxNode view(node, inputs, b, file, evaluator);
-  Value first = rule ? rule->import(view, b) : Value();
-  if (!first) {
-    std::optional<onnx::FunctionProto> function =
-        definition.function(node, inputs);
-    if (!function)
-      throw UnsupportedUse(
-          "ONNX gives no definition for these inputs and attributes");
-    return call(*function, node, inputs, frame, /*isDefinition=*/true);
-  }
+  if (const OnnxRule *rule =
+          findOnnxRule(node.op_type(), frame.caller ? frame.opsets.lookup("")
+                                                    : file.getWrittenOpset()))
+    if (std::optional<Values> outputs = applyRule(*rule, node, inputs))
+      return *outputs;
+  refuseSequences(inputs);
+  std::optional<onnx::FunctionProto> function =
+      definition.function(node, inputs);
+  if (!function)
+    throw Unsupported(
+        "ONNX gives no definition for these inputs and attributes");
+  return call(*function, node, inputs, frame, /*isDefinition=*/true);
+}
+
+std::optional<Values> OnnxGraphImporter::applyRule(const OnnxRule &rule,
+                                                   const NodeProto &node,
+                                                   ArrayRef<Value> inputs) {
+  if (inputs.size() < rule.requiredInputs || node.output().empty() ||
+      llvm::is_contained(inputs.take_front(rule.requiredInputs), Value()))
+    throw BuildError("it needs " + Twine(rule.requiredInputs) +
+                     " inputs, and an output");
+  if (!rule.name.contains("Sequence") && !rule.name.starts_with("Optional") &&
+      rule.name != "Identity")
+    refuseSequences(inputs);
+  OnnxNode view(node, inputs, b, file, evaluator, sequences);
+  Value first = rule.import(view, b);
+  if (!first)
+    return std::nullopt;
 
   view.checkAllAttributesWereRead();
   view.bind(0, first);
@@ -191,31 +247,64 @@ SmallVector<Value> OnnxGraphImporter::importStandardOperator(
     if (output)
       output = evaluator.fold(output);
     else if (view.wantsOutput(index))
-      throw UnsupportedUse("it asks for the optional output " + Twine(index));
+      throw Unsupported("it asks for the optional output " + Twine(index));
   }
   return outputs;
 }
 
-SmallVector<Value> OnnxGraphImporter::importIf(const NodeProto &node,
-                                               Value condition, Scope &scope) {
-  std::optional<Shape> truth = evaluator.sizes(condition);
-  if (!truth)
-    throw UnsupportedUse("its condition depends on the values in a tensor");
-  if (truth->size() != 1)
-    throw BuildError("the condition must have one element");
-  if (!truth->front().asConstant())
-    throw UnsupportedUse(
-        "its condition depends on a dynamic dimension, which --shape can fix");
+static Attribute convertAttribute(ModelBuilder &b,
+                                  const AttributeProto &attribute) {
+  auto integer = [&](int64_t value) -> Attribute { return b.size(value); };
+  auto real = [&](double value) -> Attribute {
+    return b.getF64FloatAttr(value);
+  };
+  switch (attribute.type()) {
+  case AttributeProto::INT:
+    return integer(attribute.i());
+  case AttributeProto::FLOAT:
+    return real(attribute.f());
+  case AttributeProto::STRING:
+    return b.getStringAttr(attribute.s());
+  case AttributeProto::INTS:
+    return b.getArrayAttr(llvm::map_to_vector(attribute.ints(), integer));
+  case AttributeProto::FLOATS:
+    return b.getArrayAttr(llvm::map_to_vector(attribute.floats(), real));
+  default:
+    throw Unsupported("its attribute '" + attribute.name() +
+                      "' is not numbers or text");
+  }
+}
 
-  StringRef taken = truth->front().is(0) ? "else_branch" : "then_branch";
-  auto branch =
-      llvm::find_if(node.attribute(), [&](const AttributeProto &attribute) {
-        return attribute.name() == taken;
-      });
-  if (branch->g().output_size() != node.output_size())
-    throw BuildError("its " + taken + " has a different number of outputs");
-  Scope inner{.frame = scope.frame, .parent = &scope};
-  return importGraph(branch->g(), inner);
+/// The schema's tensors are the node's inputs in order, and its other
+/// parameters the node's attributes by name.
+Values OnnxGraphImporter::importCustom(const CustomOperator &callee,
+                                       const NodeProto &node,
+                                       ArrayRef<Value> inputs) {
+  refuseSequences(inputs);
+  CustomCall call(b, callee);
+  int attributesLeft = node.attribute_size();
+  for (const CustomOperator::Parameter &parameter :
+       callee.parameters.value_or(std::vector(
+           inputs.size(), CustomOperator::Parameter{.isTensor = true}))) {
+    if (parameter.isWritten)
+      throw Unsupported("its plug-in writes to an argument");
+    if (parameter.isTensor) {
+      Value input = inputs.empty() ? Value() : inputs.consume_front();
+      call.add(input ? call.tensor(input) : b.getUnitAttr());
+      continue;
+    }
+    auto given =
+        llvm::find_if(node.attribute(), [&](const AttributeProto &attribute) {
+          return attribute.name() == parameter.name;
+        });
+    bool isGiven = given != node.attribute().end();
+    attributesLeft -= isGiven ? 1 : 0;
+    call.add(isGiven ? convertAttribute(b, *given) : nullptr);
+  }
+  if (!inputs.empty() || attributesLeft != 0)
+    throw Unsupported("it has an input or an attribute that the schema in " +
+                      callee.library + " lacks");
+  return call.build(SmallVector<graph::TensorType>(node.output_size()));
 }
 
 SmallVector<Value> OnnxGraphImporter::call(const onnx::FunctionProto &function,

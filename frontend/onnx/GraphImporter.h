@@ -1,10 +1,11 @@
-// Imports the nodes of an ONNX graph, with its branches and functions inlined.
+// Imports the nodes of an ONNX graph, with its functions inlined.
 
 #ifndef RADDLE_FRONTEND_ONNX_GRAPHIMPORTER_H
 #define RADDLE_FRONTEND_ONNX_GRAPHIMPORTER_H
 
-#include "frontend/common/UnsupportedOperators.h"
+#include "frontend/common/ControlFlow.h"
 #include "frontend/onnx/ModelFile.h"
+#include "frontend/onnx/Node.h"
 #include "frontend/onnx/ShapeEvaluator.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -14,6 +15,7 @@
 namespace raddle::frontend {
 
 class OnnxDefinition;
+struct OnnxRule;
 
 /// A node that fails leaves null values, and so do the nodes that read them.
 /// The walk goes on, so that one run finds every unsupported operator.
@@ -25,8 +27,6 @@ public:
   FailureOr<SmallVector<Value>> run(llvm::StringMap<Value> inputs);
 
 private:
-  using Values = SmallVector<Value>;
-
   /// The model, or one call of a function.
   struct Frame {
     OpsetVersions opsets;
@@ -54,13 +54,32 @@ private:
                                 ArrayRef<Value> inputs,
                                 const OnnxDefinition &definition,
                                 const Frame &frame);
-  Values importIf(const onnx::NodeProto &node, Value condition, Scope &scope);
+  /// Empty if the rule leaves the node to its definition.
+  std::optional<Values> applyRule(const OnnxRule &rule,
+                                  const onnx::NodeProto &node,
+                                  ArrayRef<Value> inputs);
+  Values importCustom(const CustomOperator &callee, const onnx::NodeProto &node,
+                      ArrayRef<Value> inputs);
+  void refuseSequences(ArrayRef<Value> values) const;
   Values call(const onnx::FunctionProto &function, const onnx::NodeProto &node,
               ArrayRef<Value> inputs, const Frame &caller, bool isDefinition);
+
+  // ControlOperators.cpp
+  Values importControl(const onnx::NodeProto &node, ArrayRef<Value> inputs,
+                       Scope &scope);
+  Values importBody(const onnx::GraphProto &body, ValueRange inputs,
+                    Scope &scope);
+  Values importIf(const onnx::NodeProto &node, Value condition, Scope &scope);
+  Values importLoop(const onnx::NodeProto &node, OnnxNode &view, Scope &scope);
+  Values importScan(const onnx::NodeProto &node, OnnxNode &view, Scope &scope);
+  bool isKnownTrue(Value condition);
+  /// Whether a loop's body plainly passes on a condition that holds.
+  bool keepsGoing(const onnx::GraphProto &body, Scope &scope);
 
   ModelBuilder &b;
   OnnxModelFile &file;
   ShapeEvaluator evaluator;
+  Sequences sequences;
   /// By domain, name and overload.
   std::map<std::tuple<StringRef, StringRef, StringRef>,
            const onnx::FunctionProto *>

@@ -2,6 +2,8 @@
 
 #include "frontend/common/Indexing.h"
 #include "frontend/common/Layers.h"
+#include "frontend/common/Scans.h"
+#include "frontend/common/Selection.h"
 #include "frontend/common/Slicing.h"
 #include "frontend/common/Sorting.h"
 #include "frontend/onnx/Rules.h"
@@ -64,21 +66,91 @@ static Value importGatherNd(OnnxNode &node, ModelBuilder &b) {
   return b.gather(source, indices, 0, /*wraps=*/true);
 }
 
-static bool accumulates(OnnxNode &node) {
+/// Nothing if the updates replace the elements, or are added to them.
+static std::optional<BinaryKind> combinationOf(OnnxNode &node) {
   StringRef reduction = node.text("reduction", "none");
-  if (reduction != "none" && reduction != "add")
-    throw UnsupportedUse("its reduction is '" + reduction + "'");
-  return reduction == "add";
+  if (reduction == "none" || reduction == "add")
+    return std::nullopt;
+  if (!llvm::is_contained({"mul", "min", "max"}, reduction))
+    throw Unsupported("its reduction is '" + reduction + "'");
+  return symbolizeBinaryKind(reduction);
 }
 
 static Value importScatterElements(OnnxNode &node, ModelBuilder &b) {
-  return scatterElements(b, node.input(0), node.input(1), node.axis("axis", 0),
-                         node.input(2), accumulates(node));
+  Value x = node.input(0);
+  int64_t dim = node.axis("axis", 0);
+  if (std::optional<BinaryKind> kind = combinationOf(node))
+    return scatterCombining(
+        b, *kind, x,
+        gatherElements(b, positionsIn(b, shapeOf(x)), node.input(1), dim, true),
+        node.input(2));
+  return scatterElements(b, x, node.input(1), dim, node.input(2),
+                         node.text("reduction") == "add");
 }
 
 static Value importScatterNd(OnnxNode &node, ModelBuilder &b) {
-  return b.scatter(node.input(0), splitCoordinates(b, node.input(1)), 0,
-                   node.input(2), accumulates(node));
+  Value x = node.input(0);
+  Values coordinates = splitCoordinates(b, node.input(1));
+  if (std::optional<BinaryKind> kind = combinationOf(node))
+    return scatterCombining(
+        b, *kind, x, b.gather(positionsIn(b, shapeOf(x)), coordinates, 0, true),
+        node.input(2));
+  return b.scatter(x, coordinates, 0, node.input(2),
+                   node.text("reduction") == "add");
+}
+
+static Value importTensorScatter(OnnxNode &node, ModelBuilder &b) {
+  Value cache = node.input(0), update = node.input(1);
+  int64_t dim = node.axis("axis", -2);
+  Value places = b.iota(shapeOf(update), dim);
+  if (Value starts = node.input(2))
+    places =
+        b.add(places, b.gather(starts, b.iota(shapeOf(update), 0), 0, false));
+  if (node.text("mode", "linear") == "circular")
+    places = floorRemainder(b, places, b.sizeValue(shapeOf(cache)[dim]));
+  return scatterElements(b, cache, places, dim, update, /*accumulates=*/false);
+}
+
+static Value importReverseSequence(OnnxNode &node, ModelBuilder &b) {
+  Value x = node.input(0);
+  int64_t dim = node.axis("time_axis", 0);
+  Value times = b.iota(shapeOf(x), dim);
+  Value lengths = b.gather(
+      node.input(1), b.iota(shapeOf(x), node.axis("batch_axis", 1)), 0, false);
+  Value mirrored = b.sub(b.add(lengths, -1), times);
+  return gatherElements(
+      b, x, b.select(b.compare(Predicate::Lt, times, lengths), mirrored, times),
+      dim, /*wraps=*/false);
+}
+
+static Value importNonZero(OnnxNode &node, ModelBuilder &b) {
+  Value x = node.input(0);
+  Values rows = trueCoordinates(b, node.rank() == 0 ? flatten(b, x) : x);
+  for (Value &row : rows)
+    row = b.unsqueeze(row, 0);
+  return b.concat(rows, 0);
+}
+
+/// The input, as a vector if the node has no axis.
+static Value alongAxis(OnnxNode &node, ModelBuilder &b) {
+  return node.has("axis") ? node.input(0) : flatten(b, node.input(0));
+}
+
+static Value importCompress(OnnxNode &node, ModelBuilder &b) {
+  Value x = alongAxis(node, b);
+  return b.gather(x, truePositions(b, node.input(1)), node.integer("axis"),
+                  /*wraps=*/false);
+}
+
+static Value importUnique(OnnxNode &node, ModelBuilder &b) {
+  Distinct found =
+      distinct(b, alongAxis(node, b), node.integer("axis"),
+               node.flag("sorted", true) ? DistinctOrder::Ascending
+                                         : DistinctOrder::ByFirstOccurrence);
+  node.bind(1, found.firsts);
+  node.bind(2, found.inverse);
+  node.bind(3, found.counts);
+  return found.values;
 }
 
 static Value importOneHot(OnnxNode &node, ModelBuilder &b) {
@@ -112,10 +184,19 @@ static Value importTopK(OnnxNode &node, ModelBuilder &b) {
 }
 
 constexpr OnnxRule kRules[] = {
-    {"Gather", importGather},       {"GatherElements", importGatherElements},
-    {"GatherND", importGatherNd},   {"ScatterElements", importScatterElements},
-    {"ScatterND", importScatterNd}, {"OneHot", importOneHot},
-    {"Trilu", importTrilu},         {"TopK", importTopK},
+    {"Gather", importGather},
+    {"GatherElements", importGatherElements},
+    {"GatherND", importGatherNd},
+    {"ScatterElements", importScatterElements},
+    {"ScatterND", importScatterNd},
+    {"OneHot", importOneHot},
+    {"Trilu", importTrilu},
+    {"TopK", importTopK},
+    {"TensorScatter", importTensorScatter},
+    {"ReverseSequence", importReverseSequence},
+    {"NonZero", importNonZero},
+    {"Compress", importCompress},
+    {"Unique", importUnique},
 };
 
 ArrayRef<OnnxRule> onnxIndexingRules() { return kRules; }

@@ -17,7 +17,7 @@ static Value lossOfScores(OnnxNode &node, ModelBuilder &b, Value scores) {
   else if (reduction == "sum")
     options.reduction = LossReduction::Sum;
   else if (reduction != "mean")
-    throw UnsupportedUse("its reduction is '" + reduction + "'");
+    throw Unsupported("its reduction is '" + reduction + "'");
   return b.cast(classLoss(b, scores, node.input(1), 1, options),
                 elementTypeOf(node.input(0)));
 }

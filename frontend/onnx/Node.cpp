@@ -2,6 +2,7 @@
 
 #include "frontend/onnx/Node.h"
 
+#include "frontend/common/Slicing.h"
 #include "frontend/onnx/ShapeEvaluator.h"
 #include "frontend/onnx/Tensors.h"
 
@@ -16,14 +17,27 @@ using onnx::AttributeProto;
 
 OnnxNode::OnnxNode(const onnx::NodeProto &proto, ArrayRef<Value> inputs,
                    ModelBuilder &b, OnnxModelFile &file,
-                   ShapeEvaluator &evaluator)
+                   ShapeEvaluator &evaluator, Sequences &sequences)
     : proto(proto), operands(inputs), results(proto.output_size()), b(b),
-      file(file), evaluator(evaluator) {}
+      file(file), evaluator(evaluator), sequences(sequences) {}
+
+SmallVector<Value> OnnxNode::sequence(size_t i) const {
+  auto found = sequences.find(input(i));
+  if (found == sequences.end() || isEmptyOptional(i))
+    throw BuildError("input " + Twine(i) + " must be a sequence");
+  return found->second;
+}
+
+Value OnnxNode::makeSequence(ArrayRef<Value> items) {
+  Value standIn = b.splat(0.0, b.getI1Type());
+  sequences[standIn].assign(items.begin(), items.end());
+  return standIn;
+}
 
 void OnnxNode::refuseUnknown(size_t i, StringRef dependence) const {
-  throw UnsupportedUse(
-      llvm::formatv("its input '{0}' decides a shape, but depends on {1}",
-                    proto.input(i), dependence));
+  throw Unsupported(llvm::formatv("its input '{0}' decides a shape, but "
+                                  "depends on {1}; make it an initializer",
+                                  proto.input(i), dependence));
 }
 
 std::optional<Shape> OnnxNode::knownSizes(size_t i) {
@@ -32,15 +46,30 @@ std::optional<Shape> OnnxNode::knownSizes(size_t i) {
   return evaluator.sizes(input(i));
 }
 
-Shape OnnxNode::sizes(size_t i) {
+Shape OnnxNode::partlyKnownSizes(size_t i) {
   if (std::optional<Shape> elements = knownSizes(i))
+    return *elements;
+  if (std::optional<Shape> elements = evaluator.partialSizes(input(i)))
     return *elements;
   refuseUnknown(i, "the values in a tensor");
 }
 
+Shape OnnxNode::sizes(size_t i) {
+  Shape elements = partlyKnownSizes(i);
+  for (auto [index, element] : llvm::enumerate(elements))
+    if (!element)
+      element = b.bindSize(
+          selectIndex(b, flatten(b, input(i)), 0, b.size(int64_t(index))),
+          llvm::formatv("{0}[{1}]", proto.input(i), index).str(), 2);
+  return elements;
+}
+
 SmallVector<int64_t> OnnxNode::constants(size_t i) {
+  std::optional<Shape> elements = knownSizes(i);
+  if (!elements)
+    refuseUnknown(i, "the values in a tensor");
   SmallVector<int64_t> values;
-  for (Size element : sizes(i)) {
+  for (Size element : *elements) {
     if (!element.asConstant())
       refuseUnknown(i, "a dynamic dimension, which --shape can fix");
     values.push_back(*element.asConstant());
@@ -52,6 +81,11 @@ SmallVector<double> OnnxNode::realConstants(size_t i) {
   if (std::optional<SmallVector<double>> elements = evaluator.reals(input(i)))
     return *elements;
   refuseUnknown(i, "the model's inputs");
+}
+
+bool OnnxNode::areConstants() {
+  return llvm::all_of(operands,
+                      [&](Value operand) { return evaluator.reals(operand); });
 }
 
 template <typename Elements>
@@ -104,6 +138,12 @@ SmallVector<int64_t> OnnxNode::integers(StringRef name,
                : llvm::to_vector(fallback);
 }
 
+SmallVector<StringRef> OnnxNode::texts(StringRef name) {
+  const AttributeProto *found = attribute(name);
+  return found ? llvm::to_vector_of<StringRef>(found->strings())
+               : SmallVector<StringRef>();
+}
+
 SmallVector<float> OnnxNode::reals(StringRef name) {
   const AttributeProto *found = attribute(name);
   return found ? llvm::to_vector_of<float>(found->floats())
@@ -118,11 +158,7 @@ Value OnnxNode::tensor(StringRef name) {
 }
 
 Type OnnxNode::elementType(StringRef name) {
-  try {
-    return importElementType(b.getContext(), integer(name));
-  } catch (const BuildError &error) {
-    throw UnsupportedUse(error.what());
-  }
+  return importElementType(b.getContext(), integer(name));
 }
 
 int64_t OnnxNode::axis(StringRef name, int64_t fallback) {
@@ -132,7 +168,7 @@ int64_t OnnxNode::axis(StringRef name, int64_t fallback) {
 void OnnxNode::checkAllAttributesWereRead() const {
   for (const AttributeProto &attribute : proto.attribute())
     if (!readAttributes.contains(attribute.name()))
-      throw UnsupportedUse("it has the attribute '" + attribute.name() + "'");
+      throw Unsupported("it has the attribute '" + attribute.name() + "'");
 }
 
 bool OnnxNode::wantsOutput(size_t i) const {

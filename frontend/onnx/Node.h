@@ -17,18 +17,15 @@ namespace raddle::frontend {
 class OnnxModelFile;
 class ShapeEvaluator;
 
-/// Thrown for a valid use of an operator that cannot be imported. The message
-/// completes "it is unsupported because ...".
-class UnsupportedUse : public graph::BuildError {
-public:
-  using BuildError::BuildError;
-};
+/// The items of each sequence, by the tensor that stands for it.
+using Sequences = DenseMap<Value, SmallVector<Value>>;
 
 /// The node fits its schema, so its required inputs and attributes are present.
 class OnnxNode {
 public:
   OnnxNode(const onnx::NodeProto &proto, ArrayRef<Value> inputs,
-           ModelBuilder &b, OnnxModelFile &file, ShapeEvaluator &evaluator);
+           ModelBuilder &b, OnnxModelFile &file, ShapeEvaluator &evaluator,
+           Sequences &sequences);
 
   ArrayRef<Value> inputs() const { return operands; }
   /// Null for an optional input that is left out.
@@ -37,13 +34,24 @@ public:
   }
   int64_t rank(size_t i = 0) const { return graph::typeOf(input(i)).getRank(); }
 
-  // Inputs that must be known before the run. These throw for any other.
+  SmallVector<Value> sequence(size_t i) const;
+  bool isEmptyOptional(size_t i) const {
+    return llvm::is_contained(sequences.lookup(input(i)), Value());
+  }
+  Value makeSequence(ArrayRef<Value> items);
+
+  /// An element that depends on data is bound, and must not be negative.
   Shape sizes(size_t i);
   Size size(size_t i);
+  /// With nulls for those.
+  Shape partlyKnownSizes(size_t i);
+
+  // Inputs that must be known before the run. These throw for any other.
   SmallVector<int64_t> constants(size_t i);
   int64_t constant(size_t i);
   SmallVector<double> realConstants(size_t i);
   double realConstant(size_t i);
+  bool areConstants();
   /// The elements of an input, if they are known whole numbers.
   std::optional<Shape> knownSizes(size_t i);
 
@@ -58,6 +66,7 @@ public:
   StringRef text(StringRef name, StringRef fallback = "");
   SmallVector<int64_t> integers(StringRef name,
                                 ArrayRef<int64_t> fallback = {});
+  SmallVector<StringRef> texts(StringRef name);
   SmallVector<float> reals(StringRef name);
   Value tensor(StringRef name);
   Type elementType(StringRef name);
@@ -81,6 +90,7 @@ private:
   ModelBuilder &b;
   OnnxModelFile &file;
   ShapeEvaluator &evaluator;
+  Sequences &sequences;
   llvm::StringSet<> readAttributes;
 };
 

@@ -36,12 +36,29 @@ static Value importRmsNorm(OnnxNode &node, ModelBuilder &b) {
 static void keepAsBuffer(ModelBuilder &b, Value statistic, Value next = {}) {
   ModelState::Entry *entry = b.getState().find(statistic);
   if (next && (!entry || entry->next))
-    throw UnsupportedUse("its running statistics are not initializers that it "
-                         "alone updates");
+    throw Unsupported("its running statistics are not initializers that it "
+                      "alone updates");
   if (entry)
     entry->role = ModelState::Role::Buffer;
   if (next)
     entry->next = next;
+}
+
+/// The running statistics are inputs and outputs, which the caller keeps.
+static Value normalizeStatelessly(OnnxNode &node, ModelBuilder &b,
+                                  double momentum) {
+  Value x = b.widen(node.input(0));
+  auto dims = llvm::to_vector(llvm::seq(node.rank()));
+  llvm::erase(dims, 1);
+  Value measured[] = {dropDims(b, b.mean(x, dims), dims),
+                      dropDims(b, variance(b, x, dims, 0), dims)};
+  for (auto [index, now] : llvm::enumerate(measured)) {
+    Value old = node.input(3 + index), kept = b.mul(old, momentum);
+    node.bind(1 + index, b.add(kept, b.mul(b.cast(now, elementTypeOf(old)),
+                                           1 - momentum)));
+  }
+  return batchNorm(b, node.input(0), measured[0], measured[1], node.input(1),
+                   node.input(2), epsilonOf(node));
 }
 
 static Value importBatchNorm(OnnxNode &node, ModelBuilder &b) {
@@ -53,9 +70,11 @@ static Value importBatchNorm(OnnxNode &node, ModelBuilder &b) {
     keepAsBuffer(b, variance);
     return batchNorm(b, x, mean, variance, gain, bias, epsilonOf(node));
   }
+  if (!b.isTraining() && !isa<BlockArgument>(mean))
+    throw Unsupported("it is in training mode; call eval() before "
+                      "exporting, or pass --mode train");
   if (!b.isTraining())
-    throw UnsupportedUse("it is in training mode; call eval() before "
-                         "exporting, or pass --mode train");
+    return normalizeStatelessly(node, b, momentum);
   auto [result, nextMean, nextVariance] =
       measuredNorm(b, x, mean, variance, gain, bias, epsilonOf(node),
                    1 - momentum, /*perInstance=*/false);
@@ -79,7 +98,7 @@ static Value importGroupNorm(OnnxNode &node, ModelBuilder &b) {
 static Value importLpNorm(OnnxNode &node, ModelBuilder &b) {
   int64_t order = node.integer("p", 2), dim = node.axis("axis", -1);
   if (order != 1 && order != 2)
-    throw UnsupportedUse("its order p is " + Twine(order));
+    throw Unsupported("its order p is " + Twine(order));
   Value x = b.widen(node.input(0));
   Value terms = order == 1 ? b.unary(UnaryKind::Abs, x) : b.mul(x, x);
   Value length = detachZeros(b, b.reduce(ReduceKind::Sum, terms, dim));

@@ -1,6 +1,8 @@
 // Reductions, running sums and matrix products.
 
 #include "frontend/common/Layers.h"
+#include "frontend/common/LinearAlgebra.h"
+#include "frontend/common/Scans.h"
 #include "frontend/common/Slicing.h"
 #include "frontend/onnx/Rules.h"
 
@@ -80,14 +82,24 @@ static Value importGlobalPool(OnnxNode &node, ModelBuilder &b) {
                    llvm::to_vector(llvm::seq<int64_t>(2, node.rank())));
 }
 
-static Value importCumSum(OnnxNode &node, ModelBuilder &b) {
+template <BinaryKind Kind>
+static Value importRunning(OnnxNode &node, ModelBuilder &b) {
   int64_t dim = graph::Builder::normalizeDim(node.constant(1), node.rank());
   int64_t step = node.flag("reverse") ? -1 : 1;
   Value x = clampedSlice(b, node.input(0), dim, {}, {}, step);
   if (node.flag("exclusive"))
     x = padDim(b, x, dim, b.size(1), b.size(-1), PadMode::Constant,
-               b.splat(0.0, elementTypeOf(x)));
-  return clampedSlice(b, b.cumsum(x, dim), dim, {}, {}, step);
+               b.splat(Kind == BinaryKind::Add ? 0.0 : 1.0, elementTypeOf(x)));
+  x = Kind == BinaryKind::Add ? b.cumsum(x, dim) : accumulate(b, Kind, x, dim);
+  return clampedSlice(b, x, dim, {}, {}, step);
+}
+
+static Value importDeterminant(OnnxNode &node, ModelBuilder &b) {
+  auto [swaps, diagonal] =
+      determinantOf(b, b.cast(node.input(0), b.getF64Type()));
+  return b.cast(
+      b.mul(swaps, b.squeeze(b.reduce(ReduceKind::Prod, diagonal, -1), -1)),
+      elementTypeOf(node.input(0)));
 }
 
 static Value importMatMul(OnnxNode &node, ModelBuilder &b) {
@@ -103,7 +115,7 @@ static Value importGemm(OnnxNode &node, ModelBuilder &b) {
   };
   auto scaled = [&](Value x, double scale) {
     if (scale != std::trunc(scale) && !isa<FloatType>(elementTypeOf(x)))
-      throw UnsupportedUse("it scales integers by a fraction");
+      throw Unsupported("it scales integers by a fraction");
     return scale == 1 ? x : b.mul(x, scale);
   };
   Value lhs = factor(0, "transA"), rhs = factor(1, "transB");
@@ -134,7 +146,9 @@ constexpr OnnxRule kRules[] = {
     {"ArgMax", importArgExtreme<ReduceKind::Max>},
     {"GlobalAveragePool", importGlobalPool<mean>},
     {"GlobalMaxPool", importGlobalPool<firstMaximum>},
-    {"CumSum", importCumSum},
+    {"CumSum", importRunning<BinaryKind::Add>},
+    {"CumProd", importRunning<BinaryKind::Mul>},
+    {"Det", importDeterminant},
     {"MatMul", importMatMul},
     {"Gemm", importGemm},
     {"Einsum", importEinsum},

@@ -2,6 +2,7 @@
 
 #include "frontend/onnx/ShapeEvaluator.h"
 
+#include "dialects/graph/ViewIndex.h"
 #include "frontend/onnx/Tensors.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -200,6 +201,20 @@ std::optional<Shape> ShapeEvaluator::sizes(Value tensor) {
     sizes.push_back(b.resolve(size));
   }
   return sizes;
+}
+
+std::optional<Shape> ShapeEvaluator::partialSizes(Value tensor) {
+  if (!isSmall(tensor))
+    return std::nullopt;
+  if (std::optional<Shape> all = sizes(tensor))
+    return all;
+  auto joined = beforeReshapes(tensor).getDefiningOp<ConcatOp>();
+  if (!joined || joined.getDim() != 0)
+    return Shape(*typeOf(tensor).getNumElements().asConstant());
+  Shape elements;
+  for (Value part : joined.getInputs())
+    elements.append(*partialSizes(part));
+  return elements;
 }
 
 std::optional<SmallVector<double>> ShapeEvaluator::reals(Value tensor) {

@@ -17,6 +17,9 @@ public:
 
   /// The elements in row-major order, if they are known whole numbers.
   std::optional<Shape> sizes(Value tensor);
+  /// The same with nulls for those that are not, unless the tensor is too large
+  /// for a shape.
+  std::optional<Shape> partialSizes(Value tensor);
   /// The elements in row-major order, if they are constants.
   std::optional<SmallVector<double>> reals(Value tensor);
   /// A direct spelling of a known integer tensor, or else `tensor` itself.

@@ -26,7 +26,7 @@ static Value importConstant(OnnxNode &node, ModelBuilder &b) {
     return vectorOf(b, node.integers("value_ints"), b.getI64Type());
   if (node.has("value_floats"))
     return vectorOf(b, node.reals("value_floats"), b.getF32Type());
-  throw UnsupportedUse("it holds no dense tensor of numbers");
+  throw Unsupported("it holds no dense tensor of numbers");
 }
 
 static Value importConstantOfShape(OnnxNode &node, ModelBuilder &b) {
@@ -61,9 +61,23 @@ static Value importRange(OnnxNode &node, ModelBuilder &b) {
   Type type = elementTypeOf(node.input(0));
   bool areWhole =
       node.knownSizes(0) && node.knownSizes(1) && node.knownSizes(2);
-  if (isa<FloatType>(type) && !areWhole)
+  if (!areWhole && node.areConstants())
     return arange(b, node.realConstant(0), node.realConstant(1),
                   node.realConstant(2), type);
+  if (!areWhole) {
+    auto number = [&](size_t i, Type wanted) {
+      return b.reshape(b.cast(node.input(i), wanted), {});
+    };
+    Type wide = isa<FloatType>(type) ? Type(b.getF64Type()) : b.getI64Type();
+    Value start = number(0, wide), step = number(2, wide);
+    Value back = b.sub(start, number(1, wide));
+    Value fewest = isa<FloatType>(type)
+                       ? b.unary(UnaryKind::Floor, b.div(back, step))
+                       : floorDivide(b, back, step);
+    Size count = b.bindSize(relu(b, b.unary(UnaryKind::Neg, fewest)),
+                            "the length of a range", 2);
+    return b.cast(b.add(b.mul(b.cast(b.iota(count), wide), step), start), type);
+  }
   Size start = node.size(0), end = node.size(1);
   int64_t step = node.constant(2);
   // Where PyTorch fails, ONNX gives an empty range.
@@ -83,10 +97,34 @@ static Value importEyeLike(OnnxNode &node, ModelBuilder &b) {
                                          : elementTypeOf(node.input(0)));
 }
 
+template <bool isNormal>
+static Value importRandom(OnnxNode &node, ModelBuilder &b) {
+  node.ignore("seed"); // The plan takes its own.
+  Value like = node.input(0);
+  Shape shape = like ? Shape(shapeOf(like))
+                     : constantShape(b.getContext(), node.integers("shape"));
+  double offset = node.real(isNormal ? "mean" : "low");
+  double scale =
+      isNormal ? node.real("scale", 1) : node.real("high", 1) - offset;
+  Value random = b.add(
+      b.mul(isNormal ? normalRandom(b, shape) : uniformRandom(b, shape), scale),
+      offset);
+  return b.cast(random, node.has("dtype") ? node.elementType("dtype")
+                        : like            ? elementTypeOf(like)
+                                          : b.getF32Type());
+}
+
 constexpr OnnxRule kRules[] = {
-    {"Constant", importConstant}, {"ConstantOfShape", importConstantOfShape},
-    {"Shape", importShape},       {"Size", importSize},
-    {"Range", importRange},       {"EyeLike", importEyeLike},
+    {"Constant", importConstant},
+    {"ConstantOfShape", importConstantOfShape},
+    {"Shape", importShape},
+    {"Size", importSize},
+    {"Range", importRange},
+    {"EyeLike", importEyeLike},
+    {"RandomUniform", importRandom<false>},
+    {"RandomUniformLike", importRandom<false>},
+    {"RandomNormal", importRandom<true>},
+    {"RandomNormalLike", importRandom<true>},
 };
 
 ArrayRef<OnnxRule> onnxSourceRules() { return kRules; }

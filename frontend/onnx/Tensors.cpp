@@ -42,7 +42,7 @@ Type importElementType(MLIRContext *context, int64_t dataType) {
   std::string name =
       isKnown ? TensorProto::DataType_Name(TensorProto::DataType(dataType))
               : std::to_string(dataType);
-  throw BuildError(
+  throw Unsupported(
       "the element type " + name +
       " is not supported; use booleans, uint8, signed integers, or "
       "floats of 16 bits or more");

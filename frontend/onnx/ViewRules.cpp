@@ -3,6 +3,7 @@
 #include "frontend/common/Layers.h"
 #include "frontend/common/Slicing.h"
 #include "frontend/onnx/Rules.h"
+#include "frontend/onnx/ShapeEvaluator.h"
 
 #include "llvm/ADT/StringSwitch.h"
 
@@ -10,9 +11,39 @@ using namespace raddle::graph;
 
 namespace raddle::frontend {
 
+/// Binds the nulls in `shape`, after putting extents for any 0 and -1.
+static Value reshapeByData(OnnxNode &node, ModelBuilder &b, Shape shape) {
+  Value input = node.input(0), extents = flatten(b, node.input(1));
+  Size count = typeOf(input).getNumElements();
+  auto replace = [&](double special, Value replacement) {
+    return b.select(
+        b.compare(Predicate::Eq, extents, b.splatLike(extents, special)),
+        replacement, extents);
+  };
+  if (!node.flag("allowzero")) {
+    Shape own(shapeOf(input));
+    own.resize(shape.size(), b.size(0));
+    extents = replace(0, tensorOfSizes(b, own, std::ssize(own)));
+  }
+  Value others =
+      b.reduce(ReduceKind::Prod, replace(-1, b.splatLike(extents, 1)), 0);
+  extents = replace(-1, b.div(b.sizeValue(count),
+                              clip(b, others, b.splatLike(others, 1), {})));
+  for (auto [dim, extent] : llvm::enumerate(shape))
+    if (!extent || extent.asConstant().value_or(0) < 1)
+      extent = b.bindSize(selectIndex(b, extents, 0, b.size(int64_t(dim))),
+                          "extent " + Twine(dim) + " of a reshape", 2);
+  Size wanted = product(b.getContext(), shape);
+  for (Size slack : {count - wanted, wanted - count})
+    b.requireNonNegative(slack, "a reshape must keep the number of elements");
+  return b.reshape(b.slice(flatten(b, input), 0, b.size(0), wanted), shape);
+}
+
 static Value importReshape(OnnxNode &node, ModelBuilder &b) {
   Value input = node.input(0);
-  Shape shape = node.sizes(1);
+  Shape shape = node.partlyKnownSizes(1);
+  if (llvm::is_contained(shape, Size()))
+    return reshapeByData(node, b, shape);
   if (node.flag("allowzero"))
     return reshapeInferring(b, input, shape);
   // A 0 copies the input's extent, so a symbolic extent that is not that one
@@ -97,8 +128,25 @@ static Value importTile(OnnxNode &node, ModelBuilder &b) {
   return tile(b, node.input(0), node.sizes(1));
 }
 
+/// Element `index` of input `i`, as a place from 0 to `length`.
+static Size boundByData(OnnxNode &node, ModelBuilder &b, size_t i,
+                        int64_t index, Size length, int64_t step) {
+  if (step < 0)
+    throw Unsupported("it goes backwards between bounds that depend on data");
+  Value place =
+      b.cast(selectIndex(b, flatten(b, node.input(i)), 0, b.size(index)),
+             b.getI64Type());
+  Value zero = b.splatLike(place, 0), all = b.sizeValue(length);
+  place =
+      b.select(b.compare(Predicate::Lt, place, zero), b.add(place, all), place);
+  Size bound = b.bindSize(clip(b, place, zero, all), "a bound of a slice",
+                          i == 1 ? 0 : b.example(length));
+  b.requireNonNegative(length - bound);
+  return bound;
+}
+
 static Value importSlice(OnnxNode &node, ModelBuilder &b) {
-  Shape starts = node.sizes(1), ends = node.sizes(2);
+  Shape starts = node.partlyKnownSizes(1), ends = node.partlyKnownSizes(2);
   SmallVector<int64_t> dims = normalizeDims(
       node.input(3) ? node.constants(3)
                     : llvm::to_vector(llvm::seq(std::ssize(starts))),
@@ -110,7 +158,13 @@ static Value importSlice(OnnxNode &node, ModelBuilder &b) {
     throw BuildError("its starts, ends, axes and steps must be equally many");
 
   Value result = node.input(0);
-  for (auto [dim, start, end, step] : llvm::zip(dims, starts, ends, steps)) {
+  for (auto [index, dim, start, end, step] :
+       llvm::enumerate(dims, starts, ends, steps)) {
+    if (!start)
+      start =
+          boundByData(node, b, 1, int64_t(index), shapeOf(result)[dim], step);
+    if (!end)
+      end = boundByData(node, b, 2, int64_t(index), shapeOf(result)[dim], step);
     // Unlike Python's, a descending slice that starts before the first element
     // takes it.
     std::optional<int64_t> first = start.asConstant();
@@ -160,7 +214,7 @@ static Value importPad(OnnxNode &node, ModelBuilder &b) {
                   .Case("wrap", PadMode::Wrap)
                   .Default(std::nullopt);
   if (!mode)
-    throw UnsupportedUse("its mode is '" + name + "'");
+    throw Unsupported("its mode is '" + name + "'");
   Shape amounts = node.sizes(1);
   SmallVector<int64_t> dims =
       node.input(3) ? normalizeDims(node.constants(3), node.rank())

@@ -1,6 +1,8 @@
 // Convolution and pooling.
 
+#include "frontend/common/Indexing.h"
 #include "frontend/common/Layers.h"
+#include "frontend/common/Slicing.h"
 #include "frontend/onnx/Rules.h"
 
 using namespace raddle::graph;
@@ -55,7 +57,7 @@ static bool padsToSame(OnnxNode &node) {
   StringRef mode = node.text("auto_pad", "NOTSET");
   if (!llvm::is_contained({"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""},
                           mode))
-    throw UnsupportedUse("its auto_pad is '" + mode + "'");
+    throw Unsupported("its auto_pad is '" + mode + "'");
   return mode.starts_with("SAME");
 }
 
@@ -65,7 +67,7 @@ static void sharePadding(OnnxNode &node, PoolOptions &windows, size_t i,
                          Size total) {
   std::optional<int64_t> amount = total.asConstant();
   if (!amount)
-    throw UnsupportedUse(
+    throw Unsupported(
         "its padding depends on a dynamic dimension, which --shape can fix");
   int64_t half = llvm::divideFloorSigned(*amount, 2);
   windows.padLow[i] =
@@ -86,12 +88,16 @@ static PoolOptions readPaddedWindows(OnnxNode &node, Value filter = {}) {
   return windows;
 }
 
+Value convolve(OnnxNode &node, ModelBuilder &b, Value image, Value filter) {
+  PoolOptions windows = readPaddedWindows(node, filter);
+  return b.conv(image, filter,
+                {windows.strides, windows.dilations, windows.padLow,
+                 windows.padHigh, node.integer("group", 1)});
+}
+
 static Value importConv(OnnxNode &node, ModelBuilder &b) {
-  PoolOptions windows = readPaddedWindows(node, node.input(1));
-  Value result = b.conv(node.input(0), node.input(1),
-                        {windows.strides, windows.dilations, windows.padLow,
-                         windows.padHigh, node.integer("group", 1)});
-  return addChannelBias(b, result, node.input(2));
+  return addChannelBias(b, convolve(node, b, node.input(0), node.input(1)),
+                        node.input(2));
 }
 
 static Value importConvTranspose(OnnxNode &node, ModelBuilder &b) {
@@ -121,8 +127,73 @@ static Value importConvTranspose(OnnxNode &node, ModelBuilder &b) {
 }
 
 static Value importMaxPool(OnnxNode &node, ModelBuilder &b) {
-  node.ignore("storage_order"); // It concerns only the indices.
-  return maxPool(b, node.input(0), readPaddedWindows(node));
+  Value x = node.input(0);
+  PoolOptions windows = readPaddedWindows(node);
+  bool isColumnMajor = node.flag("storage_order");
+  if (node.wantsOutput(1)) {
+    // They count through the whole tensor, and not through one image.
+    Shape images(shapeOf(x).take_front(2)), space(shapeOf(x).drop_front(2));
+    Value indices = maxPoolIndices(b, x, windows);
+    if (isColumnMajor) {
+      auto reversed =
+          llvm::to_vector(llvm::reverse(llvm::seq(std::ssize(space))));
+      Value places =
+          b.transpose(positionsIn(b, Shape(llvm::reverse(space))), reversed);
+      indices = b.gather(flatten(b, places), indices, 0, /*wraps=*/false);
+    }
+    images.resize(node.rank(), b.size(1));
+    node.bind(
+        1, b.add(indices, b.mul(positionsIn(b, images),
+                                b.sizeValue(product(b.getContext(), space)))));
+  }
+  return maxPool(b, x, windows);
+}
+
+static Value importMaxUnpool(OnnxNode &node, ModelBuilder &b) {
+  PoolOptions windows = readWindows(node);
+  Shape shape(shapeOf(node.input(0)));
+  for (auto [i, extent] : llvm::enumerate(llvm::drop_begin(shape, 2)))
+    extent = (extent - 1) * windows.strides[i] + windows.kernel[i] -
+             windows.padLow[i] - windows.padHigh[i];
+  Value result =
+      unpool(b, node.input(0), node.input(1), shape, /*accumulates=*/false);
+  Value zero = b.splat(0.0, elementTypeOf(result));
+  Shape extents = node.input(2) ? node.sizes(2) : shape;
+  if (extents.size() != shape.size())
+    throw BuildError("output_shape must have the rank of the input");
+  for (auto [dim, own, wanted] : llvm::enumerate(shape, extents))
+    result = padDim(b, result, int64_t(dim), b.size(0), wanted - own,
+                    PadMode::Constant, zero);
+  return result;
+}
+
+template <bool isGlobal>
+static Value importLpPool(OnnxNode &node, ModelBuilder &b) {
+  auto order = static_cast<double>(node.integer("p", 2));
+  auto power = [&](Value x, double exponent) {
+    return b.binary(BinaryKind::Pow, detachZeros(b, x),
+                    b.splatLike(x, exponent));
+  };
+  Value terms = power(b.unary(UnaryKind::Abs, b.widen(node.input(0))), order);
+  Value sums = isGlobal ? b.reduce(ReduceKind::Sum, terms,
+                                   llvm::to_vector(llvm::seq<int64_t>(
+                                       2, std::max<int64_t>(node.rank(), 2))))
+                        : sumPool(b, terms, readPaddedWindows(node));
+  return b.cast(power(sums, 1 / order), elementTypeOf(node.input(0)));
+}
+
+static Value importCol2Im(OnnxNode &node, ModelBuilder &b) {
+  SmallVector<int64_t> kernel = node.constants(2), ones(kernel.size(), 1);
+  SmallVector<int64_t> pads =
+      node.integers("pads", SmallVector<int64_t>(2 * kernel.size(), 0));
+  ArrayRef<int64_t> low = ArrayRef(pads).take_front(pads.size() / 2);
+  return fromColumns(
+      b, node.input(0), node.sizes(1),
+      {.kernel = kernel,
+       .strides = node.integers("strides", ones),
+       .dilations = node.integers("dilations", ones),
+       .padLow = llvm::to_vector(low),
+       .padHigh = llvm::to_vector(llvm::drop_begin(pads, low.size()))});
 }
 
 static Value importAveragePool(OnnxNode &node, ModelBuilder &b) {
@@ -134,6 +205,10 @@ constexpr OnnxRule kRules[] = {
     {"Conv", importConv},
     {"ConvTranspose", importConvTranspose},
     {"MaxPool", importMaxPool},
+    {"MaxUnpool", importMaxUnpool},
+    {"LpPool", importLpPool<false>},
+    {"GlobalLpPool", importLpPool<true>},
+    {"Col2Im", importCol2Im},
     {"AveragePool", importAveragePool},
 };
 

@@ -87,6 +87,25 @@ static Results importThreshold(Node &node, ModelBuilder &b) {
   return b.select(isBelow, node.operand("value", elementTypeOf(x)), x);
 }
 
+template <bool isSoft>
+static Results importShrink(Node &node, ModelBuilder &b) {
+  Value x = node.tensor("self"),
+        width = b.splatLike(x, node.number("lambd", 0.5));
+  Value isSmall = b.compare(Predicate::Le, b.unary(UnaryKind::Abs, x), width);
+  return b.select(isSmall, b.splatLike(x, 0),
+                  isSoft ? b.sub(x, b.mul(sign(b, x), width)) : x);
+}
+
+static Results importRandomLeakyRelu(Node &node, ModelBuilder &b) {
+  if (node.flag("training"))
+    throw Unsupported("it is in training mode; use leaky_relu");
+  node.ignore({"noise"});
+  Value x = node.tensor("self");
+  double slope =
+      (node.number("lower", 1.0 / 8) + node.number("upper", 1.0 / 3)) / 2;
+  return leakyRelu(b, x, b.splatLike(x, slope));
+}
+
 static Results importGlu(Node &node, ModelBuilder &b) {
   Value x = b.widen(node.tensor("self"));
   int64_t dim = b.normalizeDim(node.integer("dim", -1), typeOf(x).getRank());
@@ -112,8 +131,10 @@ static Value safeSoftmax(ModelBuilder &b, Value x, int64_t dim) {
 template <Value (*function)(ModelBuilder &, Value, int64_t)>
 static Results importSoftmax(Node &node, ModelBuilder &b) {
   node.ignore({"half_to_float"});
-  return function(b, node.operand("self", node.resultType()),
-                  node.integer("dim"));
+  Value x = node.operand("self", node.resultType());
+  int64_t dim = node.integer("dim");
+  return shapeOf(x).empty() ? b.reshape(function(b, b.unsqueeze(x, 0), dim), {})
+                            : function(b, x, dim);
 }
 
 constexpr Rule kRules[] = {
@@ -124,7 +145,7 @@ constexpr Rule kRules[] = {
     {"selu", importPlain<selu>},
     {"hardsigmoid", importPlain<hardSigmoid>},
     {"hardswish", importPlain<hardSwish>},
-    {"log_sigmoid", importPlain<logSigmoid>},
+    {"log_sigmoid log_sigmoid_forward", importPlain<logSigmoid>},
     {"gelu", importGelu},
     {"leaky_relu", importLeakyRelu},
     {"prelu", importPrelu},
@@ -133,10 +154,13 @@ constexpr Rule kRules[] = {
     {"softplus", importSoftplus},
     {"hardtanh", importHardTanh},
     {"threshold", importThreshold},
+    {"hardshrink", importShrink<false>},
+    {"softshrink", importShrink<true>},
+    {"rrelu rrelu_with_noise", importRandomLeakyRelu},
     {"glu", importGlu},
-    {"softmax _softmax", importSoftmax<softmax>},
+    {"softmax _softmax special_softmax", importSoftmax<softmax>},
     {"_safe_softmax", importSoftmax<safeSoftmax>},
-    {"log_softmax _log_softmax", importSoftmax<logSoftmax>},
+    {"log_softmax _log_softmax special_log_softmax", importSoftmax<logSoftmax>},
 };
 
 ArrayRef<Rule> activationRules() { return kRules; }

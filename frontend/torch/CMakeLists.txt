@@ -4,26 +4,37 @@ raddle_compiler_library(RaddleFrontendTorch
   SOURCES
     ActivationRules.cpp
     Archive.cpp
+    ArrangementRules.cpp
+    BackwardRules.cpp
+    ComplexNodes.cpp
+    ComplexRules.cpp
     CreationRules.cpp
+    CustomOperators.cpp
     ElementwiseRules.cpp
     Expression.cpp
     GraphImporter.cpp
+    HigherOrder.cpp
     Importer.cpp
     IndexingRules.cpp
     InputShapes.cpp
+    LinearAlgebraRules.cpp
     LossRules.cpp
     MovementRules.cpp
     Node.cpp
     NormalizationRules.cpp
     ProductRules.cpp
     Program.cpp
+    QuantizationRules.cpp
     RandomRules.cpp
+    RecurrentRules.cpp
     ReductionRules.cpp
     Rules.cpp
     Scalar.cpp
     Scope.cpp
+    SelectionRules.cpp
     SizeRules.cpp
     SortingRules.cpp
+    SpecialRules.cpp
     State.cpp
     Tensor.cpp
     Ties.cpp

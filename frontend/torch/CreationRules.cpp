@@ -1,6 +1,7 @@
 // New tensors, copies and conversions.
 
 #include "frontend/common/Layers.h"
+#include "frontend/common/Slicing.h"
 #include "frontend/torch/Rules.h"
 
 namespace raddle::frontend::pt2 {
@@ -55,14 +56,37 @@ static Results importArange(Node &node, ModelBuilder &b) {
   return b.cast(b.add(offsets, toTensor(b, start, wide)), type);
 }
 
-static Results importLinspace(Node &node, ModelBuilder &b) {
+static Value evenlySpaced(Node &node, ModelBuilder &b) {
   Type wide = b.getF64Type();
   Size steps = node.size("steps");
   Value start = node.operand("start", wide), end = node.operand("end", wide);
   Value indices = b.cast(b.iota(steps), wide);
   Value offsets = b.mul(indices, b.sub(end, start));
   offsets = b.div(offsets, toTensor(b, maxOf(steps - 1, 1), wide));
-  return b.cast(b.add(start, offsets), node.resultType());
+  return b.add(start, offsets);
+}
+
+static Results importLinspace(Node &node, ModelBuilder &b) {
+  return b.cast(evenlySpaced(node, b), node.resultType());
+}
+
+static Results importLogspace(Node &node, ModelBuilder &b) {
+  Value base = b.splat(node.number("base", 10), b.getF64Type());
+  return b.cast(b.binary(BinaryKind::Pow, base, evenlySpaced(node, b)),
+                node.resultType());
+}
+
+static Results importWindow(Node &node, ModelBuilder &b) {
+  StringRef kind = node.name();
+  SmallVector<double, 3> terms = {0.5, 0.5};
+  if (kind == "hamming_window")
+    terms = {node.number("alpha", 0.54), node.number("beta", 0.46)};
+  if (kind == "blackman_window")
+    terms = {0.42, 0.5, 0.08};
+  Size length = node.size("window_length");
+  Value window = cosineWindow(b, length, node.flag("periodic", true), terms);
+  return b.cast(length.is(1) ? b.splatLike(window, 1) : window,
+                node.resultType());
 }
 
 static Value identity(ModelBuilder &b, ArrayRef<Size> shape, Type type) {
@@ -76,12 +100,13 @@ static Results importEye(Node &node, ModelBuilder &b) {
 }
 
 static Results importOneHot(Node &node, ModelBuilder &b) {
+  Value labels = node.tensor("self");
   Size classes = node.optionalSize("num_classes");
   if (!classes || classes.is(-1))
-    throw Unsupported(
-        "the shape of its result depends on data; pass num_classes");
+    classes = b.bindSize(b.reduce(ReduceKind::Max, flatten(b, labels), 0),
+                         "the greatest class", 1) +
+              1;
   // A look-up, unlike a comparison, refuses a class that is out of range.
-  Value labels = node.tensor("self");
   return b.gather(identity(b, {classes, classes}, node.resultType()), {labels},
                   0, false);
 }
@@ -111,13 +136,15 @@ constexpr Rule kRules[] = {
     {"scalar_tensor", importScalarTensor},
     {"arange", importArange},
     {"linspace", importLinspace},
+    {"logspace", importLogspace},
+    {"hann_window hamming_window blackman_window", importWindow},
     {"eye", importEye},
     {"one_hot", importOneHot},
-    {"clone _to_copy", importConversion},
+    {"clone _to_copy conj_physical", importConversion},
     {"to type_as contiguous", importConversion, Aliasing::ViewIfPossible},
     {"detach", importDetach, Aliasing::View},
-    {"alias lift_fresh resolve_conj resolve_neg", importConversion,
-     Aliasing::View},
+    {"alias lift_fresh resolve_conj resolve_neg conj real positive",
+     importConversion, Aliasing::View},
     {"copy", importCopy},
 };
 

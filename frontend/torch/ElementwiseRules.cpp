@@ -1,8 +1,11 @@
 // Arithmetic, comparisons and logic, element by element.
 
+#include "frontend/common/ControlFlow.h"
 #include "frontend/common/Layers.h"
+#include "frontend/common/Slicing.h"
 #include "frontend/torch/Rules.h"
 
+#include <cmath>
 #include <numbers>
 
 namespace raddle::frontend::pt2 {
@@ -51,6 +54,46 @@ static Value reciprocal(ModelBuilder &b, Value x) {
 }
 static Value square(ModelBuilder &b, Value x) { return b.mul(x, x); }
 
+static Value fraction(ModelBuilder &b, Value x) {
+  return b.sub(x, truncate(b, x));
+}
+
+/// The extreme of those that are numbers.
+template <BinaryKind kind>
+static Value skippingNan(ModelBuilder &b, Value x, Value y) {
+  Value own = b.select(isNan(b, y), x, binary<kind>(b, x, y));
+  return b.select(isNan(b, x), y, own);
+}
+
+static Value heaviside(ModelBuilder &b, Value x, Value atZero) {
+  Value zero = b.splatLike(x, 0);
+  Value step = b.cast(b.compare(Predicate::Gt, x, zero), elementTypeOf(x));
+  return b.select(b.compare(Predicate::Eq, x, zero), atZero, step);
+}
+
+template <bool isLeft> static Value shift(ModelBuilder &b, Value x, Value y) {
+  return shiftBits(b, x, y, isLeft);
+}
+
+static Value greatestDivisor(ModelBuilder &b, Value x, Value y) {
+  Value pair[] = {b.unary(UnaryKind::Abs, x), b.unary(UnaryKind::Abs, y)};
+  b.broadcastTogether(pair);
+  return repeatWhile(
+      b, ArrayRef(pair),
+      [&](ValueRange now) { return anyOf(b, flatten(b, now[1]), 0); },
+      [&](ValueRange now) -> Values {
+        Value goesOn = b.cast(now[1], b.getI1Type());
+        Value divisor = b.select(goesOn, now[1], b.splatLike(now[1], 1));
+        return {b.select(goesOn, now[1], now[0]),
+                b.binary(BinaryKind::Rem, now[0], divisor)};
+      })[0];
+}
+
+static Value leastMultiple(ModelBuilder &b, Value x, Value y) {
+  Value divisor = clip(b, greatestDivisor(b, x, y), b.splatLike(x, 1), {});
+  return b.unary(UnaryKind::Abs, b.mul(b.div(x, divisor), y));
+}
+
 // These round more than once, so they take operands that were widened.
 
 static Value exp2(ModelBuilder &b, Value x) {
@@ -62,10 +105,6 @@ static Value log2(ModelBuilder &b, Value x) {
 static Value log10(ModelBuilder &b, Value x) {
   return b.mul(b.unary(UnaryKind::Log, x), std::numbers::log10e);
 }
-static Value tan(ModelBuilder &b, Value x) {
-  Value sine = b.unary(UnaryKind::Sin, x);
-  return b.div(sine, b.unary(UnaryKind::Cos, x));
-}
 
 template <Value (*function)(ModelBuilder &, Value), bool widens = false>
 static Results importUnary(Node &node, ModelBuilder &b) {
@@ -75,7 +114,7 @@ static Results importUnary(Node &node, ModelBuilder &b) {
 
 template <Value (*function)(ModelBuilder &, Value, Value)>
 static Results importBinary(Node &node, ModelBuilder &b) {
-  StringRef other = node.has("exponent") ? "exponent" : "other";
+  StringRef other = node.argumentName(1);
   Type type = workingType(node, b, {"self", other});
   Value x = node.operand("self", type);
   return b.cast(function(b, x, node.operand(other, type)), node.resultType());
@@ -114,6 +153,16 @@ static Results importAddTerm(Node &node, ModelBuilder &b) {
   if (node.has("value"))
     term = b.mul(term, node.operand("value", type));
   return b.cast(b.add(x, b.binary(kind, term, node.operand("tensor2", type))),
+                node.resultType());
+}
+
+static Results importRoundToDecimals(Node &node, ModelBuilder &b) {
+  Value x = b.widen(node.tensor("self"));
+  double decimals = node.number("decimals");
+  Value scale = b.splatLike(x, std::pow(10, std::abs(decimals)));
+  Value whole = b.unary(UnaryKind::Round,
+                        decimals < 0 ? b.div(x, scale) : b.mul(x, scale));
+  return b.cast(decimals < 0 ? b.mul(whole, scale) : b.div(whole, scale),
                 node.resultType());
 }
 
@@ -166,6 +215,34 @@ static Value isFinite(ModelBuilder &b, Value x) {
                  b.binary(BinaryKind::Or, nan, isInfinite(b, x)));
 }
 
+template <int direction> static Value isInfinity(ModelBuilder &b, Value x) {
+  return b.binary(BinaryKind::And, isInfinite(b, x),
+                  b.compare(direction > 0 ? Predicate::Gt : Predicate::Lt, x,
+                            b.splatLike(x, 0)));
+}
+
+static Value isReal(ModelBuilder &b, Value x) {
+  return b.splatInteger(1, b.getI1Type(), shapeOf(x));
+}
+
+static Results importIsClose(Node &node, ModelBuilder &b) {
+  Type type = node.commonType({"self", "other"});
+  type = isa<FloatType>(type) ? type : b.getF32Type();
+  Value x = node.operand("self", type), y = node.operand("other", type);
+  Value error = b.unary(UnaryKind::Abs, b.sub(x, y));
+  Value allowed =
+      b.add(b.mul(b.unary(UnaryKind::Abs, y), node.number("rtol", 1e-5)),
+            node.number("atol", 1e-8));
+  Value isNear = b.compare(Predicate::Le, error, allowed);
+  isNear = b.binary(BinaryKind::And, isNear, isFinite(b, error));
+  isNear = b.binary(BinaryKind::Or, isNear, b.compare(Predicate::Eq, x, y));
+  if (!node.flag("equal_nan"))
+    return isNear;
+  Value isFirstNan = isNan(b, x);
+  return b.binary(BinaryKind::Or, isNear,
+                  b.binary(BinaryKind::And, isFirstNan, isNan(b, y)));
+}
+
 static Value isZero(ModelBuilder &b, Value x) {
   return b.unary(UnaryKind::Not, b.cast(x, b.getI1Type()));
 }
@@ -178,8 +255,6 @@ static Results importLogical(Node &node, ModelBuilder &b) {
 
 static Results importWhere(Node &node, ModelBuilder &b) {
   Value condition = node.operand("condition", b.getI1Type());
-  if (!node.has("self"))
-    throw Unsupported("the shape of its result depends on data");
   Value onTrue = node.operand("self", node.resultType());
   return b.select(condition, onTrue, node.operand("other", node.resultType()));
 }
@@ -194,27 +269,28 @@ constexpr Rule kRules[] = {
     {"abs absolute", importUnary<unary<UnaryKind::Abs>>},
     {"bitwise_not", importUnary<unary<UnaryKind::Not>>},
     {"exp", importUnary<unary<UnaryKind::Exp>>},
-    {"expm1", importUnary<unary<UnaryKind::Expm1>>},
+    {"expm1 special_expm1", importUnary<unary<UnaryKind::Expm1>>},
     {"log", importUnary<unary<UnaryKind::Log>>},
-    {"log1p", importUnary<unary<UnaryKind::Log1p>>},
+    {"log1p special_log1p", importUnary<unary<UnaryKind::Log1p>>},
     {"sqrt", importUnary<unary<UnaryKind::Sqrt>>},
     {"rsqrt", importUnary<unary<UnaryKind::Rsqrt>>},
     {"tanh", importUnary<unary<UnaryKind::Tanh>>},
-    {"sigmoid", importUnary<unary<UnaryKind::Sigmoid>>},
-    {"erf", importUnary<unary<UnaryKind::Erf>>},
+    {"sigmoid special_expit", importUnary<unary<UnaryKind::Sigmoid>>},
+    {"erf special_erf", importUnary<unary<UnaryKind::Erf>>},
     {"sin", importUnary<unary<UnaryKind::Sin>>},
     {"cos", importUnary<unary<UnaryKind::Cos>>},
     {"floor", importUnary<roundDown>},
     {"ceil", importUnary<rounding<UnaryKind::Ceil>>},
     {"round", importUnary<rounding<UnaryKind::Round>>},
-    {"trunc", importUnary<truncate>},
+    {"trunc fix", importUnary<truncate>},
     {"sign sgn", importUnary<sign>},
     {"reciprocal", importUnary<reciprocal>},
     {"square", importUnary<square>},
-    {"exp2", importUnary<exp2>},
+    {"exp2 special_exp2", importUnary<exp2>},
     {"log2", importUnary<log2, true>},
     {"log10", importUnary<log10, true>},
-    {"tan", importUnary<tan, true>},
+    {"frac", importUnary<fraction>},
+    {"round.decimals", importRoundToDecimals},
 
     {"add", importSum<BinaryKind::Add>},
     {"sub subtract", importSum<BinaryKind::Sub>},
@@ -224,7 +300,14 @@ constexpr Rule kRules[] = {
     {"floor_divide", importBinary<floorDivide>},
     {"remainder", importBinary<floorRemainder>},
     {"fmod", importBinary<binary<BinaryKind::Rem>>},
-    {"pow", importBinary<binary<BinaryKind::Pow>>},
+    {"fmin", importBinary<skippingNan<BinaryKind::Min>>},
+    {"fmax", importBinary<skippingNan<BinaryKind::Max>>},
+    {"heaviside", importBinary<heaviside>},
+    {"gcd", importBinary<greatestDivisor>},
+    {"lcm", importBinary<leastMultiple>},
+    {"bitwise_left_shift __lshift__", importBinary<shift<true>>},
+    {"bitwise_right_shift __rshift__", importBinary<shift<false>>},
+    {"pow float_power", importBinary<binary<BinaryKind::Pow>>},
     {"minimum min.other", importBinary<binary<BinaryKind::Min>>},
     {"maximum max.other", importBinary<binary<BinaryKind::Max>>},
     {"bitwise_and __and__", importBinary<binary<BinaryKind::And>>},
@@ -245,6 +328,10 @@ constexpr Rule kRules[] = {
     {"isnan", importTest<isNan>},
     {"isinf", importTest<isInfinite>},
     {"isfinite", importTest<isFinite>},
+    {"isposinf", importTest<isInfinity<1>>},
+    {"isneginf", importTest<isInfinity<-1>>},
+    {"isreal", importTest<isReal>},
+    {"isclose", importIsClose},
     {"logical_not", importTest<isZero>},
     {"logical_and", importLogical<BinaryKind::And>},
     {"logical_or", importLogical<BinaryKind::Or>},

@@ -5,7 +5,6 @@
 #include "dialects/graph/Location.h"
 
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/SaveAndRestore.h"
 
 namespace raddle::frontend::pt2 {
 using namespace graph;
@@ -36,18 +35,27 @@ static bool isUnusedSource(const NodeRecord &record, const GraphRecord &graph) {
          });
 }
 
+static StringRef remedyFor(StringRef target) {
+  return llvm::is_contained({"aten", "prims", "higher_order", "torch"},
+                            target.split('.').first)
+             ? "save program.run_decompositions(), or use raddle.translate in "
+               "Python, which decomposes what Raddle lacks"
+             : StringRef(kHowToAddOperator);
+}
+
 void GraphImporter::importNodes(Scope &scope) {
   for (const NodeRecord &record : scope.graph.nodes) {
-    Location location =
-        nodeLocation(b.getContext(), record.name, record.file, record.line);
+    Location location = nodeLocation(b.getContext(), record.name,
+                                     record.source.file, record.source.line);
     b.setLoc(location);
     try {
       importNode(record, scope);
+      probeResults(record, scope);
       continue;
     } catch (const Unsupported &error) {
       if (isUnusedSource(record, scope.graph))
         continue;
-      unsupported.add(record.target, location, error.what());
+      unsupported.add(record.target, location, error, remedyFor(record.target));
     } catch (const BuildError &error) {
       // After one failure, another may be no more than its consequence.
       if (!hasError && unsupported.empty())
@@ -59,11 +67,20 @@ void GraphImporter::importNodes(Scope &scope) {
 }
 
 LogicalResult GraphImporter::report() const {
-  LogicalResult allSupported = unsupported.report(
-      "Rewrite these with the operators in docs/pytorch.md, or save "
-      "program.run_decompositions(), which reduces many operators to simpler "
-      "ones.");
+  LogicalResult allSupported = unsupported.report(b.getOptions().unsupported);
   return hasError ? failure() : allSupported;
+}
+
+void GraphImporter::probeResults(const NodeRecord &record, Scope &scope) {
+  for (const Argument &output : record.outputs)
+    if (output.kind == Argument::Tensor && !scope.graph.isComplex(output) &&
+        b.getOptions().probes.contains(output.text)) {
+      try {
+        b.probe(output.text, scope.read(output));
+      } catch (const Unsupported &) {
+        // The model does not use this result, or it would have been refused.
+      }
+    }
 }
 
 /// Gives later nodes something of the right type to work on.
@@ -71,11 +88,16 @@ void GraphImporter::defineStandIns(const NodeRecord &record, Scope &scope) {
   for (const Argument &output : record.outputs) {
     if (output.kind != Argument::Tensor)
       continue;
+    SmallVector<std::string, 2> names{output.text};
+    if (scope.graph.isComplex(output))
+      names = {partName(output.text, 0), partName(output.text, 1)};
     try {
-      const TensorRecord &expected = scope.graph.tensor(output.text);
-      Type type = supportedElementType(expected, b.getContext());
-      scope.define(output.text,
-                   Tensor(b.splat(0.0, type, shapes.evaluate(expected.sizes))));
+      for (const std::string &name : names) {
+        const TensorRecord &expected = scope.graph.tensor(name);
+        Type type = supportedElementType(expected, b.getContext());
+        scope.define(
+            name, Tensor(b.splat(0.0, type, shapes.evaluate(expected.sizes))));
+      }
     } catch (const BuildError &) {
       // The nodes that use it are then judged by their names alone.
     }
@@ -91,72 +113,68 @@ static StringRef scalarFunction(StringRef target) {
 }
 
 void GraphImporter::importNode(const NodeRecord &record, Scope &scope) {
+  if (const CustomOperator *custom = findCustom(record.target))
+    return importCustom(*custom, record, scope);
+  if (StringRef kind = record.target; kind.consume_front("higher_order."))
+    return importHigherOrder(kind, record, scope);
+  if (importComplex(record, scope))
+    return;
   if (std::optional<Rule> rule = findRule(record.target))
     return applyRule(*rule, record, scope);
 
-  if (StringRef function = scalarFunction(record.target); !function.empty()) {
-    SmallVector<Scalar> arguments;
-    for (const auto &[name, argument] : record.inputs)
-      arguments.push_back(scope.scalar(argument));
-    for (const Argument &output : record.outputs)
-      scope.define(output.text, call(b, function, arguments));
-    return;
-  }
-
-  if (record.target == "higher_order.wrap_with_set_grad_enabled") {
-    bool stops = !record.inputs.empty() && record.inputs[0].second.integer == 0;
-    if (b.isTraining() && isInNoGrad && !stops)
-      throw Unsupported("it enables gradients inside no_grad");
-    llvm::SaveAndRestore region(isInNoGrad, stops);
-    return inlineSubgraph(record, 1, scope);
-  }
-  if (record.target != "higher_order.wrap_with_autocast")
+  StringRef function = scalarFunction(record.target);
+  if (function.empty())
     throw Unsupported("");
-  // The arguments are the device, the type, whether it is enabled, and so on.
-  if (record.inputs.size() > 2 && record.inputs[2].second.integer != 0)
-    throw Unsupported(
-        "autocast is enabled, and its casts are not in the graph");
-  inlineSubgraph(record, 4, scope);
+  SmallVector<Scalar> arguments;
+  for (const auto &[name, argument] : record.inputs)
+    arguments.push_back(scope.scalar(argument));
+  for (const Argument &output : record.outputs)
+    scope.define(output.text, call(b, function, arguments));
 }
 
-/// The argument at `position` is the graph, and those after it are its inputs.
-void GraphImporter::inlineSubgraph(const NodeRecord &record, size_t position,
-                                   Scope &scope) {
-  const GraphRecord *graph = position < record.inputs.size()
-                                 ? record.inputs[position].second.graph.get()
-                                 : nullptr;
-  if (!graph || graph->inputs.size() != record.inputs.size() - position - 1)
-    throw BuildError(
-        "the subgraph does not fit its arguments; export the model again");
-  Scope inner(b, *graph);
-  for (auto [input, argument] : llvm::zip_equal(
-           graph->inputs, llvm::drop_begin(record.inputs, position + 1))) {
-    if (isInNoGrad && argument.second.kind == Argument::Tensor) {
-      Tensor &outer = scope.tensor(argument.second);
-      inner.define(input.text, outer.view(b.detach(outer.read(b))));
-    } else {
-      inner.pass(input.text, scope, argument.second);
-    }
+void GraphImporter::defineNumber(StringRef name, Value value, Scope &scope) {
+  Type type = elementTypeOf(value);
+  if (isa<FloatType>(type))
+    return scope.define(name, Real{b.cast(value, b.getF64Type())});
+  std::string meaning = ("the number '" + name + "'").str();
+  if (type.isInteger(1))
+    return scope.define(name, Condition{b.bindSize(value, meaning, 1) - 1});
+  SizeRecord recorded = scope.graph.integers.lookup(name);
+  auto known = value.getDefiningOp<SizeOp>();
+  Size size = known                      ? known.getSize()
+              : shapes.isCount(recorded) ? b.bindSize(value, meaning, 1)
+                                         : bindInteger(b, value, meaning);
+  shapes.settle(recorded, size);
+  scope.define(name, size);
+}
+
+void GraphImporter::defineResults(const NodeRecord &record, ValueRange values,
+                                  Scope &scope) {
+  auto outputs =
+      llvm::make_filter_range(record.outputs, [](const Argument &output) {
+        return output.kind != Argument::None;
+      });
+  for (auto [output, value] : llvm::zip(outputs, values)) {
+    if (output.kind == Argument::Symbol)
+      defineNumber(output.text, value, scope);
+    if (output.kind != Argument::Tensor)
+      continue;
+    checkResult(value, scope.graph.tensor(output.text));
+    scope.define(output.text, Tensor(value));
   }
-  importNodes(inner);
-  for (auto [output, result] : llvm::zip(record.outputs, graph->outputs))
-    scope.pass(output.text, inner, result);
 }
 
 void GraphImporter::applyRule(const Rule &rule, const NodeRecord &record,
                               Scope &scope) {
-  Node node(b, record, scope);
+  Node node(b, record, scope, shapes);
   Results results = rule.import(node, b);
   bool mustCopy = node.flag("copy");
   node.checkAllWereRead();
 
   for (auto [index, output] : llvm::enumerate(record.outputs)) {
     Value value = index < results.size() ? results[index] : Value();
-    if (output.kind == Argument::Symbol) {
-      if (auto size = value ? value.getDefiningOp<SizeOp>() : nullptr)
-        scope.define(output.text, size.getSize());
-      continue;
-    }
+    if (output.kind == Argument::Symbol && value)
+      defineNumber(output.text, value, scope);
     if (output.kind != Argument::Tensor)
       continue;
     if (!value) {
@@ -169,36 +187,41 @@ void GraphImporter::applyRule(const Rule &rule, const NodeRecord &record,
 
     if (record.stopsGradient)
       value = b.detach(value);
-    const TensorRecord &expected = scope.graph.tensor(output.text);
-    if (rule.aliasing == Aliasing::None) {
-      checkResult(value, expected);
-      scope.define(output.text, Tensor(value));
+    if (rule.aliasing != Aliasing::None) {
+      defineAlias(rule, record, index, value, scope, mustCopy);
       continue;
     }
-    // Each result of an operator on a list is a view of the item in its place.
-    const Argument &first = record.inputs.front().second;
-    const Argument &subject =
-        index < first.items.size() ? first.items[index] : first;
-    Tensor &source = scope.tensor(subject);
-    if (rule.aliasing == Aliasing::InPlace) {
-      graph::TensorType type = typeOf(source.read(b));
-      value =
-          b.broadcast(b.cast(value, type.getElementType()), type.getShape());
-      checkResult(value, expected);
-      if (value != source.read(b))
-        source.write(b, value);
-      scope.define(output.text, source);
-      continue;
-    }
-    checkResult(value, expected);
-    bool isView = true;
-    if (rule.aliasing == Aliasing::ViewIfSame)
-      isView = value == source.read(b);
-    else if (rule.aliasing == Aliasing::ViewIfPossible)
-      isView = !mustCopy &&
-               haveSameLayout(scope.graph.tensor(subject.text), expected);
-    scope.define(output.text, isView ? source.view(value) : Tensor(value));
+    checkResult(value, scope.graph.tensor(output.text));
+    scope.define(output.text, Tensor(value));
   }
+}
+
+void GraphImporter::defineAlias(const Rule &rule, const NodeRecord &record,
+                                size_t index, Value value, Scope &scope,
+                                bool mustCopy) {
+  StringRef name = record.outputs[index].text;
+  const TensorRecord &expected = scope.graph.tensor(name);
+  // Each result of an operator on a list is a view of the item in its place.
+  const Argument &first = record.inputs.front().second;
+  const Argument &subject =
+      index < first.items.size() ? first.items[index] : first;
+  Tensor &source = scope.tensor(subject);
+  if (rule.aliasing == Aliasing::InPlace) {
+    graph::TensorType type = typeOf(source.read(b));
+    value = b.broadcast(b.cast(value, type.getElementType()), type.getShape());
+    checkResult(value, expected);
+    if (value != source.read(b))
+      source.write(b, value);
+    return scope.define(name, source);
+  }
+  checkResult(value, expected);
+  bool isView = true;
+  if (rule.aliasing == Aliasing::ViewIfSame)
+    isView = value == source.read(b);
+  else if (rule.aliasing == Aliasing::ViewIfPossible)
+    isView =
+        !mustCopy && haveSameLayout(scope.graph.tensor(subject.text), expected);
+  scope.define(name, isView ? source.view(value) : Tensor(value));
 }
 
 /// Later nodes have the recorded static extents built in, so one that is
@@ -211,6 +234,8 @@ void GraphImporter::checkResult(Value value, const TensorRecord &expected) {
     const SizeRecord &size = expected.sizes[dim];
     Size extent = shapeOf(value)[dim];
     shapes.settle(size, extent);
+    if (InputShapes::dependsOnData(size))
+      continue;
     if (size.expression.empty() && !extent.asConstant())
       b.requireEqual(extent, b.size(size.example));
     else if (b.example(extent) != size.example) // Unless --shape changed it.

@@ -22,14 +22,25 @@ static void defineUserInput(ModelBuilder &b, InputShapes &shapes,
         "plan takes only tensors; pass it as a tensor, or keep it constant");
   if (value.kind != Argument::Tensor)
     return;
-  const TensorRecord &record = scope.graph.tensor(value.text);
+  // A complex input has its two parts along a last dimension.
+  bool isComplex = scope.graph.isComplex(value);
+  const TensorRecord &record =
+      scope.graph.tensor(isComplex ? partName(value.text, 0) : value.text);
   Type type = elementTypeFor(record.dtype, b.getContext());
   if (!type)
     throw BuildError(
         "the input '" + port.name + "' has the unsupported element type " +
         dtypeName(record.dtype) + "; export the model for another type");
-  Value input = b.addInput(port.name, shapes.evaluate(record.sizes), type);
-  scope.define(value.text, Tensor(input, "the input '" + port.name + "'"));
+  Shape shape = shapes.evaluate(record.sizes);
+  if (isComplex)
+    shape.push_back(b.size(2));
+  Value input = b.addInput(port.name, shape, type);
+  std::string state = "the input '" + port.name + "'";
+  if (!isComplex)
+    return scope.define(value.text, Tensor(input, state));
+  Complex parts = splitPairs(b, input);
+  scope.define(partName(value.text, 0), Tensor(parts.real, state));
+  scope.define(partName(value.text, 1), Tensor(parts.imaginary, state));
 }
 
 static void defineInputs(ModelBuilder &b, const Archive &archive,
@@ -41,12 +52,30 @@ static void defineInputs(ModelBuilder &b, const Archive &archive,
       defineUserInput(b, shapes, port, value, scope);
     } else if (value.kind == Argument::Tensor && port.role != "token") {
       // A weight that is never used is never looked at.
-      scope.defineLazily(value.text, [&, &port = port] {
-        return Tensor(importWeight(b, archive, program, port),
-                      "the " + port.role + " '" + port.name + "'");
-      });
+      auto define = [&, &port = port](StringRef name, std::optional<int> part) {
+        scope.defineLazily(name, [&b, &archive, &program, &port, part] {
+          return Tensor(importWeight(b, archive, program, port, part),
+                        "the " + port.role + " '" + port.name + "'");
+        });
+      };
+      if (!scope.graph.isComplex(value))
+        define(value.text, std::nullopt);
+      else
+        for (int part : {0, 1})
+          define(partName(value.text, part), part);
     }
   }
+}
+
+static Value readOutput(ModelBuilder &b, const Argument &value, Scope &scope) {
+  auto part = [&](int which) {
+    return scope.read(
+        {.kind = Argument::Tensor, .text = partName(value.text, which)});
+  };
+  if (scope.graph.isComplex(value))
+    return joinPairs(b, {part(0), part(1)});
+  return value.kind == Argument::Tensor ? scope.read(value)
+                                        : toTensor(b, scope.scalar(value));
 }
 
 static void addOutputs(ModelBuilder &b, const Program &program, Scope &scope,
@@ -66,14 +95,7 @@ static void addOutputs(ModelBuilder &b, const Program &program, Scope &scope,
     if (port.role == "token" || value.kind == Argument::None)
       continue;
     try {
-      if (value.kind == Argument::Tensor) {
-        b.addOutput(port.name, scope.read(value));
-        continue;
-      }
-      // A Python number has the type that `torch.as_tensor` would give it.
-      Scalar number = scope.scalar(value);
-      const Type types[] = {b.getI1Type(), b.getI64Type(), b.getF32Type()};
-      b.addOutput(port.name, toTensor(b, number, types[number.index()]));
+      b.addOutput(port.name, readOutput(b, value, scope));
     } catch (const Unsupported &error) {
       throw BuildError("the output '" + port.name +
                        "' is unsupported because " + error.what() +

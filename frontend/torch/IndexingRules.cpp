@@ -2,6 +2,10 @@
 
 #include "frontend/common/Indexing.h"
 #include "frontend/common/Layers.h"
+#include "frontend/common/Scans.h"
+#include "frontend/common/Selection.h"
+#include "frontend/common/Slicing.h"
+#include "frontend/common/Sorting.h"
 #include "frontend/torch/Rules.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -25,10 +29,25 @@ static bool isMask(Value index) {
                    elementTypeOf(index).isUnsignedInteger());
 }
 
-static AdvancedIndex readIndex(ArrayRef<Value> given, int64_t rank) {
-  if (llvm::any_of(given, isMask))
-    throw Unsupported("it indexes by a mask, which makes a shape depend on "
-                      "data; use torch.where");
+/// A mask stands for the indices of its true elements, in as many dimensions as
+/// it has.
+static AdvancedIndex readIndex(ModelBuilder &b, Value x,
+                               ArrayRef<Value> written) {
+  int64_t rank = typeOf(x).getRank();
+  SmallVector<Value> given;
+  for (Value index : written) {
+    if (!isMask(index)) {
+      given.push_back(index);
+      continue;
+    }
+    if (shapeOf(index).empty())
+      throw Unsupported("it indexes by a single truth value");
+    for (auto [extent, own] : llvm::zip(
+             Shape(shapeOf(index)), Shape(shapeOf(x).drop_front(
+                                        std::min<size_t>(given.size(), rank)))))
+      b.requireEqual(extent, own);
+    given.append(trueCoordinates(b, index));
+  }
   AdvancedIndex index;
   SmallVector<int64_t> others;
   for (int64_t dim = 0; dim < rank; ++dim) {
@@ -49,7 +68,7 @@ static AdvancedIndex readIndex(ArrayRef<Value> given, int64_t rank) {
 
 static Results importIndex(Node &node, ModelBuilder &b) {
   Value x = node.tensor("self");
-  AdvancedIndex index = readIndex(node.tensors("indices"), typeOf(x).getRank());
+  AdvancedIndex index = readIndex(b, x, node.tensors("indices"));
   return b.gather(b.transpose(x, index.order), index.indices, index.dim, true);
 }
 
@@ -73,7 +92,7 @@ static Results importIndexPut(Node &node, ModelBuilder &b) {
       return b.select(mask, accumulates ? b.add(x, values) : values, x);
     }
   }
-  AdvancedIndex index = readIndex(given, typeOf(x).getRank());
+  AdvancedIndex index = readIndex(b, x, given);
   Value result = b.scatter(b.transpose(x, index.order), index.indices,
                            index.dim, values, accumulates);
   return b.transpose(result, invertPermutationVector(index.order));
@@ -100,7 +119,87 @@ static Value indexVector(Node &node, ModelBuilder &b) {
 
 static Results importIndexSelect(Node &node, ModelBuilder &b) {
   Value x = node.tensor("self");
+  if (shapeOf(x).empty())
+    return b.reshape(b.gather(flatten(b, x), indexVector(node, b),
+                              node.integer("dim"), false),
+                     {});
   return b.gather(x, {indexVector(node, b)}, node.integer("dim"), false);
+}
+
+/// As a vector if it is a scalar, which PyTorch indexes as one.
+static Value indexable(ModelBuilder &b, Value x) {
+  return shapeOf(x).empty() ? flatten(b, x) : x;
+}
+
+/// Combines `updates` into the row-major `slots` of `x`, as `reduce` says.
+static Value combineInto(Node &node, ModelBuilder &b, Value x, Value slots,
+                         Value updates) {
+  StringRef how = node.text("reduce");
+  bool includesSelf = node.flag("include_self", true);
+  BinaryKind kind = how == "amax"                        ? BinaryKind::Max
+                    : how == "amin"                      ? BinaryKind::Min
+                    : how == "prod" || how == "multiply" ? BinaryKind::Mul
+                                                         : BinaryKind::Add;
+  Value result = scatterCombining(b, kind, x, slots, updates, includesSelf);
+  if (how != "mean")
+    return result;
+  Value one = b.splat(1.0, elementTypeOf(x));
+  Value counts =
+      scatterCombining(b, kind, b.splatLike(x, 1), slots, one, includesSelf);
+  return isa<FloatType>(elementTypeOf(x)) ? b.div(result, counts)
+                                          : floorDivide(b, result, counts);
+}
+
+static Results importIndexReduce(Node &node, ModelBuilder &b) {
+  Value x = node.tensor("self"), updates = node.tensor("source");
+  Value slots = b.gather(positionsIn(b, shapeOf(indexable(b, x))),
+                         indexVector(node, b), node.integer("dim"), false);
+  return combineInto(node, b, x, slots, updates);
+}
+
+static Results importTake(Node &node, ModelBuilder &b) {
+  Value x = flatten(b, node.tensor("self"));
+  return b.gather(x, node.tensor("index"), 0, /*wraps=*/true);
+}
+
+static Results importPut(Node &node, ModelBuilder &b) {
+  Value x = node.tensor("self"), updates = flatten(b, node.tensor("source"));
+  return b.reshape(b.scatter(flatten(b, x), indexVector(node, b), 0, updates,
+                             node.flag("accumulate")),
+                   shapeOf(x));
+}
+
+static Results importEmbeddingBag(Node &node, ModelBuilder &b) {
+  node.ignore({"sparse"});
+  Value table = node.tensor("weight"),
+        indices = node.operand("indices", b.getI64Type());
+  if (node.flag("scale_grad_by_freq") && b.hasGradient(table))
+    throw Unsupported("it has scale_grad_by_freq");
+  Value offsets = node.operand("offsets", b.getI64Type());
+  Size count = shapeOf(offsets)[0] - (node.flag("include_last_offset") ? 1 : 0);
+  Value rows = b.gather(table, indices, 0, false);
+  if (Value weights = node.optionalTensor("per_sample_weights"))
+    rows = b.mul(rows, b.unsqueeze(weights, 1));
+  // Padding, and what follows the last offset, go into a spare last bag.
+  Value bags =
+      b.add(searchSorted(b, offsets, b.iota(shapeOf(indices)[0]), true), -1);
+  Value padding = b.splatLike(indices, node.number("padding_idx", -1));
+  bags = b.select(b.compare(Predicate::Eq, indices, padding),
+                  b.sizeValue(count), bags);
+  Value all = b.splat(0.0, elementTypeOf(rows), {count + 1, shapeOf(rows)[1]});
+  int64_t mode = node.integer("mode", 0);
+  Value result = mode == 2
+                     ? scatterCombining(b, BinaryKind::Max, all,
+                                        b.gather(positionsIn(b, shapeOf(all)),
+                                                 bags, 0, false),
+                                        rows, /*includesSource=*/false)
+                     : b.scatter(all, bags, 0, rows, /*accumulates=*/true);
+  if (mode == 1) {
+    Value sizes = b.cast(b.unsqueeze(histogram(b, bags, count + 1), 1),
+                         elementTypeOf(rows));
+    result = b.div(result, clip(b, sizes, b.splatLike(sizes, 1), {}));
+  }
+  return b.slice(result, 0, b.size(0), count);
 }
 
 template <bool accumulates>
@@ -110,18 +209,28 @@ static Results importIndexWrite(Node &node, ModelBuilder &b) {
       node.operand(node.has("value") ? "value" : "source", elementTypeOf(x));
   if (node.has("alpha"))
     updates = b.mul(updates, node.operand("alpha", elementTypeOf(x)));
-  return b.scatter(x, {indexVector(node, b)}, node.integer("dim"), updates,
-                   accumulates);
+  return b.reshape(b.scatter(indexable(b, x), {indexVector(node, b)},
+                             node.integer("dim"), updates, accumulates),
+                   shapeOf(x));
 }
 
 static Results importGather(Node &node, ModelBuilder &b) {
   node.ignore({"sparse_grad"});
   Value x = node.tensor("self");
-  return gatherElements(b, x, node.tensor("index"), node.integer("dim"), false);
+  Value indices = node.tensor("index");
+  int64_t dim = node.integer("dim");
+  if (typeOf(indices).getNumElements().is(0))
+    return b.splat(0.0, elementTypeOf(x), shapeOf(indices));
+  return gatherElements(b, x, indices, dim, false);
 }
 
 static Results importTakeAlongDim(Node &node, ModelBuilder &b) {
   Value x = node.tensor("self"), indices = node.tensor("indices");
+  if (!node.has("dim") || shapeOf(x).empty()) {
+    node.ignore({"dim"});
+    return b.reshape(b.gather(flatten(b, x), flatten(b, indices), 0, true),
+                     node.resultShape());
+  }
   int64_t dim = b.normalizeDim(node.integer("dim"), typeOf(x).getRank());
   // The other dimensions broadcast against each other.
   auto broadcastTo = [&](Value tensor, Value other) {
@@ -141,6 +250,10 @@ static Results importScatter(Node &node, ModelBuilder &b) {
   Value x = node.tensor("self"), indices = node.tensor("index");
   Value updates =
       node.operand(node.has("value") ? "value" : "src", elementTypeOf(x));
+  if (typeOf(indices).getNumElements().is(0)) {
+    node.ignore({"dim", "reduce", "include_self"});
+    return x;
+  }
   // The source may be larger than the indices.
   for (int64_t dim = 0;
        dim < std::min(typeOf(updates).getRank(), typeOf(indices).getRank());
@@ -148,20 +261,30 @@ static Results importScatter(Node &node, ModelBuilder &b) {
     b.requireNonNegative(shapeOf(updates)[dim] - shapeOf(indices)[dim]);
     updates = b.slice(updates, dim, b.size(0), shapeOf(indices)[dim]);
   }
+  if (node.has("reduce"))
+    return combineInto(node, b, x,
+                       gatherElements(b, positionsIn(b, shapeOf(x)), indices,
+                                      node.integer("dim"), false),
+                       updates);
   return scatterElements(b, x, indices, node.integer("dim"), updates,
                          accumulates);
 }
 
 constexpr Rule kRules[] = {
     {"index _unsafe_index", importIndex},
-    {"index_put", importIndexPut},
+    {"index_put _unsafe_index_put", importIndexPut},
     {"embedding", importEmbedding},
     {"index_select", importIndexSelect},
     {"index_copy index_fill", importIndexWrite<false>},
     {"index_add", importIndexWrite<true>},
     {"gather", importGather},
     {"take_along_dim", importTakeAlongDim},
-    {"scatter", importScatter<false>},
+    {"index_reduce", importIndexReduce},
+    {"take", importTake},
+    {"put", importPut},
+    {"embedding_bag _embedding_bag _embedding_bag_forward_only",
+     importEmbeddingBag},
+    {"scatter scatter_reduce", importScatter<false>},
     {"scatter_add", importScatter<true>},
 };
 

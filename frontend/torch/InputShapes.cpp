@@ -65,10 +65,23 @@ Size InputShapes::evaluate(const SizeRecord &size) {
   return toSize(b, evaluateExpression(b, size.expression, {lookUp}));
 }
 
-void InputShapes::settle(const SizeRecord &size, Size extent) {
+/// Empty unless the size is just one symbol that was left to the data.
+static StringRef dataSymbolOf(const SizeRecord &size) {
   StringRef text = size.expression;
-  if (text.consume_front("Symbol('") && text.starts_with("u"))
-    symbols.try_emplace(text.split('\'').first, extent);
+  return text.consume_front("Symbol('") && text.starts_with("u")
+             ? text.split('\'').first
+             : "";
+}
+
+void InputShapes::settle(const SizeRecord &size, Size extent) {
+  if (StringRef name = dataSymbolOf(size); !name.empty())
+    symbols[name] = extent;
+}
+
+bool InputShapes::isCount(const SizeRecord &size) const {
+  return llvm::any_of(program.ranges, [&](const RangeConstraint &range) {
+    return range.expression == dataSymbolOf(size) && range.least >= 0;
+  });
 }
 
 Shape InputShapes::evaluate(ArrayRef<SizeRecord> sizes) {
@@ -111,7 +124,7 @@ void InputShapes::requireRange(const RangeConstraint &range) {
     return isOfInputs ? symbol(name) : b.size(1);
   };
   Scalar size = evaluateExpression(b, range.expression, {lookUp});
-  if (!isOfInputs) // The operator that makes such a size is refused by name.
+  if (!isOfInputs) // The graph itself asserts what it needs of such a size.
     return;
   // The tracer takes every symbol to be at least 2, although the graph holds
   // for smaller inputs too. PyTorch does not enforce that bound either.

@@ -18,6 +18,12 @@ public:
   Shape evaluate(ArrayRef<SizeRecord> sizes);
   /// If `size` is a symbol that PyTorch left to the data, makes it `extent`.
   void settle(const SizeRecord &size, Size extent);
+  /// Whether `size` mentions such a symbol.
+  static bool dependsOnData(const SizeRecord &size) {
+    return StringRef(size.expression).contains("Symbol('u");
+  }
+  /// Whether it is one, which the program knows is not negative.
+  bool isCount(const SizeRecord &size) const;
 
   /// Makes the program's ranges and guards preconditions of the model.
   void requireConstraints();

@@ -70,9 +70,34 @@ static Value logisticLoss(Node &node, ModelBuilder &b, Value x, Value target) {
   return b.add(b.mul(b.sub(b.splatLike(target, 1), target), x), surprise);
 }
 
+static Value binaryEntropy(Node &, ModelBuilder &b, Value x, Value target) {
+  auto term = [&](Value share, Value logarithm) {
+    return b.mul(share, clip(b, logarithm, b.splatLike(logarithm, -100), {}));
+  };
+  Value miss = term(b.add(target, -1),
+                    b.unary(UnaryKind::Log1p, b.unary(UnaryKind::Neg, x)));
+  return b.sub(miss, term(target, b.unary(UnaryKind::Log, x)));
+}
+
+static Value divergence(Node &node, ModelBuilder &b, Value x, Value target) {
+  if (node.flag("log_target"))
+    return b.mul(b.unary(UnaryKind::Exp, target), b.sub(target, x));
+  Value isZero = b.compare(Predicate::Eq, target, b.splatLike(target, 0));
+  Value logarithm =
+      b.unary(UnaryKind::Log, b.select(isZero, b.splatLike(target, 1), target));
+  return b.mul(target, b.sub(logarithm, x));
+}
+
+static Value softMargin(Node &, ModelBuilder &b, Value x, Value target) {
+  return softplus(b, b.unary(UnaryKind::Neg, b.mul(x, target)));
+}
+
 constexpr Rule kRules[] = {
     {"cross_entropy_loss", importClassLoss<true>},
-    {"nll_loss nll_loss_nd", importClassLoss<false>},
+    {"nll_loss nll_loss2d nll_loss_nd", importClassLoss<false>},
+    {"binary_cross_entropy", importElementLoss<binaryEntropy>},
+    {"kl_div", importElementLoss<divergence>},
+    {"soft_margin_loss", importElementLoss<softMargin>},
     {"mse_loss", importElementLoss<squaredError>},
     {"l1_loss", importElementLoss<absoluteError>},
     {"huber_loss", importElementLoss<huberError>},

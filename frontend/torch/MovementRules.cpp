@@ -1,6 +1,7 @@
 // Operators that copy elements into a new arrangement.
 
 #include "frontend/common/Layers.h"
+#include "frontend/common/Selection.h"
 #include "frontend/common/Slicing.h"
 #include "frontend/torch/Rules.h"
 
@@ -36,17 +37,29 @@ static Results importRepeat(Node &node, ModelBuilder &b) {
   return tile(b, x, counts);
 }
 
-static Value flatten(ModelBuilder &b, Value x) {
-  return b.reshape(x, {typeOf(x).getNumElements()});
+/// Each index into `counts`, as many times as that says.
+static Value repeatedIndices(Node &node, ModelBuilder &b, Value counts) {
+  counts = b.cast(counts, b.getI64Type());
+  Size total = node.optionalSize("output_size");
+  if (!total)
+    total = b.bindSize(b.reduce(ReduceKind::Sum, counts, 0),
+                       "the sum of the repeats", 1);
+  return searchSorted(b, b.cumsum(counts, 0), b.iota(total),
+                      /*countsEqual=*/true);
 }
 
 static Results importRepeatInterleave(Node &node, ModelBuilder &b) {
-  if (node.holds("repeats", Argument::Tensor))
-    throw Unsupported("its counts are a tensor and not one number");
+  if (!node.has("self"))
+    return b.cast(repeatedIndices(node, b, node.tensor("repeats")),
+                  node.resultType());
   node.ignore({"output_size"});
   Value x =
       node.has("dim") ? node.tensor("self") : flatten(b, node.tensor("self"));
   int64_t dim = b.normalizeDim(node.integer("dim", 0), typeOf(x).getRank());
+  if (node.holds("repeats", Argument::Tensor)) {
+    Value counts = b.broadcast(node.tensor("repeats"), shapeOf(x)[dim]);
+    return b.gather(x, repeatedIndices(node, b, counts), dim, /*wraps=*/false);
+  }
   Shape repeated(shapeOf(x)), merged(shapeOf(x));
   repeated.insert(repeated.begin() + dim + 1, node.size("repeats"));
   merged[dim] = merged[dim] * repeated[dim + 1];
@@ -56,7 +69,7 @@ static Results importRepeatInterleave(Node &node, ModelBuilder &b) {
 static Results importFlip(Node &node, ModelBuilder &b) {
   Value x = node.tensor("self");
   for (int64_t dim : node.integers("dims"))
-    x = clampedSlice(b, x, dim, {}, {}, -1);
+    x = shapeOf(x).empty() ? x : clampedSlice(b, x, dim, {}, {}, -1);
   return x;
 }
 

@@ -133,9 +133,33 @@ SmallVector<int64_t> Node::integers(StringRef name, size_t count,
   return values;
 }
 
-StringRef Node::firstArgument() const {
-  return record.inputs.empty() ? "self"
-                               : StringRef(record.inputs.front().first);
+Complex Node::complex(const Argument &argument) {
+  Type type = resultType();
+  auto read = [&](const Argument &part) {
+    return part.kind == Argument::Tensor
+               ? b.cast(scope.read(part), type)
+               : toTensor(b, scope.scalar(part), type);
+  };
+  if (argument.kind == Argument::Complex)
+    return {read(argument.items[0]), read(argument.items[1])};
+  if (!scope.graph.isComplex(argument))
+    return asComplex(b, read(argument));
+  auto part = [&](int which) {
+    return read(
+        {.kind = Argument::Tensor, .text = partName(argument.text, which)});
+  };
+  return {part(0), part(1)};
+}
+
+SmallVector<Complex> Node::complexes(StringRef name) {
+  return llvm::map_to_vector(
+      get(name).items, [&](const Argument &item) { return complex(item); });
+}
+
+StringRef Node::argumentName(size_t position) const {
+  return position < record.inputs.size()
+             ? StringRef(record.inputs[position].first)
+             : "self";
 }
 
 Type supportedElementType(const TensorRecord &tensor, MLIRContext *context) {
@@ -144,11 +168,20 @@ Type supportedElementType(const TensorRecord &tensor, MLIRContext *context) {
   throw Unsupported("it has the element type " + dtypeName(tensor.dtype));
 }
 
-Type Node::resultType() const {
-  if (record.outputs.empty())
-    throw Unsupported("this overload has no result");
-  return supportedElementType(scope.graph.tensor(record.outputs.front().text),
-                              b.getContext());
+const TensorRecord &Node::result(size_t index) const {
+  if (!hasTensorResult(index))
+    throw Unsupported("this overload has no such result");
+  const Argument &output = record.outputs[index];
+  return scope.graph.tensor(
+      scope.graph.isComplex(output) ? partName(output.text, 0) : output.text);
+}
+
+Type Node::resultType(size_t index) const {
+  return supportedElementType(result(index), b.getContext());
+}
+
+Shape Node::resultShape(size_t index) const {
+  return shapes.evaluate(result(index).sizes);
 }
 
 /// Booleans, then integers, then floats, as in `Scalar`.

@@ -20,10 +20,34 @@ struct Operands {
 };
 } // namespace
 
+/// The native operators also give each row's mean and reciprocal deviation.
+static Results withStatistics(Node &node, ModelBuilder &b, Value result,
+                              Value rows) {
+  if (!node.hasTensorResult(2) || b.isTraining())
+    return result;
+  rows = b.widen(rows);
+  Value spread = b.add(variance(b, rows, -1, 0), node.number("eps", 1e-5));
+  Results results{result, b.mean(rows, -1), b.unary(UnaryKind::Rsqrt, spread)};
+  for (size_t index : {1, 2})
+    results[index] = b.cast(b.reshape(results[index], node.resultShape(index)),
+                            node.resultType(index));
+  return results;
+}
+
+/// Merges the dimensions from `firstDim` on.
+static Value asRows(ModelBuilder &b, Value x, size_t firstDim) {
+  Shape shape(shapeOf(x).take_front(firstDim));
+  shape.push_back(product(b.getContext(), shapeOf(x).drop_front(firstDim)));
+  return b.reshape(x, shape);
+}
+
 static Results importLayerNorm(Node &node, ModelBuilder &b) {
   auto [input, gain, bias] = Operands(node);
-  return layerNorm(b, input, -std::ssize(node.sizes("normalized_shape")), gain,
-                   bias, node.number("eps", 1e-5));
+  int64_t firstDim = b.normalizeDim(-std::ssize(node.sizes("normalized_shape")),
+                                    typeOf(input).getRank());
+  Value result =
+      layerNorm(b, input, firstDim, gain, bias, node.number("eps", 1e-5));
+  return withStatistics(node, b, result, asRows(b, input, firstDim));
 }
 
 static Results importRmsNorm(Node &node, ModelBuilder &b) {
@@ -38,15 +62,20 @@ static Results importRmsNorm(Node &node, ModelBuilder &b) {
 static Results importGroupNorm(Node &node, ModelBuilder &b) {
   auto [input, gain, bias] = Operands(node);
   node.ignore({"N", "C", "HxW"}); // The input's shape.
-  return groupNorm(b, input,
-                   node.integer(node.has("group") ? "group" : "num_groups"),
-                   gain, bias, node.number("eps", 1e-5));
+  int64_t groups = node.integer(node.has("group") ? "group" : "num_groups");
+  Value result =
+      groupNorm(b, input, groups, gain, bias, node.number("eps", 1e-5));
+  Shape grouped(shapeOf(input));
+  grouped[1] = floorDiv(grouped[1], groups);
+  grouped.insert(grouped.begin() + 1, b.size(groups));
+  return withStatistics(node, b, result,
+                        asRows(b, b.reshape(input, grouped), 2));
 }
 
 /// The result of a norm that keeps running statistics, and updates them.
 static Results normalizeAndMeasure(Node &node, ModelBuilder &b,
                                    bool perInstance) {
-  if (!b.isTraining())
+  if (!b.isTraining() && node.isState("running_mean"))
     throw Unsupported(
         "it is in training mode, which updates its running statistics; call "
         "model.eval() before exporting, or pass --mode train");
@@ -55,12 +84,17 @@ static Results normalizeAndMeasure(Node &node, ModelBuilder &b,
   auto [result, nextMean, nextVariance] =
       measuredNorm(b, input, mean, node.tensor("running_var"), gain, bias,
                    node.number("eps"), node.number("momentum"), perInstance);
+  Results results =
+      withStatistics(node, b, result, asRows(b, b.swapDims(input, 0, 1), 1));
   // The functional form gives them as results, after the batch's own.
-  if (node.countResults() == 5)
-    return {result, Value(), Value(), nextMean, nextVariance};
+  if (node.countResults() == 5) {
+    results.resize(3);
+    results.append({nextMean, nextVariance});
+    return results;
+  }
   node.write("running_mean", nextMean);
   node.write("running_var", nextVariance);
-  return result;
+  return results;
 }
 
 static Value normalizeByRunningStatistics(Node &node, ModelBuilder &b) {
@@ -80,15 +114,23 @@ static Results importInstanceNorm(Node &node, ModelBuilder &b) {
 }
 
 static Results importBatchNorm(Node &node, ModelBuilder &b) {
-  if (!node.flag("training"))
-    return normalizeByRunningStatistics(node, b);
+  if (!node.flag("training")) {
+    // It measures nothing, so its statistics are empty.
+    Results results = normalizeByRunningStatistics(node, b);
+    for (size_t index = 1; index < 3 && node.hasTensorResult(index); ++index)
+      if (Shape shape = node.resultShape(index);
+          product(b.getContext(), shape).is(0))
+        results.push_back(b.splat(0.0, node.resultType(index), shape));
+    return results;
+  }
   if (node.has("running_mean"))
     return normalizeAndMeasure(node, b, /*perInstance=*/false);
   // It is an instance norm of one instance, whose space includes the batch.
   auto [input, gain, bias] = Operands(node);
   Value instance = b.unsqueeze(b.swapDims(input, 0, 1), 0);
   Value result = instanceNorm(b, instance, gain, bias, node.number("eps"));
-  return b.swapDims(b.squeeze(result, 0), 0, 1);
+  return withStatistics(node, b, b.swapDims(b.squeeze(result, 0), 0, 1),
+                        asRows(b, b.squeeze(instance, 0), 1));
 }
 
 constexpr Rule kRules[] = {

@@ -17,14 +17,67 @@ static Results importMatmul(Node &node, ModelBuilder &b) {
 
 static Results importLinear(Node &node, ModelBuilder &b) {
   Value x = node.tensor("input"), weight = node.tensor("weight");
-  Value result = b.matmul(x, b.swapDims(weight, 0, -1));
+  return linear(b, x, weight, node.optionalTensor("bias"));
+}
+
+static Results importBilinear(Node &node, ModelBuilder &b) {
+  Value result = einsum(
+      b, "...i,oij,...j->...o",
+      {node.tensor("input1"), node.tensor("weight"), node.tensor("input2")});
   Value bias = node.optionalTensor("bias");
   return bias ? b.add(result, bias) : result;
 }
 
+/// Sums over the pairs of dimensions.
+static Value contract(ModelBuilder &b, Value lhs, Value rhs,
+                      ArrayRef<int64_t> lhsDims, ArrayRef<int64_t> rhsDims) {
+  if (typeOf(lhs).getRank() + typeOf(rhs).getRank() > 26)
+    throw Unsupported("it has more than 26 dimensions");
+  std::string left, right, result;
+  char letter = 'a';
+  for (auto [letters, side] : {std::pair(&left, lhs), std::pair(&right, rhs)})
+    while (letters->size() < shapeOf(side).size())
+      result += letters->append(1, letter++).back();
+  for (auto [own, other] : llvm::zip(lhsDims, rhsDims)) {
+    char shared = left[b.normalizeDim(own, std::ssize(left))];
+    std::erase(
+        result,
+        std::exchange(right[b.normalizeDim(other, std::ssize(right))], shared));
+    std::erase(result, shared);
+  }
+  return einsum(b, left + "," + right + "->" + result, {lhs, rhs});
+}
+
+static Results importTensorDot(Node &node, ModelBuilder &b) {
+  Value lhs = node.tensor("self"), rhs = node.tensor("other");
+  return contract(b, lhs, rhs, node.integers("dims_self"),
+                  node.integers("dims_other"));
+}
+
+static Results importInner(Node &node, ModelBuilder &b) {
+  Value lhs = node.tensor("self"), rhs = node.tensor("other");
+  return shapeOf(lhs).empty() || shapeOf(rhs).empty()
+             ? b.mul(lhs, rhs)
+             : contract(b, lhs, rhs, -1, -1);
+}
+
+static Results importVectorDot(Node &node, ModelBuilder &b) {
+  Value lhs = node.tensor("x");
+  int64_t dim = node.integer("dim", -1);
+  return b.squeeze(b.reduce(ReduceKind::Sum, b.mul(lhs, node.tensor("y")), dim),
+                   dim);
+}
+
+static Results importChain(Node &node, ModelBuilder &b) {
+  Value result;
+  for (Value factor : node.tensors(node.firstArgument()))
+    result = result ? b.matmul(result, factor) : factor;
+  return result;
+}
+
 /// `beta * self + alpha * (lhs @ rhs)`
 static Value addProduct(Node &node, ModelBuilder &b, StringRef lhs,
-                        StringRef rhs) {
+                        StringRef rhs, StringRef equation = "") {
   auto scaled = [&](Value x, StringRef factor) {
     if (!node.has(factor) || toConstant(b, node.scalar(factor)) == 1)
       return x;
@@ -32,8 +85,10 @@ static Value addProduct(Node &node, ModelBuilder &b, StringRef lhs,
     return b.cast(b.mul(wide, node.operand(factor, elementTypeOf(wide))),
                   elementTypeOf(x));
   };
-  Value left = node.tensor(lhs);
-  Value result = scaled(b.matmul(left, node.tensor(rhs)), "alpha");
+  Value left = node.tensor(lhs), right = node.tensor(rhs);
+  Value result = scaled(equation.empty() ? b.matmul(left, right)
+                                         : einsum(b, equation, {left, right}),
+                        "alpha");
   Value addend = node.tensor("self");
   // With a `beta` of 0, not even a NaN in `self` counts.
   if (node.has("beta") && toConstant(b, node.scalar("beta")) == 0)
@@ -78,7 +133,7 @@ static Results importAttention(Node &node, ModelBuilder &b) {
 }
 
 constexpr Rule kRules[] = {
-    {"matmul mm bmm mv dot", importMatmul},
+    {"matmul linalg_matmul mm bmm mv dot vdot", importMatmul},
     {"linear", importLinear},
     {"addmm",
      [](Node &node, ModelBuilder &b) -> Results {
@@ -92,7 +147,20 @@ constexpr Rule kRules[] = {
      [](Node &node, ModelBuilder &b) -> Results {
        return addProduct(node, b, "batch1", "batch2");
      }},
-    {"outer", importOuter},
+    {"addbmm",
+     [](Node &node, ModelBuilder &b) -> Results {
+       return addProduct(node, b, "batch1", "batch2", "bik,bkj->ij");
+     }},
+    {"addr",
+     [](Node &node, ModelBuilder &b) -> Results {
+       return addProduct(node, b, "vec1", "vec2", "i,j->ij");
+     }},
+    {"bilinear", importBilinear},
+    {"tensordot", importTensorDot},
+    {"inner", importInner},
+    {"linalg_vecdot", importVectorDot},
+    {"linalg_multi_dot chain_matmul", importChain},
+    {"outer ger", importOuter},
     {"einsum", importEinsum},
     {"scaled_dot_product_attention _scaled_dot_product_flash_attention_for_cpu",
      importAttention},

@@ -69,8 +69,22 @@ Type elementTypeFor(int64_t dtype, MLIRContext *context) {
   return dtype >= 0 && dtype < std::ssize(types) ? types[dtype] : Type();
 }
 
+bool isComplexType(int64_t dtype) { return dtype >= 9 && dtype <= 11; }
+
+TensorRecord partOf(TensorRecord tensor, int part) {
+  tensor.dtype -= 3;
+  for (SizeRecord &stride : tensor.strides)
+    stride.example *= 2;
+  tensor.storageOffset.example = 2 * tensor.storageOffset.example + part;
+  return tensor;
+}
+
+std::string partName(StringRef name, int part) {
+  return (name + (part == 0 ? ".real" : ".imag")).str();
+}
+
 std::string dtypeName(int64_t dtype) {
-  if (dtype >= 9 && dtype <= 11)
+  if (isComplexType(dtype))
     return "complex" + std::to_string(32 << (dtype - 9));
   if (dtype >= 29 && dtype <= 33)
     return "float8";
@@ -110,6 +124,12 @@ const TensorRecord &GraphRecord::tensor(StringRef name) const {
   return found->second;
 }
 
+bool GraphRecord::isComplex(const Argument &argument) const {
+  auto found = tensors.find(argument.text);
+  return argument.kind == Argument::Tensor && found != tensors.end() &&
+         isComplexType(found->second.dtype);
+}
+
 //===----------------------------------------------------------------------===//
 // Graphs
 //===----------------------------------------------------------------------===//
@@ -129,7 +149,11 @@ static Argument readArgument(StringRef kind, const Json &value, int depth) {
             .number = value.is_string()
                           ? std::strtod(textOf(value).c_str(), nullptr)
                           : value.get<double>()};
-  if (kind == "as_string")
+  if (kind == "as_complex")
+    return {.kind = Argument::Complex,
+            .items = {readArgument("as_float", value.at("real"), depth),
+                      readArgument("as_float", value.at("imag"), depth)}};
+  if (kind == "as_string" || kind == "as_operator")
     return {.kind = Argument::Text, .text = textOf(value)};
   if (kind == "as_tensor")
     return {.kind = Argument::Tensor, .text = textOf(value.at("name"))};
@@ -157,21 +181,6 @@ static Argument readArgument(const Json &json, int depth) {
   return readArgument(kind, value, depth);
 }
 
-/// Picks the innermost frame of a Python traceback that is not PyTorch's own.
-static void readSourceLine(StringRef trace, NodeRecord &node) {
-  for (StringRef frame : llvm::split(trace, '\n')) {
-    frame = frame.ltrim();
-    if (!frame.consume_front("File \""))
-      continue;
-    auto [file, rest] = frame.split("\", line ");
-    bool isInternal =
-        file.contains("/torch/nn/") || file.contains("-packages/torch/");
-    if ((!isInternal || node.file.empty()) &&
-        !rest.consumeInteger(10, node.line))
-      node.file = llvm::sys::path::filename(file);
-  }
-}
-
 static NodeRecord readNode(const Json &json, int depth) {
   NodeRecord node;
   StringRef target = textOf(json.at("target"));
@@ -194,7 +203,7 @@ static NodeRecord readNode(const Json &json, int depth) {
                                      : node.outputs.front().text;
   if (const Json &trace = optional(optional(json, "metadata"), "stack_trace");
       trace.is_string())
-    readSourceLine(textOf(trace), node);
+    node.source = readTraceback(textOf(trace));
   // Each module is "key,path,class;", from the outermost in.
   if (const Json &stack =
           optional(optional(json, "metadata"), "nn_module_stack");
@@ -221,8 +230,13 @@ static GraphRecord readGraph(const Json &json, int depth) {
     graph.outputs.push_back(readArgument(output, depth));
   for (const Json &node : json.at("nodes"))
     graph.nodes.push_back(readNode(node, depth));
-  for (const auto &[name, tensor] : json.at("tensor_values").items())
-    graph.tensors[name] = readTensor(tensor);
+  for (const auto &[name, tensor] : json.at("tensor_values").items()) {
+    TensorRecord record = graph.tensors[name] = readTensor(tensor);
+    for (int part = 0; part < 2 && isComplexType(record.dtype); ++part)
+      graph.tensors[partName(name, part)] = partOf(record, part);
+  }
+  for (const auto &[name, size] : optional(json, "sym_int_values").items())
+    graph.integers[name] = readSize(size);
   return graph;
 }
 

@@ -3,6 +3,7 @@
 #ifndef RADDLE_FRONTEND_TORCH_PROGRAM_H
 #define RADDLE_FRONTEND_TORCH_PROGRAM_H
 
+#include "frontend/common/Traceback.h"
 #include "frontend/torch/Archive.h"
 
 #include "llvm/ADT/StringMap.h"
@@ -30,21 +31,27 @@ struct TensorRecord {
 Type elementTypeFor(int64_t dtype, MLIRContext *context);
 std::string dtypeName(int64_t dtype);
 
+bool isComplexType(int64_t dtype);
+/// The real part (0) or the imaginary part (1) of a complex tensor.
+TensorRecord partOf(TensorRecord tensor, int part);
+std::string partName(StringRef name, int part);
+
 struct GraphRecord;
 
 /// A Python value. Its kind follows the value, not the operator's schema.
 struct Argument {
   enum Kind : uint8_t {
     None,
-    Bool,   ///< `integer`.
-    Int,    ///< `integer`.
-    Float,  ///< `number`.
-    Text,   ///< `text`.
-    Tensor, ///< Named by `text`.
-    Symbol, ///< A symbolic number or truth value, named by `text`.
-    List,   ///< `items`.
-    Graph,  ///< `graph`.
-    Opaque, ///< A device, a layout, or something else that is never read.
+    Bool,    ///< `integer`.
+    Int,     ///< `integer`.
+    Float,   ///< `number`.
+    Text,    ///< `text`.
+    Tensor,  ///< Named by `text`.
+    Symbol,  ///< A symbolic number or truth value, named by `text`.
+    List,    ///< `items`.
+    Graph,   ///< `graph`.
+    Complex, ///< Two `items`, which are floats.
+    Opaque,  ///< A device, a layout, or something else that is never read.
   };
   Kind kind = None;
   int64_t integer = 0;
@@ -62,9 +69,8 @@ struct NodeRecord {
   std::vector<std::pair<std::string, Argument>> inputs;
   /// A list is flattened into its items.
   std::vector<Argument> outputs;
-  /// The Python line that made the node, if it is known.
-  std::string file;
-  unsigned line = 0;
+  /// The Python line that made the node.
+  SourceLine source;
   /// The path of the innermost module around it, such as "model.layers.0.mlp".
   std::string module;
   /// Whether it stood for `detach`, or in a `no_grad` region, before it was
@@ -75,10 +81,13 @@ struct NodeRecord {
 struct GraphRecord {
   std::vector<Argument> inputs, outputs;
   std::vector<NodeRecord> nodes;
+  /// With the parts of the complex ones.
   llvm::StringMap<TensorRecord> tensors;
+  llvm::StringMap<SizeRecord> integers;
 
   /// Throws `graph::BuildError` if there is no such tensor.
   const TensorRecord &tensor(StringRef name) const;
+  bool isComplex(const Argument &argument) const;
 };
 
 /// An input or an output of the graph.

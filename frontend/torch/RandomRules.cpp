@@ -1,6 +1,7 @@
-// Dropout, and the random tensors that a model in training may draw.
+// Dropout, and random tensors.
 
 #include "frontend/common/Layers.h"
+#include "frontend/common/Sorting.h"
 #include "frontend/torch/Rules.h"
 
 #include <cmath>
@@ -38,15 +39,9 @@ static Results importAlphaDropout(Node &node, ModelBuilder &b) {
   return node.tensor(node.firstArgument());
 }
 
-static void requireTraining(ModelBuilder &b) {
-  if (!b.isTraining())
-    throw Unsupported("only a plan for training draws random numbers");
-}
-
 /// Without a `p`, the probabilities are one half or else those in `self`.
 template <bool hasDefault>
 static Results importBernoulli(Node &node, ModelBuilder &b) {
-  requireTraining(b);
   Value x = node.tensor("self");
   if (!isa<FloatType>(elementTypeOf(x)))
     throw Unsupported("it fills a tensor that does not hold floats");
@@ -58,16 +53,63 @@ static Results importBernoulli(Node &node, ModelBuilder &b) {
                 node.resultType());
 }
 
+static Shape wantedShape(Node &node) {
+  node.ignore({"size", "self"});
+  return node.resultShape();
+}
+
+static Value orElse(Node &node, ModelBuilder &b, StringRef name,
+                    double fallback, Type type) {
+  return node.has(name) ? node.operand(name, type) : b.splat(fallback, type);
+}
+
+static Results importNormal(Node &node, ModelBuilder &b) {
+  Value random = normalRandom(b, wantedShape(node));
+  Type type = b.getF32Type();
+  random = b.mul(random, orElse(node, b, "std", 1, type));
+  return b.cast(b.add(random, orElse(node, b, "mean", 0, type)),
+                node.resultType());
+}
+
+static Results importExponential(Node &node, ModelBuilder &b) {
+  Value share = b.unary(UnaryKind::Neg, uniformRandom(b, wantedShape(node)));
+  return b.cast(
+      b.mul(b.unary(UnaryKind::Log1p, share), -1 / node.number("lambd", 1)),
+      node.resultType());
+}
+
+/// An `f64` with 48 random bits.
+static Value fineRandom(ModelBuilder &b, ArrayRef<Size> shape) {
+  Value coarse = b.cast(uniformRandom(b, shape), b.getF64Type());
+  return b.add(coarse,
+               b.mul(b.cast(uniformRandom(b, shape), b.getF64Type()), 0x1p-24));
+}
+
+static Results importIntegers(Node &node, ModelBuilder &b) {
+  Type wide = b.getF64Type();
+  Value low = orElse(node, b, "low", 0, wide),
+        span = b.sub(node.operand("high", wide), low);
+  Value offsets =
+      b.unary(UnaryKind::Floor, b.mul(fineRandom(b, wantedShape(node)), span));
+  return b.cast(b.add(low, offsets), node.resultType());
+}
+
+static Results importPermutation(Node &node, ModelBuilder &b) {
+  return b.cast(sort(b, fineRandom(b, node.size("n")), 0, false).indices,
+                node.resultType());
+}
+
 static Results importUniform(Node &node, ModelBuilder &b) {
-  requireTraining(b);
   Type type = node.resultType();
-  Value random =
-      uniformRandom(b, node.has("size") ? node.sizes("size")
-                                        : Shape(shapeOf(node.tensor("self"))));
+  Value random = uniformRandom(b, wantedShape(node));
   if (type.getIntOrFloatBitWidth() < 32) {
     // Rounding to the nearest half-precision float could give 1.
     double steps = std::ldexp(1, cast<FloatType>(type).getFPMantissaWidth());
     random = b.mul(b.unary(UnaryKind::Floor, b.mul(random, steps)), 1 / steps);
+  }
+  if (node.has("from") || node.has("to")) {
+    double low = node.number("from", 0);
+    random = b.add(b.mul(random, node.number("to", 1) - low), low);
   }
   return b.cast(random, type);
 }
@@ -79,7 +121,11 @@ constexpr Rule kRules[] = {
     {"native_dropout", importDropout<false>},
     {"bernoulli", importBernoulli<false>},
     {"bernoulli.float", importBernoulli<true>},
-    {"rand rand_like", importUniform},
+    {"rand rand_like uniform", importUniform},
+    {"randn randn_like normal normal_functional", importNormal},
+    {"exponential", importExponential},
+    {"randint randint_like", importIntegers},
+    {"randperm", importPermutation},
 };
 
 ArrayRef<Rule> randomRules() { return kRules; }

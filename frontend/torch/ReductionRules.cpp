@@ -1,6 +1,8 @@
 // Sums, extremes, moments and norms.
 
 #include "frontend/common/Layers.h"
+#include "frontend/common/Selection.h"
+#include "frontend/common/Slicing.h"
 #include "frontend/torch/Rules.h"
 
 #include <cmath>
@@ -46,6 +48,22 @@ static Results importMean(Node &node, ModelBuilder &b) {
   return reduction.finish(b.mean(reduction.input, reduction.dims));
 }
 
+template <bool takesMean>
+static Results importSkippingNan(Node &node, ModelBuilder &b) {
+  Reduction reduction(node, b,
+                      b.widen(node.operand("self", node.resultType())));
+  Value x = reduction.input, isMissing = isNan(b, x);
+  auto sum = [&](Value terms) {
+    return b.reduce(ReduceKind::Sum,
+                    b.select(isMissing, b.splatLike(x, 0), terms),
+                    reduction.dims);
+  };
+  Value result = sum(x);
+  if (takesMean)
+    result = b.div(result, sum(b.splatLike(x, 1)));
+  return reduction.finish(b.cast(result, node.resultType()));
+}
+
 static Results importCountNonzero(Node &node, ModelBuilder &b) {
   Reduction reduction(
       node, b, b.cast(node.operand("self", b.getI1Type()), b.getI64Type()));
@@ -56,6 +74,8 @@ static Results importCountNonzero(Node &node, ModelBuilder &b) {
 template <Value (*function)(ModelBuilder &, Value, ArrayRef<int64_t>)>
 static Results importTruth(Node &node, ModelBuilder &b) {
   Reduction reduction(node, b, node.tensor("self"));
+  if (node.has("dim") && node.integers("dim").empty())
+    reduction.dims.clear(); // Here an empty list means no dimension.
   return reduction.finish(
       b.cast(function(b, reduction.input, reduction.dims), node.resultType()));
 }
@@ -94,6 +114,14 @@ static Results importExtreme(Node &node, ModelBuilder &b) {
   if (node.countResults() > 1)
     results.append(importArgExtreme<kind>(node, b));
   return results;
+}
+
+static Results importBothExtremes(Node &node, ModelBuilder &b) {
+  Reduction reduction(node, b, node.tensor("self"));
+  return {reduction.finish(
+              b.reduce(ReduceKind::Min, reduction.input, reduction.dims)),
+          reduction.finish(
+              b.reduce(ReduceKind::Max, reduction.input, reduction.dims))};
 }
 
 template <bool takesRoot>
@@ -142,9 +170,61 @@ static Results importVectorNorm(Node &node, ModelBuilder &b) {
 
 static Results importLinalgNorm(Node &node, ModelBuilder &b) {
   Reduction reduction(node, b, node.tensor("self"));
-  if (node.has("ord") && reduction.dims.size() != 1)
-    throw Unsupported("it is a matrix norm");
-  return importVectorNorm(node, b);
+  bool isOfMatrices = reduction.dims.size() == 2 && node.has("ord");
+  return isOfMatrices ? importMatrixNorm(node, b) : importVectorNorm(node, b);
+}
+
+static Value distance(Node &node, ModelBuilder &b, Value difference) {
+  return b.cast(vectorNorm(b, b.widen(difference), -1, node.number("p", 2)),
+                node.resultType());
+}
+
+static Results importDistance(Node &node, ModelBuilder &b) {
+  Value x = node.operand("self", node.resultType());
+  return b.reshape(
+      distance(node, b,
+               flatten(b, b.sub(x, node.operand("other", node.resultType())))),
+      {});
+}
+
+static Results importPairwiseDistance(Node &node, ModelBuilder &b) {
+  Value x = node.tensor("x1");
+  Value result = distance(
+      node, b, b.add(b.sub(x, node.tensor("x2")), node.number("eps", 1e-6)));
+  return node.flag("keepdim") ? result : b.squeeze(result, -1);
+}
+
+static Results importAllDistances(Node &node, ModelBuilder &b) {
+  node.ignore({"compute_mode"});
+  Value x = b.unsqueeze(node.tensor("x1"), -2);
+  return b.squeeze(
+      distance(node, b, b.sub(x, b.unsqueeze(node.tensor("x2"), -3))), -1);
+}
+
+/// Between each row and each later one.
+static Results importOwnDistances(Node &node, ModelBuilder &b) {
+  Value x = node.tensor("self");
+  Size rows = typeOf(x).getDim(0);
+  Value pairs = b.iota(floorDiv(rows * (rows - 1), 2)), all = b.iota(rows);
+  Value ends = b.cumsum(b.sub(b.sizeValue(rows - 1), all), 0);
+  Value first = searchSorted(b, ends, pairs, /*countsEqual=*/true);
+  Value second =
+      b.add(b.sub(pairs, b.gather(ends, first, 0, false)), b.sizeValue(rows));
+  Value earlier = b.gather(x, first, 0, false);
+  return b.squeeze(
+      distance(node, b, b.sub(earlier, b.gather(x, second, 0, false))), -1);
+}
+
+static Results importRenorm(Node &node, ModelBuilder &b) {
+  Value x = b.widen(node.tensor("self"));
+  auto dims = llvm::to_vector(llvm::seq(typeOf(x).getRank()));
+  llvm::erase(dims, b.normalizeDim(node.integer("dim"), std::ssize(dims)));
+  Value length = vectorNorm(b, x, dims, node.number("p"));
+  Value most = node.operand("maxnorm", elementTypeOf(x));
+  Value factor =
+      b.select(b.compare(Predicate::Gt, length, most),
+               b.div(most, b.add(length, 1e-7)), b.splatLike(length, 1));
+  return b.cast(b.mul(x, factor), node.resultType());
 }
 
 static Results importCosineSimilarity(Node &node, ModelBuilder &b) {
@@ -153,7 +233,7 @@ static Results importCosineSimilarity(Node &node, ModelBuilder &b) {
   b.broadcastTogether(sides);
   int64_t dim = node.integer("dim", 1);
   for (Value &side : sides) {
-    side = b.widen(side);
+    side = b.widen(typeOf(side).getRank() == 0 ? b.unsqueeze(side, 0) : side);
     Value length = vectorNorm(b, side, {dim}, 2);
     side = b.div(side, clip(b, length,
                             b.splatLike(length, node.number("eps", 1e-8)), {}));
@@ -186,20 +266,28 @@ constexpr Rule kRules[] = {
     {"sum", importAccumulation<ReduceKind::Sum>},
     {"prod", importAccumulation<ReduceKind::Prod>},
     {"mean", importMean},
+    {"nansum", importSkippingNan<false>},
+    {"nanmean", importSkippingNan<true>},
+    {"aminmax", importBothExtremes},
     {"count_nonzero", importCountNonzero},
     {"any", importTruth<anyOf>},
     {"all", importTruth<allOf>},
-    {"logsumexp", importLogSumExp},
+    {"logsumexp special_logsumexp", importLogSumExp},
     {"max amax", importExtreme<ReduceKind::Max>},
     {"min amin", importExtreme<ReduceKind::Min>},
     {"argmax", importArgExtreme<ReduceKind::Max>},
     {"argmin", importArgExtreme<ReduceKind::Min>},
     {"var var_mean", importVariance<false>},
     {"std std_mean", importVariance<true>},
-    {"norm linalg_vector_norm", importVectorNorm},
+    {"norm frobenius_norm linalg_vector_norm", importVectorNorm},
     {"linalg_norm", importLinalgNorm},
+    {"dist", importDistance},
+    {"pairwise_distance", importPairwiseDistance},
+    {"cdist _cdist_forward", importAllDistances},
+    {"pdist _pdist_forward", importOwnDistances},
+    {"renorm", importRenorm},
     {"cosine_similarity", importCosineSimilarity},
-    {"_weight_norm", importWeightNorm},
+    {"_weight_norm _weight_norm_interface", importWeightNorm},
     {"cumsum", importCumsum},
 };
 

@@ -28,8 +28,8 @@ enum class Aliasing : uint8_t {
 
 struct Rule {
   /// Operators of `aten`, separated by spaces. "max" stands for each overload
-  /// that has no rule of its own, as "max.dim" has. Others have their
-  /// namespace.
+  /// that has no rule of its own, as "max.dim" and "where.default" have.
+  /// Others have their namespace.
   StringLiteral names;
   Results (*import)(Node &node, ModelBuilder &b);
   Aliasing aliasing = Aliasing::None;
@@ -39,19 +39,49 @@ struct Rule {
 /// the rule of `foo`, with their own aliasing.
 std::optional<Rule> findRule(StringRef target);
 
+/// The same, for a node that takes or gives a complex tensor.
+std::optional<Rule> findComplexRule(StringRef target);
+/// Whether the operator treats the two parts of complex tensors each by itself.
+bool isComponentwise(StringRef target);
+
+// What the rules of several families share.
+
+/// A copy of `self` in which `src` replaces what `view` would show.
+template <Results (*view)(Node &, ModelBuilder &)>
+Results importWriteToCopy(Node &node, ModelBuilder &b) {
+  Tensor copy(node.tensor("self"));
+  Value part = view(node, b).front();
+  copy.view(part).write(b, b.broadcast(node.operand("src", node.resultType()),
+                                       graph::shapeOf(part)));
+  return copy.read(b);
+}
+Results importMatrixNorm(Node &node, ModelBuilder &b);
+/// These read their strides, padding and the like from `node`.
+Value convolve(Node &node, ModelBuilder &b, Value input, Value filter,
+               bool transposes);
+Value averageWindows(Node &node, ModelBuilder &b, Value input, size_t rank);
+
 // One table for each family.
 ArrayRef<Rule> activationRules();
+ArrayRef<Rule> arrangementRules();
+ArrayRef<Rule> backwardRules();
+ArrayRef<Rule> complexRules();
 ArrayRef<Rule> creationRules();
 ArrayRef<Rule> elementwiseRules();
 ArrayRef<Rule> indexingRules();
+ArrayRef<Rule> linearAlgebraRules();
 ArrayRef<Rule> lossRules();
 ArrayRef<Rule> movementRules();
 ArrayRef<Rule> normalizationRules();
 ArrayRef<Rule> productRules();
+ArrayRef<Rule> quantizationRules();
 ArrayRef<Rule> randomRules();
+ArrayRef<Rule> recurrentRules();
 ArrayRef<Rule> reductionRules();
+ArrayRef<Rule> selectionRules();
 ArrayRef<Rule> sizeRules();
 ArrayRef<Rule> sortingRules();
+ArrayRef<Rule> specialRules();
 ArrayRef<Rule> viewRules();
 ArrayRef<Rule> windowRules();
 

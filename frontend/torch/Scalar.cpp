@@ -57,6 +57,11 @@ Value toTensor(ModelBuilder &b, const Scalar &scalar, Type elementType) {
   return b.cast(b.sizeValue(size), elementType);
 }
 
+Value toTensor(ModelBuilder &b, const Scalar &scalar) {
+  const Type types[] = {b.getI1Type(), b.getI64Type(), b.getF32Type()};
+  return toTensor(b, scalar, types[scalar.index()]);
+}
+
 static Real toReal(ModelBuilder &b, const Scalar &scalar) {
   if (isReal(scalar))
     return std::get<Real>(scalar);

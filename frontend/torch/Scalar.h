@@ -9,13 +9,6 @@
 
 namespace raddle::frontend::pt2 {
 
-/// Thrown for what is valid PyTorch but cannot be imported. The message
-/// completes "it is unsupported because ...".
-class Unsupported : public graph::BuildError {
-public:
-  using BuildError::BuildError;
-};
-
 /// Holds where `slack >= 0`.
 struct Condition {
   Size slack;
@@ -49,6 +42,9 @@ Size toSize(ModelBuilder &b, const Scalar &scalar);
 std::optional<double> toConstant(ModelBuilder &b, const Scalar &scalar);
 /// A tensor of rank 0.
 Value toTensor(ModelBuilder &b, const Scalar &scalar, Type elementType);
+
+/// In the type that `torch.as_tensor` would give it.
+Value toTensor(ModelBuilder &b, const Scalar &scalar);
 
 /// Makes `truth` a precondition of the model.
 void require(ModelBuilder &b, const Scalar &truth, const Twine &message);

@@ -23,7 +23,11 @@ void Scope::defineLazily(StringRef name, std::function<Tensor()> make) {
 void Scope::pass(StringRef name, Scope &other, const Argument &argument) {
   if (name.empty())
     return;
-  if (argument.kind == Argument::Tensor)
+  if (other.graph.isComplex(argument))
+    for (int part : {0, 1})
+      pass(partName(name, part), other,
+           {.kind = Argument::Tensor, .text = partName(argument.text, part)});
+  else if (argument.kind == Argument::Tensor)
     define(name, other.tensor(argument));
   else
     define(name, other.scalar(argument));
@@ -32,6 +36,8 @@ void Scope::pass(StringRef name, Scope &other, const Argument &argument) {
 Tensor &Scope::tensor(const Argument &argument) {
   if (argument.kind != Argument::Tensor)
     throw Unsupported("it has something else where a tensor is needed");
+  if (graph.isComplex(argument))
+    throw Unsupported("it works on complex numbers");
   if (auto found = tensors.find(argument.text); found != tensors.end())
     return found->second;
   auto lazy = lazyTensors.find(argument.text);

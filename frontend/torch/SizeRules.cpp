@@ -17,6 +17,18 @@ static Results importSize(Node &node, ModelBuilder &b) {
       b, shape[b.normalizeDim(node.integer("dim"), std::ssize(shape))]);
 }
 
+static Results importStride(Node &node, ModelBuilder &b) {
+  ArrayRef<SizeRecord> strides = node.layoutOf("self").strides;
+  return sizeResult(
+      b,
+      node.evaluate(
+          strides[b.normalizeDim(node.integer("dim"), std::ssize(strides))]));
+}
+
+static Results importOffset(Node &node, ModelBuilder &b) {
+  return sizeResult(b, node.evaluate(node.layoutOf("self").storageOffset));
+}
+
 static Results importCount(Node &node, ModelBuilder &b) {
   return sizeResult(b, typeOf(node.tensor("self")).getNumElements());
 }
@@ -43,6 +55,8 @@ static Results importMetadataAssertion(Node &node, ModelBuilder &) {
 
 constexpr Rule kRules[] = {
     {"sym_size", importSize},
+    {"sym_stride", importStride},
+    {"sym_storage_offset", importOffset},
     {"sym_numel", importCount},
     {"_assert_scalar", importAssertion},
     {"sym_constrain_range sym_constrain_range_for_size", importRange},

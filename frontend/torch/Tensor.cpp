@@ -70,8 +70,11 @@ static Value writeBack(ModelBuilder &b, Operation *step, Value update) {
 }
 
 void Tensor::write(ModelBuilder &b, Value update) {
-  if (!storage->stateName.empty())
+  if (isState())
     throw Unsupported(describeStateUpdate(b, storage->stateName));
+  if (!storage->sharedWith.empty())
+    throw Unsupported("it writes to " + storage->sharedWith +
+                      "; write to a clone");
   read(b);
   for (Operation *step : chain())
     update = writeBack(b, step, update);

@@ -19,13 +19,17 @@ public:
 
   /// A view whose `value` was built from the latest `read` of this tensor.
   Tensor view(Value value) const;
+  bool isState() const { return !storage->stateName.empty(); }
   Value read(ModelBuilder &b);
   void write(ModelBuilder &b, Value update);
+  /// Refuses later writes, which a view that is `described` would not see.
+  void freeze(StringRef described) { storage->sharedWith = described; }
 
 private:
   struct Storage {
     Value contents;
     std::string stateName;
+    std::string sharedWith;
   };
 
   /// The operations from `value` back to `base`.

@@ -19,6 +19,11 @@ static int64_t dimArgument(Node &node, Value tensor, StringRef name,
 
 static Results importReshape(Node &node, ModelBuilder &b) {
   Value x = node.tensor("self");
+  if (node.has("dtype") && node.resultType() != elementTypeOf(x))
+    throw Unsupported("it reads the bits of one type as another");
+  if (node.has("dtype"))
+    return x;
+  node.ignore({"stride"});
   if (node.has("other"))
     return b.reshape(x, shapeOf(node.tensor("other")));
   return reshapeInferring(b, x,
@@ -128,12 +133,16 @@ static Results importReverseDims(Node &node, ModelBuilder &b) {
 }
 
 static Results importMatrixTranspose(Node &node, ModelBuilder &b) {
-  return b.swapDims(node.tensor("self"), -2, -1);
+  Value x = node.tensor("self");
+  return shapeOf(x).empty() ? x : b.swapDims(x, -2, -1);
 }
 
 static Results importMoveDims(Node &node, ModelBuilder &b) {
   Value x = node.tensor("self");
   int64_t rank = typeOf(x).getRank();
+  node.ignore({"source", "destination"});
+  if (rank == 0)
+    return x;
   SmallVector<int64_t> order(rank, -1);
   for (auto [from, to] :
        llvm::zip(node.integers("source"), node.integers("destination")))
@@ -180,10 +189,11 @@ static Results importNarrow(Node &node, ModelBuilder &b) {
 }
 
 static Results importDiagonal(Node &node, ModelBuilder &b) {
-  Value x = node.tensor("self");
+  Value x = node.tensor(node.firstArgument());
   int64_t rank = typeOf(x).getRank();
-  int64_t rows = dimArgument(node, x, "dim1", 0),
-          columns = dimArgument(node, x, "dim2", 1);
+  int64_t first = node.name() == "linalg_diagonal" ? -2 : 0;
+  int64_t rows = dimArgument(node, x, "dim1", first),
+          columns = dimArgument(node, x, "dim2", first + 1);
   auto order = llvm::to_vector(llvm::seq(rank));
   llvm::erase_if(order,
                  [&](int64_t dim) { return dim == rows || dim == columns; });
@@ -202,20 +212,14 @@ static Results importDiagonal(Node &node, ModelBuilder &b) {
 
 static Results importUnfold(Node &node, ModelBuilder &b) {
   Value x = node.tensor("self");
+  if (shapeOf(x).empty()) {
+    node.ignore({"dimension", "step"});
+    return b.slice(flatten(b, x), 0, b.size(0), node.size("size"));
+  }
   int64_t dim = dimArgument(node, x, "dimension");
   return b.moveDim(
       b.windows(x, dim, node.size("size"), node.integer("step"), 1), dim + 1,
       -1);
-}
-
-/// A copy of `self` in which `src` replaces what `view` would show.
-template <Results (*view)(Node &, ModelBuilder &)>
-static Results importWriteToCopy(Node &node, ModelBuilder &b) {
-  Tensor copy(node.tensor("self"));
-  Value part = view(node, b).front();
-  copy.view(part).write(
-      b, b.broadcast(node.operand("src", node.resultType()), shapeOf(part)));
-  return copy.read(b);
 }
 
 //===----------------------------------------------------------------------===//
@@ -268,9 +272,11 @@ static Results importChunk(Node &node, ModelBuilder &b) {
       ceilDiv(shapeOf(x)[dim], std::max<int64_t>(node.integer("chunks"), 1)));
 }
 
+template <int64_t usualDim>
 static Results importTensorSplit(Node &node, ModelBuilder &b) {
   Value x = node.tensor("self");
-  int64_t dim = dimArgument(node, x, "dim", 0);
+  int64_t dim =
+      dimArgument(node, x, "dim", std::min(usualDim, typeOf(x).getRank() - 1));
   Results pieces;
   Size start = b.size(0);
   if (node.has("sections")) {
@@ -299,7 +305,7 @@ static Results importUnbind(Node &node, ModelBuilder &b) {
 }
 
 constexpr Rule kRules[] = {
-    {"view _unsafe_view view_as", importReshape, Aliasing::View},
+    {"view _unsafe_view view_as _reshape_alias", importReshape, Aliasing::View},
     {"reshape reshape_as", importReshape, Aliasing::ViewIfPossible},
     {"flatten ravel", importFlatten, Aliasing::ViewIfPossible},
     {"unflatten", importUnflatten, Aliasing::View},
@@ -311,22 +317,25 @@ constexpr Rule kRules[] = {
 
     {"permute", importPermute, Aliasing::View},
     {"transpose swapaxes swapdims", importTranspose, Aliasing::View},
-    {"t numpy_T", importReverseDims, Aliasing::View},
-    {"mT", importMatrixTranspose, Aliasing::View},
+    {"t numpy_T matrix_H", importReverseDims, Aliasing::View},
+    {"mT mH adjoint", importMatrixTranspose, Aliasing::View},
     {"movedim moveaxis", importMoveDims, Aliasing::View},
 
     {"slice", importSlice, Aliasing::View},
     {"select", importSelect, Aliasing::View},
     {"narrow", importNarrow, Aliasing::View},
-    {"diagonal", importDiagonal, Aliasing::View},
+    {"diagonal linalg_diagonal", importDiagonal, Aliasing::View},
     {"unfold", importUnfold, Aliasing::View},
     {"slice_scatter", importWriteToCopy<importSlice>},
     {"select_scatter", importWriteToCopy<importSelect>},
     {"diagonal_scatter", importWriteToCopy<importDiagonal>},
 
-    {"split split_with_sizes unsafe_split", importSplit, Aliasing::View},
+    {"split split_with_sizes unsafe_split unsafe_split_with_sizes", importSplit,
+     Aliasing::View},
     {"chunk unsafe_chunk", importChunk, Aliasing::View},
-    {"tensor_split", importTensorSplit, Aliasing::View},
+    {"tensor_split vsplit", importTensorSplit<0>, Aliasing::View},
+    {"hsplit", importTensorSplit<1>, Aliasing::View},
+    {"dsplit", importTensorSplit<2>, Aliasing::View},
     {"unbind", importUnbind, Aliasing::View},
 };
 

@@ -32,14 +32,18 @@ static Value inlineTensor(ModelBuilder &b, StringRef storage,
 }
 
 Value importWeight(ModelBuilder &b, const Archive &archive,
-                   const Program &program, const Port &port) {
+                   const Program &program, const Port &port,
+                   std::optional<int> complexPart) {
   auto refusal = [&](const Twine &problem) {
     return BuildError("the weight '" + port.name + "' " + problem);
   };
   auto found = program.stored.find(port.name);
   if (found == program.stored.end())
     throw refusal("is not in the archive; export the model again");
-  const auto &[entry, isPickled, layout] = found->second;
+  const auto &[entry, isPickled, whole] = found->second;
+  TensorRecord layout = complexPart ? partOf(whole, *complexPart) : whole;
+  if (complexPart && layout.device == "meta")
+    throw refusal("is complex and has no data; export it with its values");
   if (isPickled)
     throw refusal(
         "is pickled, as a tensor subclass such as a quantised or a distributed "

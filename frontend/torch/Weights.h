@@ -11,7 +11,8 @@ namespace raddle::frontend::pt2 {
 /// The stored tensor behind `port`. Only the bytes of a tiny one are read. One
 /// on the meta device is known only by its name.
 Value importWeight(ModelBuilder &b, const Archive &archive,
-                   const Program &program, const Port &port);
+                   const Program &program, const Port &port,
+                   std::optional<int> complexPart = {});
 
 } // namespace raddle::frontend::pt2
 

@@ -1,5 +1,6 @@
 // Computes one element, or one vector, of each kind of graph operation.
 
+#include "dialects/graph/ForeignOps.h"
 #include "passes/codegen/KernelEmitter.h"
 
 #include "dialects/graph/Positions.h"
@@ -87,6 +88,19 @@ Value KernelEmitter::compute(Operation *op, ArrayRef<Size> index,
       })
       .Case([&](graph::RandomOp random) {
         return computeRandom(random, index, lanes);
+      })
+      .Case([&](graph::BitcastOp cast) -> Value {
+        Value x = element(cast.getInput(), index, lanes);
+        return arith::BitcastOp::create(b, shapedLike(x, elementTypeOf(cast)),
+                                        x);
+      })
+      .Case([&](graph::LibmOp call) {
+        SmallVector<Value> operands;
+        for (Value operand : call.getInputs())
+          operands.push_back(element(operand, index, lanes));
+        matchLanes(b, operands);
+        return roundTo(b, callLibm(b, stringifyEnum(call.getKind()), operands),
+                       elementTypeOf(call));
       })
       .Case([&](plan::DequantizeOp weights) {
         return dequantizeElement(*this, weights, index, lanes);

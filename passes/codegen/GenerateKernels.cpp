@@ -6,6 +6,7 @@
 #include "passes/codegen/Passes.h"
 #include "passes/codegen/QuantizedProduct.h"
 #include "passes/codegen/Schedules.h"
+#include "passes/fuse/CustomCalls.h"
 #include "passes/schedule/Footprint.h"
 #include "runtime/device/KernelAbi.h"
 
@@ -199,6 +200,8 @@ struct GenerateKernels : impl::GenerateKernelsPassBase<GenerateKernels> {
                                        llvm::to_vector_of<Attribute>(symbols)));
     auto code = ModuleOp::create(builder, program.getLoc(), kCodeModuleName);
     for (plan::KernelOp kernel : program.getOps<plan::KernelOp>()) {
+      if (customCallOf(kernel))
+        continue;
       try {
         generate(kernel, code, *target, symbols);
       } catch (const graph::BuildError &error) {

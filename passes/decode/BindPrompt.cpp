@@ -1,5 +1,6 @@
 // Makes a language model a function from its tokens to its logits.
 
+#include "dialects/graph/ControlOps.h"
 #include "dialects/graph/Rows.h"
 #include "passes/decode/Passes.h"
 #include "passes/decode/Prompt.h"
@@ -192,6 +193,9 @@ static void spreadLogits(func::FuncOp main, Value tokens) {
 
 static void bindPrompt(func::FuncOp main) {
   keepLogits(main);
+  if (Operation *control = findControlOp(main))
+    throw Refusal(control->getLoc(), "it decides from data what to run, so no "
+                                     "step of one token can be derived");
   BlockArgument tokens = findTokens(main);
   bindInputs(main, tokens);
   spreadLogits(main, tokens);

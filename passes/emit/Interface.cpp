@@ -4,6 +4,7 @@
 
 #include "dialects/dist/Mesh.h"
 #include "dialects/graph/CacheOps.h"
+#include "dialects/graph/ControlOps.h"
 #include "dialects/graph/Generation.h"
 #include "dialects/graph/Location.h"
 #include "dialects/graph/Ops.h"
@@ -66,12 +67,17 @@ static Status findInInputs(Size symbol, func::FuncOp main,
 static Status describeSymbols(func::FuncOp main, ArrayRef<Size> symbols,
                               format::Manifest &manifest) {
   dist::MeshAttr mesh = dist::getMesh(main);
+  DenseSet<Size> bound;
+  main->getParentOp()->walk(
+      [&](graph::BindOp bind) { bound.insert(bind.getSymbol()); });
   for (Size symbol : symbols) {
     format::Symbol &entry = *manifest.add_symbols();
     entry.set_name(symbol.getName().str());
     std::optional<unsigned> position = dist::axisOfCoordinate(mesh, symbol);
     if (symbol == graph::cachePages(main.getContext()))
       entry.set_is_cache_pages(true);
+    else if (bound.contains(symbol))
+      entry.set_is_bound(true);
     else if (!position)
       RADDLE_TRY(findInInputs(symbol, main, *entry.mutable_from_input()));
     else if (StringAttr axis = mesh.getAxes()[*position];

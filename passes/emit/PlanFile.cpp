@@ -43,6 +43,7 @@ static Result<format::Manifest> appendLayout(ModuleOp program,
   RADDLE_ASSIGN(Ingredients ingredients,
                 describeWeights(program, options.weightsPath, manifest));
   shareFirstValues(earlier, manifest);
+  RADDLE_TRY(appendPlugins(options.plugins, earlier, writer, manifest));
   if (manifest.has_training())
     manifest.mutable_training()->set_failures_per_hour(options.failuresPerHour);
 

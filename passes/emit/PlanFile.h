@@ -6,6 +6,7 @@
 #include "dialects/graph/Types.h"
 #include "passes/codegen/Target.h"
 #include "passes/emit/Attachments.h"
+#include "passes/emit/Plugins.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -23,6 +24,7 @@ struct PlanOptions {
   /// Of one device; 0 if it is not known.
   double failuresPerHour = 0;
   Attachments attachments;
+  PluginPaths plugins;
 };
 
 /// Writes `program`, which has been through every phase, whole or not at all.

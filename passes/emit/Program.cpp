@@ -3,10 +3,12 @@
 #include "passes/emit/Program.h"
 
 #include "dialects/graph/Generation.h"
+#include "dialects/plan/Steps.h"
 #include "passes/emit/ElementType.h"
 #include "passes/emit/Interface.h"
 #include "passes/emit/LibraryCall.h"
 #include "passes/emit/Steps.h"
+#include "passes/fuse/CustomCalls.h"
 #include "passes/stage/Stages.h"
 
 namespace raddle::emit {
@@ -45,6 +47,11 @@ private:
 
   Status describeKernels() {
     for (auto op : module.getOps<plan::KernelOp>()) {
+      if (graph::CustomOp call = customCallOf(op)) {
+        numbering.customCalls[op.getSymNameAttr()] = {
+            op, operatorNamed(call.getNameAttr())};
+        continue;
+      }
       if (!op.getTasksAttr() || !op.getScratchBytesAttr())
         return Error(Code::Internal, "kernel '", op.getSymName().str(),
                      "' has no code");
@@ -60,6 +67,27 @@ private:
     return {};
   }
 
+  uint32_t operatorNamed(StringAttr name) {
+    auto [entry, isNew] = operators.try_emplace(name, operators.size());
+    if (isNew)
+      manifest.add_operators()->set_name(name.str());
+    return entry->second;
+  }
+
+  void addBlock(FlatSymbolRefAttr name, format::Program &program) {
+    if (numbering.blocks.contains(name.getAttr()))
+      return;
+    auto body = symbols.lookup<func::FuncOp>(name.getAttr());
+    format::Routine described;
+    describe(body, described, program);
+    numbering.blocks[name.getAttr()] = program.blocks_size();
+    format::Block &block = *program.add_blocks();
+    block.mutable_allocations()->Swap(described.mutable_allocations());
+    block.mutable_steps()->Swap(described.mutable_steps());
+    block.set_inputs(body.getNumArguments());
+    block.set_outputs(body.getNumResults());
+  }
+
   void describeMain(format::Program &program) {
     format::Routine main;
     describe(symbols.lookup<func::FuncOp>("main"), main, program);
@@ -69,6 +97,7 @@ private:
 
   void describeStage(plan::StageOp stage, format::Program &program) {
     numbering.variables.clear();
+    numbering.blocks.clear();
     routines.clear();
     describeCalls(stage.getSteps(), *program.mutable_steps(), program);
     describeCalls(stage.getEvaluation(), *program.mutable_evaluation(),
@@ -108,6 +137,12 @@ private:
                 format::Program &program) {
     for (auto read : function.getOps<plan::ReadOp>())
       addVariable(read.getVariableAttr().getAttr(), program);
+    function.walk([&](plan::BranchOp branch) {
+      addBlock(branch.getOnTrueAttr(), program);
+      addBlock(branch.getOnFalseAttr(), program);
+    });
+    function.walk(
+        [&](plan::IterateOp loop) { addBlock(loop.getBodyAttr(), program); });
     describeRoutine(function, numbering, sizes, routine);
   }
 
@@ -137,6 +172,7 @@ private:
   SizeTable &sizes;
   format::Manifest &manifest;
   Numbering numbering;
+  DenseMap<StringAttr, uint32_t> operators;
   /// Of the program at hand.
   DenseMap<StringAttr, uint32_t> routines;
   SetVector<StringAttr> unusedState;

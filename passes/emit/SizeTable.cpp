@@ -17,9 +17,7 @@ uint32_t SizeTable::translate(Size size) {
   case graph::SizeKind::Constant:
     return entry(format::Size::CONSTANT, size.getValue());
   case graph::SizeKind::Symbol:
-    // One that is not listed gets an index that the plan's writer refuses.
-    return entry(format::Size::SYMBOL,
-                 llvm::find(symbols, size) - symbols.begin());
+    return entry(format::Size::SYMBOL, indexOfSymbol(size));
   case graph::SizeKind::FloorDiv:
     return combine(format::Size::FLOOR_DIV, size, std::nullopt);
   case graph::SizeKind::Min:

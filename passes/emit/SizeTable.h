@@ -17,6 +17,10 @@ public:
 
   /// The index of `size` in `Manifest.sizes`, to which it is added if need be.
   uint32_t indexOf(Size size);
+  /// One that is not listed gets an index that the plan's writer refuses.
+  uint32_t indexOfSymbol(Size symbol) const {
+    return llvm::find(symbols, symbol) - symbols.begin();
+  }
 
 private:
   using Kind = format::Size::Kind;

@@ -5,6 +5,7 @@
 #include "dialects/plan/Steps.h"
 #include "passes/emit/ElementType.h"
 #include "passes/emit/Interface.h"
+#include "passes/emit/Invocation.h"
 #include "passes/schedule/Footprint.h"
 #include "passes/stage/Stages.h"
 
@@ -76,6 +77,7 @@ private:
               list->size());
     format::Allocation &allocation = *list->Add();
     allocation.set_size_bytes(bytesOf(op));
+    allocation.set_segment(op.getSegment());
     for (Value below : op.getRestsOn())
       allocation.add_rests_on(buffers.at(below).index());
   }
@@ -85,11 +87,32 @@ private:
       *list.Add() = buffers.at(value);
   }
 
+  template <typename Op> void listBuffers(Op op, format::Step &step) {
+    list(op.getReads(), *step.mutable_reads());
+    list(op.getWrites(), *step.mutable_writes());
+  }
+
+  uint32_t blockOf(FlatSymbolRefAttr body) {
+    return numbering.blocks.at(body.getAttr());
+  }
+
   void describeStep(Operation *op, format::Step &step) {
     if (auto run = dyn_cast<plan::RunOp>(op)) {
-      list(run.getReads(), *step.mutable_reads());
-      list(run.getWrites(), *step.mutable_writes());
-      describeLaunch(run, *step.mutable_launch());
+      listBuffers(run, step);
+      describeRun(run, step);
+    } else if (auto branch = dyn_cast<plan::BranchOp>(op)) {
+      listBuffers(branch, step);
+      step.mutable_branch()->set_then_block(blockOf(branch.getOnTrueAttr()));
+      step.mutable_branch()->set_else_block(blockOf(branch.getOnFalseAttr()));
+    } else if (auto loop = dyn_cast<plan::IterateOp>(op)) {
+      listBuffers(loop, step);
+      step.mutable_loop()->set_block(blockOf(loop.getBodyAttr()));
+      step.mutable_loop()->set_carried(loop.getCarried());
+      if (Size count = loop.getCountAttr())
+        step.mutable_loop()->set_count(sizes.indexOf(count));
+    } else if (auto bind = dyn_cast<graph::BindOp>(op)) {
+      list(bind.getValue(), *step.mutable_reads());
+      step.mutable_bind()->set_symbol(sizes.indexOfSymbol(bind.getSymbol()));
     } else if (auto start = dyn_cast<plan::StartOp>(op)) {
       list(start.getRead(), *step.mutable_reads());
       if (Value counts = start.getCounts())
@@ -123,7 +146,14 @@ private:
     transfer.set_size_bytes(bytesOf(buffer));
   }
 
-  void describeLaunch(plan::RunOp op, format::Launch &launch) {
+  void describeRun(plan::RunOp op, format::Step &step) {
+    if (auto [kernel, custom] =
+            numbering.customCalls.lookup(op.getKernelAttr().getAttr());
+        kernel) {
+      step.mutable_invocation()->set_operator_(custom);
+      return describeInvocation(op, kernel, sizes, *step.mutable_invocation());
+    }
+    format::Launch &launch = *step.mutable_launch();
     launch.set_kernel(numbering.kernels.at(op.getKernelAttr().getAttr()));
     for (StringRef site : op.getFaultSites().getAsValueRange<StringAttr>())
       launch.add_fault_sites(site.str());

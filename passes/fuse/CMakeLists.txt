@@ -3,6 +3,7 @@ raddle_tablegen(Passes.td Passes.h.inc "-gen-pass-decls -name Fuse")
 raddle_compiler_library(RaddleFuse
   SOURCES
     ConvolutionCalls.cpp
+    CustomCalls.cpp
     Fuse.cpp
     Grouping.cpp
     LibraryCalls.cpp

@@ -2,9 +2,11 @@
 
 #include "dialects/graph/Builder.h"
 #include "dialects/graph/CacheOps.h"
+#include "dialects/graph/ControlOps.h"
 #include "dialects/graph/Location.h"
 #include "dialects/graph/TrainingOps.h"
 #include "dialects/plan/Routines.h"
+#include "passes/fuse/CustomCalls.h"
 #include "passes/fuse/Grouping.h"
 #include "passes/fuse/Passes.h"
 
@@ -16,10 +18,14 @@ namespace raddle {
 #include "passes/fuse/Passes.h.inc"
 
 /// Each output and each variable has a buffer of its own, so what lies in
-/// another one already is copied.
+/// another one already is copied. So is what a bind follows, since that may
+/// move the outputs.
 static void copyBorrowedTensors(Block &block) {
   DenseSet<Value> claimed;
+  Operation *lastBind = nullptr;
   for (Operation &op : block) {
+    if (isa<graph::BindOp>(op))
+      lastBind = &op;
     if (!isa<func::ReturnOp, plan::WriteOp>(op))
       continue;
     OpBuilder builder(&op);
@@ -27,6 +33,7 @@ static void copyBorrowedTensors(Block &block) {
       Value value = operand.get();
       Operation *source = value.getDefiningOp();
       if (!claimed.insert(value).second || !source ||
+          (lastBind && source->isBeforeInBlock(lastBind)) ||
           isa<plan::WeightOp, plan::ReadOp, plan::PauseOp, plan::BarrierOp>(
               source))
         operand.set(graph::ReshapeOp::create(builder, value.getLoc(),
@@ -160,6 +167,7 @@ struct Fuse : impl::FusePassBase<Fuse> {
       if (callsLibraries)
         llvm::for_each(block.getOps<graph::AttentionGradientOp>(),
                        spreadAttentionGradient);
+      outlineCustomCalls(block, kernelCount);
       copyBorrowedTensors(block);
       for (const Group &group : formGroups(block, callsLibraries))
         outline(group, function, kernelCount++);

@@ -117,6 +117,17 @@ static bool isPadding(Operation *op) {
                         [](Value piece) { return !splatValue(piece); }) <= 1;
 }
 
+/// Whether reading `op` would divide by a symbol in every lane. As a kernel's
+/// result, it needs no division.
+static bool mergesSymbolicLanes(Operation *op) {
+  if (!isa<ReshapeOp>(op) || !op->getOperand(0).getDefiningOp<TransposeOp>())
+    return false;
+  ArrayRef<Size> from = shapeOf(op->getOperand(0)),
+                 to = shapeOf(op->getResult(0));
+  return from.size() > to.size() && !to.empty() && !from.back().asConstant() &&
+         from.back() != to.back();
+}
+
 static bool convertsWeight(Operation *op) {
   if (isa<plan::DequantizeOp>(op))
     return true;
@@ -197,7 +208,7 @@ bool Grouper::joinsReaders(Operation *op, ArrayRef<Read> reads) {
                               llvm::all_of(kernels[reads.front().kernel].ops,
                                            llvm::IsaPred<ReshapeOp>));
   if (isFree(op))
-    return true;
+    return !mergesSymbolicLanes(op);
   if (maskCosts.contains(op->getResult(0)))
     return allAre({Same, Sweep, Row, Once, Repeated});
   // A library cannot convert its operands.

@@ -1,6 +1,7 @@
 // Changes the float type in which a model's activations and weights are kept.
 
 #include "dialects/graph/Builder.h"
+#include "dialects/graph/ForeignOps.h"
 #include "dialects/graph/RoutingOps.h"
 #include "dialects/graph/Training.h"
 #include "dialects/graph/TrainingOps.h"
@@ -50,7 +51,7 @@ static bool needsRange(Operation *op) {
   if (auto reduce = dyn_cast<ReduceOp>(op))
     return reduce.getKind() == ReduceKind::Sum ||
            reduce.getKind() == ReduceKind::Prod;
-  return isa<CumsumOp>(op);
+  return isa<CumsumOp, LibmOp>(op);
 }
 
 /// In training, the operations that keep the model's type: those that read
@@ -78,7 +79,10 @@ public:
   void convert(Operation *op) {
     bool readsActivation = llvm::any_of(
         op->getOperands(), [&](Value v) { return modelTypes.contains(v); });
-    bool isFactored = isa<FactoredOpInterface>(op) && op->getNumOperands() != 0;
+    // These get the types that the model gave them.
+    bool isFactored = isa<FactoredOpInterface>(op) &&
+                      !isa<BitcastOp, CustomOp>(op) &&
+                      op->getNumOperands() != 0;
     bool widensAll = precision.isF32() && isFactored;
     bool converts = widensAll || startsActivation(op) ||
                     (isFactored && readsActivation && !needsRange(op) &&

@@ -1,5 +1,6 @@
 // Orders launches, collectives and transfers.
 
+#include "dialects/graph/ControlOps.h"
 #include "dialects/plan/Routines.h"
 #include "passes/schedule/Footprint.h"
 #include "passes/schedule/Passes.h"
@@ -257,11 +258,13 @@ struct OrderSteps : impl::OrderStepsPassBase<OrderSteps> {
     for (Block &block : getOperation()) {
       SmallVector<Operation *> steps, writes;
       for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
-        if (isa<plan::LaunchOp, plan::CollectiveOp>(op) || isTransfer(op))
+        if (isa<plan::LaunchOp, plan::CollectiveOp, graph::IfOp, graph::LoopOp>(
+                op) ||
+            isTransfer(op))
           steps.push_back(op);
         else if (isa<plan::WriteOp>(op))
           writes.push_back(op);
-        if (!isa<plan::PauseOp, func::ReturnOp>(op))
+        if (!isa<plan::PauseOp, graph::BindOp, func::ReturnOp>(op))
           continue;
         StepOrder(std::exchange(steps, {}), op).apply();
         for (Operation *write : std::exchange(writes, {}))

@@ -32,7 +32,8 @@ def OrderStepsPass : Pass<"raddle-order-steps", "mlir::func::FuncOp"> {
     Requires: fused kernels. The model's order stays, with two exceptions. A step
     that reads only inputs and weights runs when its result is needed. A
     collective, and a launch that frees as much memory as it takes, run as soon
-    as they can. Nothing moves across a pause, and transfers keep their order.
+    as they can. Nothing moves across a pause or a bind, and transfers keep their
+    order.
 
     Two kinds of collective start in buckets of up to 32 MB, so that they overlap
     with the launches between. Those of weights start one bucket before they are
@@ -51,7 +52,7 @@ def PlanBuffersPass : Pass<"raddle-plan-buffers", "mlir::func::FuncOp"> {
     variable, when the next bucket starts. The packing is tight at
     `graph.example_sizes`. A tensor that is written to a variable is computed
     there, and one that outlasts the pause is `kept`. Like collectives that start
-    side by side are joined.
+    side by side are joined. Each bind starts a new segment, packed by itself.
   }];
 }
 

@@ -18,8 +18,8 @@ namespace raddle {
 #include "passes/schedule/Passes.h.inc"
 
 static bool makesTensors(Operation *op) {
-  return isa_and_present<plan::LaunchOp, plan::CollectiveOp, plan::ReceiveOp>(
-      op);
+  return isa_and_present<plan::LaunchOp, plan::CollectiveOp, plan::ReceiveOp,
+                         graph::IfOp, graph::LoopOp>(op);
 }
 
 static LogicalResult verifyFused(Block &body) {
@@ -33,7 +33,7 @@ static LogicalResult verifyFused(Block &body) {
               "must take distinct results of launches and collectives");
     } else if (!makesTensors(&op) &&
                !isa<plan::WeightOp, plan::ReadOp, plan::SendOp, plan::PauseOp,
-                    graph::RequireOp>(op)) {
+                    graph::BindOp, graph::RequireOp>(op)) {
       return op.emitOpError("must be in a kernel before buffers are planned");
     }
   }
@@ -71,6 +71,8 @@ public:
         addToVariable(read.getVariableAttr(), read);
       else if (auto write = dyn_cast<plan::WriteOp>(op))
         addToVariable(write.getVariableAttr(), write.getValue());
+      else if (isa<graph::BindOp>(op))
+        addBind(&op);
       else if (makesTensors(&op) || isa<plan::SendOp>(op))
         addToTimeline(&op);
     }
@@ -98,8 +100,8 @@ public:
     SmallVector<Operation *> replaced = llvm::filter_to_vector(
         llvm::make_pointer_range(body), [](Operation *op) {
           return makesTensors(op) ||
-                 isa<plan::ReadOp, plan::WriteOp, plan::SendOp, plan::PauseOp>(
-                     op);
+                 isa<plan::ReadOp, plan::WriteOp, plan::SendOp, plan::PauseOp,
+                     graph::BindOp>(op);
         });
     for (Value output : end->getOperands())
       buffers[output] =
@@ -110,8 +112,9 @@ public:
       for (Value tensor : tensors)
         buffers[tensor] = buffer;
     }
-    allocate(/*isKept=*/true);
-    allocate(/*isKept=*/false);
+    allocate(/*isKept=*/true, /*segment=*/0);
+    for (size_t segment = 0; segment <= bindTimes.size(); ++segment)
+      allocate(/*isKept=*/false, segment);
     for (Event event : timeline)
       buildStep(event);
     for (Operation *op : replaced)
@@ -137,6 +140,12 @@ private:
     pause.replaceAllUsesWith(pause.getSaved());
     pauseTime = timeline.size();
     timeline.push_back({pause, /*isWait=*/false});
+  }
+
+  void addBind(Operation *bind) {
+    waitForAll();
+    bindTimes.push_back(timeline.size());
+    addToTimeline(bind);
   }
 
   void addToTimeline(Operation *op) {
@@ -177,13 +186,16 @@ private:
     timeline.push_back(event);
   }
 
-  /// Places the tensors that outlast the pause, or else those that do not.
-  void allocate(bool isKept) {
+  /// Places the tensors that outlast the pause, or else those that do not,
+  /// and that are made after `segment` binds.
+  void allocate(bool isKept, size_t segment) {
     SmallVector<Value> tensors;
     SmallVector<schedule::LiveRange> ranges;
     for (auto [tensor, range] : liveRanges) {
       bool spansPause = pauseTime > range.first && pauseTime < range.last;
-      if (buffers.contains(tensor) || spansPause != isKept)
+      if (buffers.contains(tensor) || spansPause != isKept ||
+          llvm::lower_bound(bindTimes, range.first) !=
+              bindTimes.begin() + segment)
         continue;
       tensors.push_back(tensor);
       ranges.push_back(range);
@@ -209,7 +221,7 @@ private:
             builder, tensor.getLoc(), tensor.getType(),
             llvm::map_to_vector(supports,
                                 [&](size_t i) { return allocations[i]; }),
-            isKept));
+            isKept, segment));
       allocationOf[placement.buffer] = entry->second;
       buffers[tensor] = allocations[entry->second];
     }
@@ -233,7 +245,18 @@ private:
                               launch.getFaultSitesAttr());
         })
         .Case([&](plan::CollectiveOp op) { buildStart(op, writes().front()); })
-        .Case([&](plan::SendOp send) { builder.clone(*send); })
+        .Case([&](graph::IfOp op) {
+          plan::BranchOp::create(builder, location, op.getOnTrueAttr(),
+                                 op.getOnFalseAttr(), op.getOperands(),
+                                 writes());
+        })
+        .Case([&](graph::LoopOp op) {
+          plan::IterateOp::create(builder, location, op.getBodyAttr(),
+                                  op.getCarriedAttr(), op.getCountAttr(),
+                                  op.getOperands(), writes());
+        })
+        .Case<plan::SendOp, graph::BindOp>(
+            [&](Operation *op) { builder.clone(*op); })
         .Case([&](plan::ReceiveOp receive) {
           plan::FillOp::create(builder, location, writes().front(),
                                receive.getChunk());
@@ -259,6 +282,7 @@ private:
   OpBuilder builder;
   std::vector<Event> timeline;
   std::optional<size_t> pauseTime;
+  SmallVector<size_t> bindTimes;
   /// The collectives that have not been waited for, oldest first.
   std::deque<Operation *> underWay;
   llvm::MapVector<Value, schedule::LiveRange> liveRanges;

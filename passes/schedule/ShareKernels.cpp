@@ -1,5 +1,6 @@
 // Merges kernels that compute the same thing.
 
+#include "passes/fuse/CustomCalls.h"
 #include "passes/schedule/Passes.h"
 
 #include <unordered_map>
@@ -27,6 +28,8 @@ static Renumbering normalize(plan::KernelOp kernel) {
       faultSites.try_emplace(&op, faultSites.size());
 
   Renumbering renumbering;
+  if (customCallOf(kernel))
+    renumbering.faultSites.push_back(0);
   Block *sorted = &kernel.getRegion().emplaceBlock();
   auto visit = [&](auto &visit, Operation *op) -> void {
     for (OpOperand &operand : op->getOpOperands()) {

@@ -1,6 +1,7 @@
 // Lays a model's forward graph out for given numbers of ranks.
 
 #include "passes/search/ApplyLayout.h"
+#include "dialects/graph/ControlOps.h"
 #include "dialects/graph/Location.h"
 #include "dialects/graph/RoutingOps.h"
 #include "dialects/graph/Training.h"
@@ -93,6 +94,28 @@ static llvm::Error checkMicrobatchesAreIndependent(func::FuncOp function,
   return llvm::Error::success();
 }
 
+/// Every rank decides for itself, so each must see all the data at once. The
+/// host sets memory aside for the workers' outputs before they run.
+static llvm::Error checkControlFlow(func::FuncOp model, dist::MeshAttr mesh) {
+  Operation *control = graph::findControlOp(model);
+  if (!control || mesh.getAxes().empty())
+    return llvm::Error::success();
+  if (mesh.getExtent(dist::kPipelineAxis) > 0 ||
+      mesh.getExtent(dist::kMicrobatchAxis) > 0)
+    return llvm::createStringError(
+        "pp and microbatches do not apply to a model that branches, loops or "
+        "takes a size from data, as it does at " +
+        graph::describeLocation(control->getLoc()));
+  for (graph::BindOp bind : model.getOps<graph::BindOp>())
+    for (Value output : model.front().getTerminator()->getOperands())
+      for (Size extent : graph::shapeOf(output))
+        if (graph::mentions(extent, bind.getSymbol()))
+          return llvm::createStringError(
+              "the shape of an output depends on the data at " +
+              graph::describeLocation(bind.getLoc()));
+  return llvm::Error::success();
+}
+
 llvm::Expected<OwningOpRef<func::FuncOp>>
 layOut(func::FuncOp model, const ParallelOptions &settings, dist::MeshAttr mesh,
        CostModel &costs) {
@@ -104,6 +127,8 @@ layOut(func::FuncOp model, const ParallelOptions &settings, dist::MeshAttr mesh,
   if (mesh.getExtent(dist::kExpertAxis) > 0 &&
       model.getOps<graph::RoutedMatmulOp>().empty())
     return nothingToSplit("ep", "the model routes no tokens to experts");
+  if (llvm::Error error = checkControlFlow(model, mesh))
+    return error;
 
   OwningOpRef<func::FuncOp> copy = model.clone();
   func::FuncOp function = *copy;

@@ -71,7 +71,8 @@ private:
   }
 
   Layout layoutOfOutput(OpOperand &output) const {
-    bool isLoss = isTraining && output.getOperandNumber() == graph::kLossResult;
+    bool isLoss = isTraining && isa<func::ReturnOp>(output.getOwner()) &&
+                  output.getOperandNumber() == graph::kLossResult;
     return {isLoss ? Layout::PartialSum : Layout::Replicated};
   }
 
@@ -214,8 +215,11 @@ private:
       handedOver[result] = resharder.reshard(
           result, choices[node].handovers[solution[choices[node].handover]]);
     }
-    for (OpOperand &output : body.getTerminator()->getOpOperands())
-      supply(output, layoutOfOutput(output));
+    // A branch, a loop or a bind takes its operands as the caller does.
+    for (Operation &op : body)
+      if (!dist::LayoutRules::appliesTo(&op))
+        for (OpOperand &output : op.getOpOperands())
+          supply(output, layoutOfOutput(output));
   }
 
   Axis axis;

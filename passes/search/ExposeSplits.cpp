@@ -17,7 +17,7 @@ constexpr unsigned kMaxDistance = 16;
 static std::optional<dist::OpLayout> computeInParts(Value tensor,
                                                     dist::Layout part) {
   Operation *op = tensor.getDefiningOp();
-  if (!op || op->getNumOperands() == 0)
+  if (!op || op->getNumOperands() == 0 || !dist::LayoutRules::appliesTo(op))
     return std::nullopt;
   dist::LayoutRules rules(op);
   std::optional<unsigned> factor = rules.factorOfResult(part.dim);

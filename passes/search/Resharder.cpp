@@ -24,7 +24,8 @@ Value Resharder::rederive(Value tensor, dist::Layout layout, unsigned depth) {
   Operation *op = tensor.getDefiningOp();
   // A weight stays one operation, however many layouts it has.
   if (!op || !layout.isSplit() || depth == kMaxDepth ||
-      isa<graph::WeightOp, graph::ConstantOp>(op))
+      isa<graph::WeightOp, graph::ConstantOp>(op) ||
+      !dist::LayoutRules::appliesTo(op))
     return reshard(tensor, layout);
   Type type = dist::withLayout(tensor.getType(), axis, layout);
   if (Value known = built.lookup({tensor, type}))

@@ -77,12 +77,14 @@ Roles::Roles(func::FuncOp function)
     : fromInputs(llvm::from_range, function.getArguments()) {
   bool hasWork = false;
   for (Operation &op : function.getOps()) {
-    if (!dist::LayoutRules::appliesTo(&op))
-      continue;
     bool readsInput = llvm::any_of(
         op.getOperands(), [&](Value v) { return followsFromInputs(v); });
     if (readsInput)
-      fromInputs.insert(op.getResult(0));
+      fromInputs.insert_range(op.getResults());
+    // Every rank runs the whole of a branch or a loop, so its results are as
+    // the inputs are.
+    if (!dist::LayoutRules::appliesTo(&op))
+      continue;
     Role role = classify(&op, readsInput);
     roles[op.getResult(0)] = role;
     hasWork |= role == Role::Computed;

@@ -139,6 +139,24 @@ public:
     return {};
   }
 
+  Result<std::byte *> reserveSegment(size_t index,
+                                     uint64_t sizeBytes) override {
+    segments.resize(std::max(segments.size(), index + 1));
+    RADDLE_TRY(segments[index].growTo(std::max<uint64_t>(sizeBytes, 1)));
+    return segments[index].data();
+  }
+
+  Status fill(std::byte *target, HostBytes element, size_t count) override {
+    for (size_t index = 0; index < count; ++index)
+      target = std::ranges::copy(element, target).out;
+    return {};
+  }
+
+  void share(int64_t count,
+             const std::function<void(int64_t, int64_t)> &body) override {
+    pool.run(count, [&](int, int64_t first, int64_t end) { body(first, end); });
+  }
+
 private:
   struct alignas(kCacheLineBytes) ThreadFault {
     KernelFault fault;
@@ -154,6 +172,7 @@ private:
   format::Mapping variables;
   format::Mapping arena;
   format::Mapping scratch;
+  std::vector<format::Mapping> segments;
   std::vector<const std::byte *> inputs;
 };
 } // namespace

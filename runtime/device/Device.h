@@ -12,6 +12,8 @@
 namespace raddle::runtime {
 
 using HostBytes = std::span<const std::byte>;
+/// Memory on the device.
+using DeviceBytes = std::span<std::byte>;
 
 /// One call of a kernel; see `CpuKernel` for what the arguments mean.
 struct KernelCall {
@@ -104,6 +106,34 @@ public:
 
   /// Only for `Steps`, and in order with the launches.
   virtual Status copyRows(const RowCopy &copy) = 0;
+  Status copy(DeviceBytes target, const std::byte *source) {
+    return copyRows({target.data(), target.size(), source, target.size(), 1});
+  }
+
+  // What follows is only for the `Steps` of a plan that `needsHost`.
+
+  /// Memory apart from the arena, with undefined contents. It lasts until the
+  /// next call for the same `index`.
+  virtual Result<std::byte *> reserveSegment(size_t index,
+                                             uint64_t sizeBytes) = 0;
+  virtual Status fill(std::byte *target, HostBytes element, size_t count) = 0;
+  /// Puts the steps so far before anything else on the stream of `site`.
+  virtual Status submit() { return {}; }
+  /// Finishes the steps so far, after which `read` may be called.
+  virtual Status await() { return {}; }
+  /// Where a plug-in does its work.
+  struct Site {
+    int ordinal = -1;
+    void *stream = nullptr;
+  };
+  virtual Site site() const { return {}; }
+  /// Shares the numbers below `count` among the host's threads.
+  virtual void
+  share(int64_t count,
+        const std::function<void(int64_t first, int64_t end)> &body) {
+    body(0, count);
+  }
+
   /// Whether `Steps` only records work, which runs afterwards.
   virtual bool defersSteps() const { return false; }
 

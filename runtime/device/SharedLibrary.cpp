@@ -19,7 +19,7 @@ SharedLibrary::load(std::span<const std::byte> image) {
     return Error::fromErrno("cannot load the kernels");
   void *handle = dlopen(file.procPath().c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!handle)
-    return Error(Code::Unsupported, "cannot load the kernels: ", dlerror());
+    return Error(Code::Unsupported, "cannot load the code: ", dlerror());
   return std::unique_ptr<SharedLibrary>(
       new SharedLibrary(std::move(file), handle));
 }

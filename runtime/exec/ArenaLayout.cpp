@@ -2,8 +2,6 @@
 
 #include "runtime/exec/ArenaLayout.h"
 
-#include "runtime/format/Manifest.h"
-
 namespace raddle::runtime {
 
 using namespace format;
@@ -13,24 +11,24 @@ static Error tooLarge() {
                " bytes; use smaller inputs");
 }
 
-/// Fills `ranges`, and returns the height of the stack.
-static Result<uint64_t> stack(const List<Allocation> &allocations,
-                              const Binding &binding,
-                              std::vector<ArenaLayout::Range> &ranges) {
-  auto topOf = [](const ArenaLayout::Range &range) {
+Result<uint64_t> ArenaLayout::stack(const List<Allocation> &allocations,
+                                    uint32_t segment, const Binding &binding,
+                                    std::vector<Range> &ranges) {
+  auto topOf = [](const Range &range) {
     return alignUp(range.offsetBytes + range.sizeBytes, kBufferAlignmentBytes);
   };
   uint64_t heightBytes = 0;
   ranges.clear();
   for (const Allocation &allocation : allocations) {
-    ArenaLayout::Range range;
+    Range &range = ranges.emplace_back();
+    if (allocation.segment() != segment)
+      continue;
     RADDLE_ASSIGN(range.sizeBytes, binding.count(allocation.size_bytes()));
     for (uint32_t below : allocation.rests_on())
       range.offsetBytes = std::max(range.offsetBytes, topOf(ranges[below]));
     heightBytes = std::max(heightBytes, topOf(range));
     if (heightBytes > kMaxBufferBytes)
       return tooLarge();
-    ranges.push_back(range);
   }
   return heightBytes;
 }
@@ -58,7 +56,7 @@ Status ArenaLayout::fit(Binding &binding) {
   }
   RADDLE_TRY(binding.selectMicrobatch(0));
   RADDLE_ASSIGN(uint64_t ownBytes,
-                stack(program.allocations(), binding, allocations));
+                stack(program.allocations(), 0, binding, allocations));
   sharedBytes = std::max(sharedBytes, ownBytes);
 
   framesBytes = 0;
@@ -74,9 +72,9 @@ Status ArenaLayout::fit(Binding &binding) {
 Status ArenaLayout::makeRoom(uint32_t index, const Binding &binding) {
   const Routine &routine = program.routines(static_cast<int>(index));
   RADDLE_ASSIGN(uint64_t ownBytes,
-                stack(routine.allocations(), binding, allocations));
+                stack(routine.allocations(), 0, binding, allocations));
   RADDLE_ASSIGN(uint64_t frameBytes,
-                stack(routine.kept(), binding, keptRanges));
+                stack(routine.kept(), 0, binding, keptRanges));
   sharedBytes = std::max(sharedBytes, ownBytes);
   frames[index].eachBytes = std::max(frames[index].eachBytes, frameBytes);
   return {};
@@ -84,8 +82,8 @@ Status ArenaLayout::makeRoom(uint32_t index, const Binding &binding) {
 
 Status ArenaLayout::enter(const Call &call, const Binding &binding) {
   const Routine &routine = program.routines(static_cast<int>(call.routine()));
-  RADDLE_TRY(stack(routine.allocations(), binding, allocations));
-  RADDLE_TRY(stack(routine.kept(), binding, keptRanges));
+  RADDLE_TRY(stack(routine.allocations(), 0, binding, allocations));
+  RADDLE_TRY(stack(routine.kept(), 0, binding, keptRanges));
   const Frames &own = frames[call.routine()];
   frameOffsetBytes = own.offsetBytes + call.frame() * own.eachBytes;
   return {};

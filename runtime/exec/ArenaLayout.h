@@ -4,6 +4,7 @@
 #define RADDLE_RUNTIME_EXEC_ARENALAYOUT_H
 
 #include "runtime/exec/Binding.h"
+#include "runtime/format/Manifest.h"
 
 #include <set>
 
@@ -20,6 +21,12 @@ public:
 
   /// `program` must be valid, and outlive the layout.
   explicit ArenaLayout(const format::Program &program);
+
+  /// Fills `ranges`, in which those of other segments are empty, and returns
+  /// the height of the stack.
+  static Result<uint64_t>
+  stack(const format::List<format::Allocation> &allocations, uint32_t segment,
+        const Binding &binding, std::vector<Range> &ranges);
 
   /// Makes room for every call, and places the program's own allocations.
   /// `binding` is at microbatch 0 before and after.

@@ -37,7 +37,8 @@ static PortBlock makeBlock(const Ports &ports) {
 Binding::Binding(const Manifest &manifest, int rank)
     : manifest(&manifest), ordered(manifest.inputs_size()),
       symbolValues(symbolsOnRank(manifest, rank)),
-      sizeValues(manifest.sizes_size()),
+      sizeValues(manifest.sizes_size()), isPending(manifest.symbols_size()),
+      isSizePending(manifest.sizes_size()),
       inputBlock(makeBlock(manifest.inputs())),
       outputBlock(makeBlock(manifest.outputs())) {}
 
@@ -45,6 +46,7 @@ Status Binding::bindInputs(std::span<const TensorView> tensors) {
   RADDLE_TRY(orderByName(tensors));
   RADDLE_TRY(checkElements());
   RADDLE_TRY(solveSymbols());
+  unbindAll();
   RADDLE_TRY(evaluateAt(0));
   RADDLE_TRY(checkExtents());
   RADDLE_TRY(checkGuards());
@@ -56,7 +58,29 @@ Status Binding::bindSymbols(std::span<const int64_t> values) {
     if (manifest->symbols(index).has_from_input() ||
         manifest->symbols(index).has_is_cache_pages())
       symbolValues[index] = values[index];
+  unbindAll();
   RADDLE_TRY(evaluateAt(0));
+  RADDLE_TRY(checkGuards());
+  return layOutPorts();
+}
+
+void Binding::unbindAll() {
+  for (int index = 0; index < manifest->symbols_size(); ++index) {
+    isPending[index] = manifest->symbols(index).has_is_bound();
+    if (isPending[index])
+      symbolValues[index] = 0;
+  }
+}
+
+Status Binding::bindData(uint32_t symbol, int64_t value) {
+  if (value < 0)
+    return refuse("the size '",
+                  manifest->symbols(static_cast<int>(symbol)).name(),
+                  "', which the model reads from a tensor, is ", value,
+                  "; check the inputs' values");
+  symbolValues[symbol] = value;
+  isPending[symbol] = false;
+  RADDLE_TRY(evaluateAt(selected));
   RADDLE_TRY(checkGuards());
   return layOutPorts();
 }
@@ -83,6 +107,16 @@ Status Binding::evaluateAt(uint32_t microbatch) {
   for (int index = 0; index < manifest->symbols_size(); ++index)
     if (manifest->symbols(index).has_is_microbatch())
       symbolValues[index] = microbatch;
+  bool waits = std::ranges::find(isPending, true) != isPending.end();
+  std::fill(isSizePending.begin(), isSizePending.end(), false);
+  for (int index = 0; waits && index < manifest->sizes_size(); ++index) {
+    const Size &size = manifest->sizes(index);
+    if (size.kind() == Size::SYMBOL)
+      isSizePending[index] = isPending[size.value()];
+    else if (size.kind() != Size::CONSTANT)
+      isSizePending[index] =
+          isSizePending[size.lhs()] || isSizePending[size.rhs()];
+  }
   return evaluateSizes(*manifest, symbolValues, sizeValues);
 }
 
@@ -187,7 +221,7 @@ Status Binding::checkExtents() const {
 
 Status Binding::checkGuards() const {
   for (const Guard &guard : manifest->guards())
-    if (size(guard.non_negative()) < 0)
+    if (size(guard.non_negative()) < 0 && !isSizePending[guard.non_negative()])
       return refuse(
           "the inputs break a condition of the model: ", guard.message(),
           explain(guard.non_negative()),
@@ -203,7 +237,10 @@ Status Binding::layOutPorts() {
       const Port &port = ports[index];
       PortBlock::Entry &entry = block.entries[index];
       for (int dim = 0; dim < port.shape_size(); ++dim) {
-        RADDLE_ASSIGN(entry.shape[dim], count(port.shape(dim)));
+        entry.shape[dim] = 0;
+        if (!isSizePending[port.shape(dim)]) {
+          RADDLE_ASSIGN(entry.shape[dim], count(port.shape(dim)));
+        }
       }
       entry.offsetBytes = block.sizeBytes;
       entry.sizeBytes =

@@ -35,6 +35,11 @@ public:
   /// Adopts the `symbols()` of another rank, but keeps this rank's coordinates.
   Status bindSymbols(std::span<const int64_t> values);
 
+  /// Gives a symbol the value that a `Bind` step has read, and checks the
+  /// guards that were waiting for it.
+  Status bindData(uint32_t symbol, int64_t value);
+  void unbind(uint32_t symbol) { isPending[symbol] = true; }
+
   /// For a plan that generates. It holds for every binding that follows.
   void setCachePages(int64_t pages);
   /// 0 if the plan has no cache.
@@ -63,6 +68,7 @@ private:
   Status checkElements() const;
   Status solveSymbols();
   Status evaluateAt(uint32_t microbatch);
+  void unbindAll();
   Status checkExtents() const;
   Status checkGuards() const;
   Status layOutPorts();
@@ -74,6 +80,9 @@ private:
   std::vector<format::TensorView> ordered;
   std::vector<int64_t> symbolValues;
   std::vector<int64_t> sizeValues;
+  /// For each symbol, and for each size: whether it is waiting for a bind.
+  std::vector<bool> isPending;
+  std::vector<bool> isSizePending;
   PortBlock inputBlock;
   PortBlock outputBlock;
 };

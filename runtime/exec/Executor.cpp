@@ -24,6 +24,8 @@ Executor::create(const PlanFile &plan, int rank, std::unique_ptr<Device> device,
                  const std::string &weightsPath) {
   std::unique_ptr<Executor> executor(new Executor(
       plan.manifest(), rank, std::move(device), std::move(communicator)));
+  if (Status loaded = executor->residents.plugins.load(plan); !loaded.ok())
+    return loaded.error().within(plan.path());
   RADDLE_ASSIGN(RankWeights weights, plan.weights(rank, weightsPath));
   RADDLE_TRY(executor->placeWeights(weights));
   if (plan.manifest().has_generation())
@@ -151,7 +153,15 @@ Result<std::byte *> Executor::run(const Binding &binding,
   RADDLE_ASSIGN(Run run, describeRun(binding, inputs));
   run.outputBlock = outputBlock;
   run.needsOutputs = rank == outputRankOf(manifest);
-  return runStretch("run", run, rangeOf(program().steps()));
+  if (!runner.hasLateOutputs())
+    return runStretch("run", run, rangeOf(program().steps()));
+
+  run.needsOutputs = false;
+  RADDLE_TRY(runStretch("run", run, rangeOf(program().steps())));
+  lateOutputs.resize(lastBinding().outputs().sizeBytes);
+  if (!lateOutputs.empty())
+    RADDLE_TRY(device->read(runner.lateOutputs(), lateOutputs));
+  return lateOutputs.data();
 }
 
 Status Executor::train(const Binding &binding,

@@ -42,6 +42,9 @@ public:
   Result<std::byte *> run(const Binding &binding,
                           std::span<const std::byte *const> inputs,
                           std::byte *outputBlock = nullptr);
+  /// That of the last run, with the sizes that it found in its data. It is this
+  /// one that lays out the outputs of a plan that `hasLateOutputs`.
+  const Binding &lastBinding() const { return runner.lastBinding(); }
 
   /// Runs one step of a plan that trains. Settings are inputs like any other.
   Status train(const Binding &binding, std::span<const std::byte *const> inputs,
@@ -101,6 +104,7 @@ private:
   std::optional<LateCommit> lateCommit;
   Recorder *recorder = nullptr;
   std::vector<HostBytes> hostInputs;
+  std::vector<std::byte> lateOutputs;
   /// Variables pass through it to be hashed.
   std::vector<std::byte> window;
 };

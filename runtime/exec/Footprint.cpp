@@ -22,7 +22,7 @@ static void countSteps(const List<Step> &steps, uint64_t times,
                        uint64_t timesAsLast, Footprint &counts) {
   for (const Step &step : steps) {
     const Collective &collective = step.collective();
-    if (step.has_launch())
+    if (step.has_launch() || step.has_invocation())
       counts.launches += times;
     else if (step.has_send())
       counts.sends += times;
@@ -38,6 +38,9 @@ static Footprint countSteps(const Manifest &manifest, const Program &program) {
   uint32_t last = microbatchCount(manifest) - 1;
   Footprint counts;
   countSteps(program.steps(), 1, last == 0, counts);
+  // How often a block runs is for the data to say, so each counts once.
+  for (const Block &block : program.blocks())
+    countSteps(block.steps(), 1, 1, counts);
   for (const Step &step : program.steps()) {
     if (!step.has_call())
       continue;

@@ -3,6 +3,7 @@
 #include "runtime/exec/StepRunner.h"
 
 #include "runtime/format/Manifest.h"
+#include "runtime/format/Sizes.h"
 
 namespace raddle::runtime {
 
@@ -12,7 +13,8 @@ StepRunner::StepRunner(const Manifest &manifest, int rank, Device &device,
                        Communicator &communicator, const Residents &residents)
     : manifest(manifest), program(programOf(manifest, rank)), rank(rank),
       device(device), communicator(communicator), residents(residents),
-      binding(manifest, rank), layout(program) {}
+      outputsAreLate(format::hasLateOutputs(manifest)), binding(manifest, rank),
+      layout(program) {}
 
 Result<uint64_t> StepRunner::bind(const Binding &runBinding) {
   binding = runBinding;
@@ -23,21 +25,26 @@ Result<uint64_t> StepRunner::bind(const Binding &runBinding) {
 Status StepRunner::run(StepRange steps, const RunMemory &placed) {
   memory = placed;
   awaited.clear();
+  depth = 0;
+  usedSegments = 1;
+  frames.front().boundSymbols.clear();
   RADDLE_TRY(runSteps(steps, nullptr));
   return communicator.flush();
 }
 
 DeviceBytes StepRunner::find(const Buffer &buffer, const Scope *scope) const {
-  auto inArena = [&](ArenaLayout::Range range) {
-    return DeviceBytes(memory.arena + range.offsetBytes, range.sizeBytes);
-  };
+  const Frame &frame = frames[depth];
   uint32_t index = buffer.index();
   switch (buffer.space()) {
   case Buffer::INPUT:
+    if (depth != 0)
+      return frame.inputs[index];
     // Validation has shown that no step writes it.
     return {const_cast<std::byte *>(memory.inputs[index]),
             binding.inputs().entries[index].sizeBytes};
   case Buffer::OUTPUT: {
+    if (depth != 0)
+      return frame.outputs[index];
     const PortBlock::Entry &entry = binding.outputs().entries[index];
     return {memory.outputs + entry.offsetBytes, entry.sizeBytes};
   }
@@ -51,7 +58,9 @@ DeviceBytes StepRunner::find(const Buffer &buffer, const Scope *scope) const {
   case Buffer::KEPT:
     return inArena(layout.kept(index));
   default:
-    return inArena(layout.allocation(index));
+    return depth == 0 && frame.boundSymbols.empty()
+               ? inArena(layout.allocation(index))
+               : frame.buffers[index];
   }
 }
 
@@ -90,6 +99,18 @@ Status StepRunner::runSteps(StepRange steps, const Scope *scope) {
       break;
     case Step::kCall:
       RADDLE_TRY(call(step.call()));
+      break;
+    case Step::kBranch:
+      RADDLE_TRY(branch(step, scope));
+      break;
+    case Step::kLoop:
+      RADDLE_TRY(loop(step, scope));
+      break;
+    case Step::kBind:
+      RADDLE_TRY(bindSymbol(step, scope));
+      break;
+    case Step::kInvocation:
+      RADDLE_TRY(invoke(step, scope));
       break;
     case Step::kHook:
     case Step::ACTION_NOT_SET:
@@ -134,6 +155,22 @@ Status StepRunner::launch(const Step &step, const Scope *scope) {
   return timed(
       recorder, "kernel", [&] { return kernel.name(); },
       [&] { return device.launch(call); });
+}
+
+Status StepRunner::invoke(const Step &step, const Scope *scope) {
+  std::vector<DeviceBytes> buffers;
+  for (const auto *list : {&step.reads(), &step.writes()})
+    for (const Buffer &buffer : *list)
+      buffers.push_back(find(buffer, scope));
+  const Invocation &invocation = step.invocation();
+  auto name = [&] {
+    return manifest.operators(static_cast<int>(invocation.operator_())).name();
+  };
+  communicator.carryOn();
+  return timed(recorder, "kernel", name, [&] {
+    return residents.plugins.invoke(invocation, buffers, binding, device,
+                                    usedSegments);
+  });
 }
 
 bool StepRunner::isSkipped(const Collective &collective) const {

@@ -6,11 +6,11 @@
 #include "runtime/comm/Communicator.h"
 #include "runtime/device/Device.h"
 #include "runtime/exec/ArenaLayout.h"
+#include "runtime/exec/Plugins.h"
+
+#include <deque>
 
 namespace raddle::runtime {
-
-/// Memory on the device.
-using DeviceBytes = std::span<std::byte>;
 
 /// Neighbouring steps of one list.
 using StepRange = std::span<const format::Step *const>;
@@ -27,6 +27,7 @@ public:
     /// One for each of `Manifest.weights`; empty unless a step mentions it.
     std::vector<DeviceBytes> weights;
     std::vector<DeviceBytes> variables;
+    Plugins plugins;
   };
 
   /// The arguments must outlive the runner.
@@ -38,6 +39,12 @@ public:
   /// `steps` hold no hook. Their sends have arrived when the device finishes.
   Status run(StepRange steps, const RunMemory &placed);
 
+  /// Whether the last run has put its outputs at `lateOutputs`, as
+  /// `lastBinding` says, and not where it was told to.
+  bool hasLateOutputs() const { return outputsAreLate; }
+  const std::byte *lateOutputs() const { return memory.outputs; }
+  const Binding &lastBinding() const { return binding; }
+
   /// Null stops the recording.
   void recordTo(Recorder *target) { recorder = target; }
 
@@ -48,6 +55,21 @@ private:
     const Scope *outer;
   };
 
+  /// The buffers of a block that is running. The first frame is the program's,
+  /// which has them only once it has bound a symbol.
+  struct Frame {
+    const format::List<format::Allocation> *allocations = nullptr;
+    std::vector<DeviceBytes> buffers;
+    std::vector<DeviceBytes> inputs;
+    std::vector<DeviceBytes> outputs;
+    /// For a loop, one for each output.
+    std::vector<DeviceBytes> spares;
+    std::vector<uint32_t> boundSymbols;
+  };
+
+  DeviceBytes inArena(ArenaLayout::Range range) const {
+    return {memory.arena + range.offsetBytes, range.sizeBytes};
+  }
   DeviceBytes find(const format::Buffer &buffer, const Scope *scope) const;
   /// The start of a buffer, if it has `sizeBytes`.
   Result<std::byte *> find(const format::Buffer &buffer, const Scope *scope,
@@ -63,6 +85,15 @@ private:
                                             const Scope *scope) const;
   Status wait();
   Status transfer(const format::Step &step, const Scope *scope);
+  Status invoke(const format::Step &step, const Scope *scope);
+
+  Status branch(const format::Step &step, const Scope *scope);
+  Status loop(const format::Step &step, const Scope *scope);
+  Status bindSymbol(const format::Step &step, const Scope *scope);
+  /// The frame of the next `runBlock`, with no inputs or outputs yet.
+  Frame &prepareFrame();
+  Status runBlock(uint32_t index);
+  Status placeSegment(Frame &frame, uint32_t segment);
 
   const format::Manifest &manifest;
   const format::Program &program;
@@ -70,6 +101,7 @@ private:
   Device &device;
   Communicator &communicator;
   const Residents &residents;
+  bool outputsAreLate;
   Recorder *recorder = nullptr;
 
   // The run in progress.
@@ -81,6 +113,11 @@ private:
   /// it.
   std::vector<bool> awaited;
   std::vector<void *> arguments;
+  std::deque<Frame> frames{1};
+  size_t depth = 0;
+  /// The device's segments are a stack, whose first is for late outputs.
+  size_t usedSegments = 1;
+  std::vector<ArenaLayout::Range> ranges;
 };
 
 } // namespace raddle::runtime

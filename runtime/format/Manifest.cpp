@@ -2,6 +2,7 @@
 
 #include "runtime/format/Manifest.h"
 
+#include <algorithm>
 #include <charconv>
 #include <set>
 
@@ -31,6 +32,13 @@ std::vector<uint32_t> codeBlobsOf(const Manifest &manifest) {
   return blobs;
 }
 
+std::vector<uint32_t> executableBlobsOf(const Manifest &manifest) {
+  std::vector<uint32_t> blobs = codeBlobsOf(manifest);
+  for (const Plugin &plugin : manifest.plugins())
+    blobs.push_back(plugin.blob());
+  return blobs;
+}
+
 std::optional<int> computeCapabilityOf(const CudaCode &code) {
   std::string_view chip = code.chip();
   if (!chip.starts_with("sm_"))
@@ -46,6 +54,12 @@ int deviceCount(const Manifest &manifest) {
   for (const MeshAxis &axis : manifest.mesh())
     devices *= static_cast<int>(axis.extent());
   return devices;
+}
+
+bool needsHost(const Manifest &manifest) {
+  return !manifest.operators().empty() ||
+         std::ranges::any_of(manifest.symbols(), &Symbol::has_is_bound) ||
+         std::ranges::any_of(manifest.programs(), &Program::blocks_size);
 }
 
 static void addWeightsOf(const List<Step> &steps, std::set<uint32_t> &weights) {
@@ -70,6 +84,8 @@ std::vector<uint32_t> weightsUsedBy(const Program &program) {
     addWeightsOf(routine.steps(), weights);
     addWeightsOf(routine.resumed_steps(), weights);
   }
+  for (const Block &block : program.blocks())
+    addWeightsOf(block.steps(), weights);
   return {weights.begin(), weights.end()};
 }
 

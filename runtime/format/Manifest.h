@@ -55,6 +55,10 @@ inline bool isState(const Variable &variable) {
          variable.kind() == Variable::SECOND_MOMENT;
 }
 
+/// Whether the host must take part in a run while it goes on: to look at data,
+/// or to call a plug-in.
+bool needsHost(const Manifest &manifest);
+
 /// The indices in `Manifest.weights` that its steps mention, in order.
 std::vector<uint32_t> weightsUsedBy(const Program &program);
 
@@ -71,6 +75,9 @@ std::vector<const CudaCode *> cudaCodesOf(const Manifest &manifest);
 
 /// The indices in `Manifest.blobs` of each form of the kernels.
 std::vector<uint32_t> codeBlobsOf(const Manifest &manifest);
+
+/// Those, and the plug-ins.
+std::vector<uint32_t> executableBlobsOf(const Manifest &manifest);
 
 /// Such as 90 for "sm_90". Nothing if the chip's name has another form.
 std::optional<int> computeCapabilityOf(const CudaCode &code);

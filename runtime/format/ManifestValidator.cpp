@@ -69,7 +69,8 @@ private:
         checkIndex("mesh axis", symbol.mesh_axis(), manifest.mesh_size());
         continue;
       }
-      if (symbol.has_is_microbatch() || symbol.has_is_cache_pages())
+      if (symbol.has_is_microbatch() || symbol.has_is_cache_pages() ||
+          symbol.has_is_bound())
         continue;
       const Symbol::FromInput &source = symbol.from_input();
       require(symbol.has_from_input(), "symbol '", symbol.name(),
@@ -203,6 +204,10 @@ private:
   void checkCode() {
     for (uint32_t blob : codeBlobsOf(manifest))
       checkIndex("blob", blob, manifest.blobs_size());
+    for (const Plugin &plugin : manifest.plugins())
+      checkIndex("blob", plugin.blob(), manifest.blobs_size());
+    for (const CustomOperator &custom : manifest.operators())
+      checkIndex("plug-in", custom.plugin(), manifest.plugins_size());
     bool isCuda = manifest.has_cuda_code();
     for (const CudaCode *code : cudaCodesOf(manifest))
       require(computeCapabilityOf(*code).has_value(), "the chip '",

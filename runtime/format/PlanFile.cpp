@@ -30,7 +30,7 @@ Result<PlanFile> PlanFile::open(FileDescriptor file, const std::string &path) {
   PlanFile plan(opened);
   RADDLE_TRY(plan.readManifest(opened->main));
   for (const Manifest *layout : plan.storedLayouts())
-    for (uint32_t blob : codeBlobsOf(*layout))
+    for (uint32_t blob : executableBlobsOf(*layout))
       if (!plan.isIntact(blob))
         return plan.damaged("damaged: its code fails its checksum");
   return plan;

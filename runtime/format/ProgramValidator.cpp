@@ -9,6 +9,8 @@
 
 namespace raddle::format {
 namespace {
+constexpr int kMaxBlockDepth = 64;
+
 class ProgramValidator : Validator {
 public:
   ProgramValidator(const Manifest &manifest,
@@ -27,6 +29,12 @@ public:
         for (uint32_t size : port.shape())
           require(!dependences[size].onMicrobatch, "the shape of '",
                   port.name(), "' depends on the microbatch");
+
+    require(!hasLateOutputs(manifest) ||
+                (deviceCount(manifest) == 1 && !manifest.has_training() &&
+                 !manifest.has_generation()),
+            "the shape of an output depends on data, on several devices or "
+            "outside inference");
 
     for (const Program &each : manifest.programs()) {
       program = &each;
@@ -72,6 +80,11 @@ private:
     require(program->allocations().empty() || program->routines().empty(),
             "a program has both allocations and routines");
 
+    blockDepths.clear();
+    for (const Block &each : program->blocks())
+      checkBlock(each);
+    binds = 0;
+
     routineEffects.clear();
     for (const Routine &each : program->routines()) {
       routine = &each;
@@ -92,6 +105,16 @@ private:
     require(!stretches[kFirst].writesState &&
                 !stretches[kEvaluation].writesState,
             "state is written before its step has committed");
+  }
+
+  void checkBlock(const Block &checked) {
+    block = &checked;
+    binds = deepestBlock = 0;
+    checkAllocations(block->allocations());
+    require(!checkBody(block->steps(), {}).writesState, "a block writes state");
+    require(deepestBlock < kMaxBlockDepth, "blocks nest too deeply");
+    blockDepths.push_back(deepestBlock + 1);
+    block = nullptr;
   }
 
   void checkVariable(const Variable &variable) {
@@ -121,32 +144,44 @@ private:
     for (uint64_t earlier = 0; const Allocation &allocation : allocations) {
       checkSize(allocation.size_bytes());
       for (uint32_t below : allocation.rests_on())
-        checkIndex("allocation", below, earlier);
+        if (checkIndex("allocation", below, earlier))
+          require(allocations[static_cast<int>(below)].segment() ==
+                      allocation.segment(),
+                  "an allocation rests on one of another segment");
       ++earlier;
     }
+  }
+
+  bool checkAllocationUse(const List<Allocation> &allocations, uint32_t index) {
+    return checkIndex("allocation", index, allocations.size()) &&
+           require(allocations[static_cast<int>(index)].segment() <= binds,
+                   "an allocation is used before the bind that places it");
   }
 
   Access checkBuffer(const Buffer &buffer, const Slots &slots) {
     uint32_t index = buffer.index();
     switch (buffer.space()) {
     case Buffer::ARENA:
-      return {checkIndex("allocation", index,
-                         routine ? routine->allocations_size()
-                                 : program->allocations_size())};
+      return {checkAllocationUse(block     ? block->allocations()
+                                 : routine ? routine->allocations()
+                                           : program->allocations(),
+                                 index)};
     case Buffer::KEPT:
-      return {
-          checkIndex("kept buffer", index, routine ? routine->kept_size() : 0)};
+      return {require(routine, "only a routine has kept buffers") &&
+              checkAllocationUse(routine->kept(), index)};
     case Buffer::VARIABLE:
       if (!checkIndex("variable", index, program->variables_size()))
         return {};
       return {.isState = isState(program->variables(static_cast<int>(index)))};
     case Buffer::OUTPUT:
-      return {checkIndex("output", index, manifest.outputs_size())};
+      return {checkIndex("output", index,
+                         block ? block->outputs() : manifest.outputs_size())};
     case Buffer::ITERATION:
       return checkIndex("iteration buffer", index, slots.size()) ? slots[index]
                                                                  : Access();
     case Buffer::INPUT:
-      checkIndex("input", index, manifest.inputs_size());
+      checkIndex("input", index,
+                 block ? block->inputs() : manifest.inputs_size());
       return {.isWritable = false};
     case Buffer::WEIGHT:
       checkIndex("weight", index, manifest.weights_size());
@@ -217,8 +252,17 @@ private:
       effects.writesState = effects.writesState || access.isState;
     }
 
+    require(!block || !(step.has_collective() || step.has_wait() ||
+                        step.has_send() || step.has_receive()),
+            "a block communicates");
     if (step.has_launch())
       checkLaunch(step);
+    else if (step.has_branch() || step.has_loop())
+      checkControl(step);
+    else if (step.has_bind())
+      checkBind(step);
+    else if (step.has_invocation())
+      checkInvocation(step);
     else if (step.has_collective())
       checkCollective(step, index + 1 < steps.size()
                                 ? steps[index + 1]
@@ -246,6 +290,76 @@ private:
                step.reads_size() + step.writes_size());
     require(std::cmp_greater_equal(used.result, step.reads_size()),
             "a library call writes to a buffer that its step only reads");
+  }
+
+  void checkBlockUse(uint32_t index, int inputs, int outputs) {
+    if (!checkIndex("block", index, blockDepths.size()))
+      return;
+    const Block &used = program->blocks(static_cast<int>(index));
+    require(std::cmp_equal(used.inputs(), inputs) &&
+                std::cmp_equal(used.outputs(), outputs),
+            "a step does not have the inputs and outputs of its block");
+    deepestBlock = std::max(deepestBlock, blockDepths[index]);
+  }
+
+  void checkControl(const Step &step) {
+    int reads = step.reads_size(), writes = step.writes_size();
+    if (step.has_branch()) {
+      checkBlockUse(step.branch().then_block(), reads - 1, writes);
+      checkBlockUse(step.branch().else_block(), reads - 1, writes);
+      return;
+    }
+    const Loop &loop = step.loop();
+    checkBlockUse(loop.block(), reads, writes);
+    require(std::cmp_less_equal(loop.carried(), std::min(reads, writes)),
+            "a loop carries more than it reads or writes");
+    if (loop.has_count())
+      checkSize(loop.count());
+    else
+      require(writes != 0 && std::cmp_equal(loop.carried(), writes),
+              "a loop with no count must carry all its outputs");
+  }
+
+  void checkBind(const Step &step) {
+    uint32_t symbol = step.bind().symbol();
+    require(checkIndex("symbol", symbol, manifest.symbols_size()) &&
+                manifest.symbols(static_cast<int>(symbol)).has_is_bound() &&
+                step.reads_size() == 1 && step.writes().empty(),
+            "a bind needs one read, and a symbol that is for it");
+    require(repeatDepth == 0 && (block || program->routines().empty()),
+            "a bind is in a repeat, or in a program with routines");
+    ++binds;
+  }
+
+  void checkTensor(const Operand &tensor, const Step &step, bool isWritten) {
+    checkIndex("buffer", tensor.buffer(),
+               step.reads_size() + step.writes_size());
+    require(isKnown(tensor.type()) &&
+                (!isWritten ||
+                 std::cmp_greater_equal(tensor.buffer(), step.reads_size())),
+            "a plug-in's tensor has an unknown type, or cannot be written");
+    for (uint32_t size : tensor.shape())
+      checkSize(size);
+  }
+
+  void checkArguments(const Invocation::List &list, const Step &step) {
+    for (const Invocation::Argument &argument : list.items()) {
+      if (argument.has_tensor())
+        checkTensor(argument.tensor(), step, argument.has_starts_as());
+      if (argument.has_starts_as())
+        checkIndex("buffer", argument.starts_as(), step.reads_size());
+      if (argument.has_integer())
+        checkSize(argument.integer());
+      checkArguments(argument.list(), step);
+    }
+  }
+
+  void checkInvocation(const Step &step) {
+    const Invocation &invocation = step.invocation();
+    checkIndex("operator", invocation.operator_(), manifest.operators_size());
+    checkArguments(invocation.arguments(), step);
+    for (const Operand &result : invocation.results())
+      checkTensor(result, step, /*isWritten=*/true);
   }
 
   void checkCollective(const Step &step, const Step &next) {
@@ -309,7 +423,9 @@ private:
                        slots[slot].isState || access.isState};
       }
     }
+    ++repeatDepth;
     effects.add(checkBody(repeat.body(), slots), repeat.iterations_size());
+    --repeatDepth;
   }
 
   std::span<const CallBuffers> kernels;
@@ -321,6 +437,13 @@ private:
   uint32_t stage = 0;
   const Program *program = nullptr;
   const Routine *routine = nullptr;
+  const Block *block = nullptr;
+  /// How many blocks are running at most, while each does.
+  std::vector<int> blockDepths;
+  int deepestBlock = 0;
+  int repeatDepth = 0;
+  /// So far, in the block or the program.
+  uint32_t binds = 0;
   /// Of each routine's steps, and of its resumed steps.
   std::vector<std::array<Effects, 2>> routineEffects;
   /// The microbatch that each routine has paused in each frame.

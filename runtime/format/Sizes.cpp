@@ -54,16 +54,26 @@ std::vector<Dependence> dependencesOf(const Manifest &manifest) {
     Dependence dependence;
     if (size.kind() == Size::SYMBOL) {
       const Symbol &symbol = manifest.symbols(static_cast<int>(size.value()));
-      dependence = {symbol.has_from_input(), symbol.has_is_microbatch()};
+      dependence = {symbol.has_from_input() || symbol.has_is_bound(),
+                    symbol.has_is_microbatch(), symbol.has_is_bound()};
     } else if (size.kind() != Size::CONSTANT) {
       Dependence lhs = found[size.lhs()];
       Dependence rhs = found[size.rhs()];
       dependence = {lhs.onInputs || rhs.onInputs,
-                    lhs.onMicrobatch || rhs.onMicrobatch};
+                    lhs.onMicrobatch || rhs.onMicrobatch,
+                    lhs.onData || rhs.onData};
     }
     found.push_back(dependence);
   }
   return found;
+}
+
+bool hasLateOutputs(const Manifest &manifest) {
+  std::vector<Dependence> dependences = dependencesOf(manifest);
+  return std::ranges::any_of(manifest.outputs(), [&](const Port &port) {
+    return std::ranges::any_of(
+        port.shape(), [&](uint32_t size) { return dependences[size].onData; });
+  });
 }
 
 std::vector<int64_t> symbolsOnRank(const Manifest &manifest, int rank) {

@@ -20,9 +20,14 @@ Status evaluateSizes(const Manifest &manifest, std::span<const int64_t> symbols,
 struct Dependence {
   bool onInputs = false;
   bool onMicrobatch = false;
+  /// On their values, through a bind. That counts as `onInputs` too.
+  bool onData = false;
 };
 /// One for each size.
 std::vector<Dependence> dependencesOf(const Manifest &manifest);
+
+/// Whether the shape of an output is known only once the run has bound it.
+bool hasLateOutputs(const Manifest &manifest);
 
 /// The value of each symbol on `rank`: its coordinates, and 0 for the others.
 std::vector<int64_t> symbolsOnRank(const Manifest &manifest, int rank);

@@ -7,7 +7,7 @@
 
 namespace raddle::format {
 namespace {
-struct Loop {
+struct CopyLoop {
   int64_t extent = 1;
   int64_t sourceStepBytes = 0;
   int64_t targetStepBytes = 0;
@@ -16,15 +16,15 @@ struct Loop {
 
 /// At least two loops, in the target's order, merged wherever both layouts
 /// allow.
-static std::vector<Loop> planLoops(const StridedTensor &source,
-                                   const StridedTensor &target) {
+static std::vector<CopyLoop> planLoops(const StridedTensor &source,
+                                       const StridedTensor &target) {
   int64_t width = widthBytes(source.type);
-  std::vector<Loop> loops;
+  std::vector<CopyLoop> loops;
   for (int64_t dim : target.dimsOutermostFirst()) {
     if (source.shape[dim] == 1)
       continue;
-    Loop loop = {source.shape[dim], source.strides[dim] * width,
-                 target.strides[dim] * width};
+    CopyLoop loop = {source.shape[dim], source.strides[dim] * width,
+                     target.strides[dim] * width};
     if (!loops.empty() &&
         loops.back().sourceStepBytes == loop.sourceStepBytes * loop.extent &&
         loops.back().targetStepBytes == loop.targetStepBytes * loop.extent) {
@@ -34,11 +34,11 @@ static std::vector<Loop> planLoops(const StridedTensor &source,
     loops.push_back(loop);
   }
   while (loops.size() < 2)
-    loops.insert(loops.begin(), Loop());
+    loops.insert(loops.begin(), CopyLoop());
 
   // A tile must span the direction in which the source is contiguous, as well
   // as the target's.
-  auto distance = [](const Loop &loop) {
+  auto distance = [](const CopyLoop &loop) {
     return static_cast<uint64_t>(std::abs(loop.sourceStepBytes)) - 1;
   };
   if (loops.back().sourceStepBytes != width) {
@@ -50,8 +50,8 @@ static std::vector<Loop> planLoops(const StridedTensor &source,
 }
 
 template <int64_t Width>
-static void copyMatrix(const std::byte *source, std::byte *target, Loop rows,
-                       Loop columns) {
+static void copyMatrix(const std::byte *source, std::byte *target,
+                       CopyLoop rows, CopyLoop columns) {
   if (columns.sourceStepBytes == Width && columns.targetStepBytes == Width) {
     for (int64_t row = 0; row < rows.extent; ++row)
       std::memcpy(target + row * rows.targetStepBytes,
@@ -76,10 +76,10 @@ static void copyMatrix(const std::byte *source, std::byte *target, Loop rows,
 
 template <int64_t Width>
 static void copyNest(const std::byte *source, std::byte *target,
-                     std::span<const Loop> loops) {
+                     std::span<const CopyLoop> loops) {
   if (loops.size() == 2)
     return copyMatrix<Width>(source, target, loops[0], loops[1]);
-  const Loop &loop = loops.front();
+  const CopyLoop &loop = loops.front();
   for (int64_t index = 0; index < loop.extent; ++index)
     copyNest<Width>(source + index * loop.sourceStepBytes,
                     target + index * loop.targetStepBytes, loops.subspan(1));
@@ -88,7 +88,7 @@ static void copyNest(const std::byte *source, std::byte *target,
 void StridedTensor::copyTo(const StridedTensor &target) const {
   if (isEmpty())
     return;
-  std::vector<Loop> loops = planLoops(*this, target);
+  std::vector<CopyLoop> loops = planLoops(*this, target);
   visitElementType(type, [&](auto element) {
     copyNest<sizeof(element)>(data, target.data, loops);
   });

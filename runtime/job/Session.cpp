@@ -101,13 +101,17 @@ public:
 
 private:
   Result<std::byte *> execute() override {
-    if (!trace)
-      return executor->run(binding, inputs);
-    Recorder recorder(/*rank=*/0);
-    executor->recordTo(&recorder);
+    std::optional<Recorder> recorder;
+    if (trace)
+      executor->recordTo(&recorder.emplace(/*rank=*/0));
     Result<std::byte *> outputs = executor->run(binding, inputs);
-    executor->recordTo(nullptr);
-    std::ranges::move(recorder.takeSpans(), std::back_inserter(trace->spans));
+    if (outputs.ok())
+      binding = executor->lastBinding();
+    if (recorder) {
+      executor->recordTo(nullptr);
+      std::ranges::move(recorder->takeSpans(),
+                        std::back_inserter(trace->spans));
+    }
     return outputs;
   }
 

@@ -209,11 +209,10 @@ class Counter(nn.Module):
         (lambda x: x[0].relu_() + 1, "writes to the input 'tensors_0'"),
         (nn.Dropout(), "model.eval()"),
         (nn.BatchNorm1d(2), "model.eval()"),
-        (lambda x: x[x > 0], "depend on data"),
-        (lambda x: F.max_pool2d(x[None], 2, return_indices=True), "result 1 of aten.max_pool2d_with_indices"),
+        (lambda x: torch.linalg.eigh(x[:2])[1], "result 1 of aten."),
         (lambda x: x.add(1).view(torch.int32), "aten.view.dtype"),
     ],
-    ids=["buffer", "input", "dropout", "batch-norm", "mask", "indices", "overload"],
+    ids=["buffer", "input", "dropout", "batch-norm", "result", "overload"],
 )
 def test_what_a_plan_cannot_do_is_refused_by_name(function, named, form, tmp_path):
     assert named in translation_refusal(export(function, [(randn(4, 2),)], tmp_path, form))

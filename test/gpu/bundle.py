@@ -14,6 +14,7 @@ import torch
 import cases
 from harness import export
 from harness.cache import cached
+from harness.extensions import NVCC, migrate_example
 
 ROOT = Path(__file__).resolve().parents[2]
 LIMIT_BYTES = 40 * 2**20
@@ -92,6 +93,9 @@ def main() -> None:
         parser.error(f"{output} exists and is not a bundle; choose another folder")
 
     names = [name for name in options.names or cases.CASES if not (options.small and cases.CASES[name].large)]
+    if not NVCC and options.target != "cuda-emulated":
+        print("without nvcc, plans that have a plug-in are left out", file=sys.stderr)
+        names = [name for name in names if not cases.CASES[name].has_plugin]
     files = PROGRAMS + ([EMULATOR] if options.target == "cuda-emulated" else [])
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "bundle")
@@ -102,7 +106,10 @@ def main() -> None:
         for number, name in enumerate(names, 1):
             print(f"[{number}/{len(names)}] {name}", file=sys.stderr)
             case, plan = cases.CASES[name], folder / "plans" / f"{name}.plan"
-            run("raddle", "translate", export_on_meta(case), "-o", plan, "--target", options.target, *case.flags)
+            flags = ["--target", options.target, *case.flags]
+            if case.has_plugin:
+                flags += ["--plugin", migrate_example(Path(scratch), with_cuda=options.target != "cuda-emulated")]
+            run("raddle", "translate", export_on_meta(case), "-o", plan, *flags)
         check_relocated(files, folder)
         size_bytes = sum(file.stat().st_size for file in folder.rglob("*"))
         if size_bytes >= LIMIT_BYTES:

@@ -24,6 +24,7 @@ class Case:
     memory_bound: bool = False  # One kernel, which touches each byte of its inputs, weights and outputs once.
     trains: bool = False  # On logits, against random labels. Its gradients are checked instead of its outputs.
     generates: bool = False  # Its tokens are checked instead.
+    has_plugin: bool = False  # Calls the CUDA half of examples/extension.
     note: str = ""
 
     def examples(self) -> list[Tensors]:
@@ -128,6 +129,38 @@ class Embedding(nn.Embedding):
         return {"input": torch.randperm(batch * length).reshape(batch, length)}
 
 
+@torch.library.custom_op("gated::swish", mutates_args=())
+def swish(x: torch.Tensor, gain: torch.Tensor, beta: float) -> torch.Tensor:
+    return gain * x * (beta * x).sigmoid()
+
+
+swish.register_fake(lambda x, gain, beta: torch.empty_like(x))
+
+
+class CustomOperator(nn.Module):
+    def __init__(self, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.up, self.down = nn.Linear(24, 100, dtype=dtype), nn.Linear(100, 24, dtype=dtype)
+        self.gain = nn.Parameter(torch.ones(100, dtype=dtype))
+
+    def forward(self, x):
+        return self.down(swish(self.up(x), self.gain, 1.5))
+
+
+class ControlFlow(nn.Linear):
+    def __init__(self, dtype: torch.dtype) -> None:
+        super().__init__(24, 24, dtype=dtype)
+
+    def forward(self, x):
+        y = torch.cond(x.sum() > 0, torch.sin, torch.cos, (super().forward(x),))
+        [y] = torch.while_loop(lambda y: y.abs().max() > 0.1, lambda y: (y / 3,), (y,))
+        return y[x > 0]
+
+
+def rows(batch: int, length: int) -> Tensors:
+    return {"x": randn(batch, length, 24)}
+
+
 def kernel(name: str, layer: type, arguments: Callable[[int], tuple] = lambda rows: ()) -> dict[str, Case]:
     """One fused kernel, at a size ten times a GPU's cache, and at a small one."""
 
@@ -188,6 +221,8 @@ CASES = {
     "gpt2-generate": generation(GPT2),
     "llama-generate-bf16": generation(LLAMA, bfloat16),
     "llama-generate-int8": generation(LLAMA, bfloat16, "--quantize", "int8"),
+    "control-flow": Case(ControlFlow, rows),
+    "plugin": Case(CustomOperator, rows, has_plugin=True),
     "bert-base": Case(BERT_BASE, partial(text, vocabulary=30522), bfloat16, [(32, 512)], large=True),
     "llama-8b": Case(
         partial(LLAMA_8B, num_hidden_layers=8),

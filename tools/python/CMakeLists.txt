@@ -9,9 +9,16 @@ if(NOT Python_FOUND OR NOT nanobind_FOUND)
   return()
 endif()
 
-nanobind_add_module(RaddlePython NB_SUPPRESS_WARNINGS native/Engine.cpp native/Module.cpp)
+nanobind_add_module(RaddlePython NB_SUPPRESS_WARNINGS native/Engine.cpp native/Module.cpp native/Session.cpp)
 target_link_libraries(RaddlePython PRIVATE RaddleC)
 set_target_properties(RaddlePython PROPERTIES
   OUTPUT_NAME _native
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python/raddle
 )
+
+# What an installed package's metadata says, so that torch.compile finds the backend by name.
+set(metadata ${PROJECT_BINARY_DIR}/python/raddle-${PROJECT_VERSION}.dist-info)
+file(CONFIGURE OUTPUT ${metadata}/METADATA
+  CONTENT "Metadata-Version: 2.1\nName: raddle\nVersion: ${PROJECT_VERSION}\n")
+file(CONFIGURE OUTPUT ${metadata}/entry_points.txt
+  CONTENT "[torch_dynamo_backends]\nraddle = raddle._torch.backend:compile_graph\n")

@@ -6,6 +6,7 @@ raddle_compiler_executable(raddle-translate
     Diagnostics.cpp
     FewerDevices.cpp
     Main.cpp
+    ModelCheck.cpp
     ModelFiles.cpp
     ModelSource.cpp
     PlanCharts.cpp

@@ -1,4 +1,4 @@
-// Parses the options of `raddle translate` and `raddle plan`.
+// Parses the options of `raddle translate`, `raddle plan` and `raddle check`.
 
 #include "tools/raddle-translate/CommandLine.h"
 
@@ -61,12 +61,29 @@ static void addPlanningOptions(CLI::App &app, CommandLine &line) {
   app.get_option("--locations")->group("");
 }
 
+static void becomeCheck(CLI::App &app, CommandLine &line) {
+  app.name("raddle check");
+  app.description("Lists a model's unsupported operators, and what would run "
+                  "unfused or unsharded.");
+  app.footer(
+      "With --against-reference, it runs the plan beside PyTorch or ONNX "
+      "Runtime, and names\nthe first node that diverges: see `raddle "
+      "check --against-reference --help`.");
+  app.add_flag("--json", line.printsJson, "Prints JSON");
+  for (const char *name :
+       {"--output", "--weights", "--tokenizer", "--cpu", "--quantize",
+        "--devices", "--cluster", "--parallel", "--min-devices", "--optimizer",
+        "--emit", "--locations", "--timing"})
+    app.remove_option(app.get_option(name));
+}
+
 std::variant<CommandLine, ExitStatus>
 parseCommandLine(int argc, char **argv,
                  const std::vector<std::string> &phases) {
   CommandLine line;
   std::vector<std::string> shapes;
   line.onlyPlans = std::string_view(argv[0]) == "raddle plan";
+  line.onlyChecks = std::string_view(argv[0]) == "raddle check";
   CLI::App app(line.onlyPlans
                    ? "Chooses a model's layout, and predicts its speed and "
                      "memory. It needs no weights."
@@ -93,6 +110,11 @@ parseCommandLine(int argc, char **argv,
   app.add_option("--tokenizer", line.tokenizer,
                  "A folder with the tokenizer.json for the plan to carry")
       ->type_name("DIR");
+  app.add_option("--plugin", line.plugins,
+                 "A library of custom operators; may be repeated")
+      ->type_name("LIB")
+      ->allow_extra_args(false);
+  app.add_option("--probe", line.probes)->allow_extra_args(false)->group("");
   app.add_option("--revision", line.revision,
                  "For a model's id: a branch, tag or commit on the hub")
       ->type_name("NAME");
@@ -120,18 +142,16 @@ parseCommandLine(int argc, char **argv,
                  "What the plan does: infer, generate or train")
       ->type_name("MODE")
       ->check(CLI::IsMember({"infer", "generate", "train"}).description(""));
-  CLI::Option *loss =
-      app.add_option("--loss", line.loss,
-                     "For a model that returns logits: cross-entropy, against "
-                     "a new input 'labels'")
-          ->type_name("KIND")
-          ->check(CLI::IsMember({"cross-entropy"}).description(""));
-  CLI::Option *freeze =
-      app.add_option("--freeze", line.frozen,
-                     "Leaves the tensors with a name such as 'encoder.*' "
-                     "untrained; may be repeated")
-          ->type_name("PATTERN")
-          ->allow_extra_args(false);
+  app.add_option("--loss", line.loss,
+                 "For a model that returns logits: cross-entropy, against "
+                 "a new input 'labels'")
+      ->type_name("KIND")
+      ->check(CLI::IsMember({"cross-entropy"}).description(""));
+  app.add_option("--freeze", line.frozen,
+                 "Leaves the tensors with a name such as 'encoder.*' "
+                 "untrained; may be repeated")
+      ->type_name("PATTERN")
+      ->allow_extra_args(false);
   app.add_option("--devices", line.devices,
                  "How many devices to split the model over")
       ->type_name("N");
@@ -169,6 +189,8 @@ parseCommandLine(int argc, char **argv,
                "Reports the time of each phase and pass");
   if (line.onlyPlans)
     addPlanningOptions(app, line);
+  if (line.onlyChecks)
+    becomeCheck(app, line);
 
   try {
     app.parse(argc, argv);
@@ -176,7 +198,8 @@ parseCommandLine(int argc, char **argv,
       throw CLI::ValidationError("--optimizer needs --mode train");
     if (line.mode == "train" && line.optimizer.empty())
       line.optimizer = "adamw";
-    if (line.output.empty() && line.emit.empty() && !line.onlyPlans)
+    if (line.output.empty() && line.emit.empty() && !line.onlyPlans &&
+        !line.onlyChecks)
       throw CLI::RequiredError("-o PLAN");
     if (line.precision == "fp8" && !line.onlyPlans)
       throw CLI::ValidationError("--precision fp8 is only for `raddle plan`");
@@ -185,9 +208,10 @@ parseCommandLine(int argc, char **argv,
     if (!line.cpu.empty() && line.target != "cpu")
       throw CLI::ValidationError("--cpu does not apply to --target " +
                                  line.target);
-    for (const CLI::Option *option : {loss, freeze, minDevices})
-      if (!option->empty() && line.mode != "train")
-        throw CLI::ValidationError(option->get_name() + " needs --mode train");
+    for (const char *name : {"--loss", "--freeze", "--min-devices"})
+      if (const CLI::Option *option = app.get_option_no_throw(name);
+          option && !option->empty() && line.mode != "train")
+        throw CLI::ValidationError(std::string(name) + " needs --mode train");
     if (!line.loss.empty() && needsExport(line.model))
       throw CLI::ValidationError("--loss does not apply to a model's id or "
                                  "folder, which is exported with its own loss");

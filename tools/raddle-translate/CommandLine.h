@@ -1,4 +1,4 @@
-// The options of `raddle translate` and `raddle plan`.
+// The options of `raddle translate`, `raddle plan` and `raddle check`.
 
 #ifndef RADDLE_TOOLS_RADDLE_TRANSLATE_COMMANDLINE_H
 #define RADDLE_TOOLS_RADDLE_TRANSLATE_COMMANDLINE_H
@@ -20,6 +20,9 @@ struct CommandLine {
   std::string output;
   std::string weights;
   std::string tokenizer;
+  std::vector<std::string> plugins;
+  /// Values of the model that become outputs too.
+  std::vector<std::string> probes;
   /// For a model that has to be exported first.
   std::string revision;
   bool trustsRemoteCode = false;
@@ -43,6 +46,8 @@ struct CommandLine {
   bool printsLocations = false;
   bool printsTiming = false;
 
+  /// The command is `raddle check`.
+  bool onlyChecks = false;
   /// The command is `raddle plan`, to which the rest belong.
   bool onlyPlans = false;
   std::string software;
@@ -53,7 +58,7 @@ struct CommandLine {
   std::string report, trace;
 };
 
-/// The command is `raddle plan` if that is the name in `argv[0]`.
+/// `argv[0]` names the command.
 /// Returns the status to exit with if it has printed help or a usage error.
 std::variant<CommandLine, ExitStatus>
 parseCommandLine(int argc, char **argv, const std::vector<std::string> &phases);

@@ -8,6 +8,7 @@
 #include "passes/simulate/FaultCosts.h"
 #include "tools/raddle-translate/Diagnostics.h"
 #include "tools/raddle-translate/FewerDevices.h"
+#include "tools/raddle-translate/ModelCheck.h"
 #include "tools/raddle-translate/ModelFiles.h"
 #include "tools/raddle-translate/ModelSource.h"
 #include "tools/raddle-translate/Printing.h"
@@ -47,7 +48,7 @@ static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
       return refuseOptions(std::move(error));
   // Better now than after every weight has been stored.
   if (target->isCuda && !target->isEmulated && line.emit.empty() &&
-      !line.onlyPlans)
+      !line.onlyPlans && !line.onlyChecks)
     if (llvm::Error missing = CudaToolkit::find().takeError())
       return refuseOptions(std::move(missing));
 
@@ -62,9 +63,17 @@ static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
 
   showProgress("reading the model");
   TimingScope reading = timing.nest("read");
+  std::vector<frontend::UnsupportedOperator> unsupported;
+  frontend::ImportOptions importing = {
+      .isForGpu = target->isCuda && !target->isEmulated,
+      .unsupported = line.onlyChecks ? &unsupported : nullptr};
+  for (const std::string &path : line.plugins)
+    frontend::loadPlugin(path, importing.customOperators);
   // Never freed: that takes time, and is not safe after an exception.
-  ModuleOp module = readModel(line, modelFile, context).release();
+  ModuleOp module = readModel(line, modelFile, importing, context).release();
   reading.stop();
+  if (!unsupported.empty())
+    print(reportCheck(unsupported, nullptr, line), line);
   if (!module)
     return ExitStatus::Failure;
   if (Status status = checkOutputs(line, module); !status.ok())
@@ -84,6 +93,8 @@ static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
       unsplit = module.clone();
     if (failed(runPhase(phase, module, options, timing)))
       return ExitStatus::Failure;
+    if (line.onlyChecks && phase.name == "decode")
+      return print(reportCheck({}, module, line), line);
     if (phase.name == line.emit)
       return printIr(module, line);
   }
@@ -106,6 +117,8 @@ static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
       .weightsPath = line.weights,
       .failuresPerHour = simulate::meanFailuresPerHour(options.search.cluster),
       .attachments = *std::move(attachments)};
+  for (const auto &[name, custom] : importing.customOperators)
+    planOptions.plugins[name] = custom.library;
   if (failed(
           emit::writePlan(module, smaller, planOptions, line.output, progress)))
     return ExitStatus::Failure;

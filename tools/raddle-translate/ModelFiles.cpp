@@ -35,8 +35,12 @@ static OwningOpRef<ModuleOp> readGraph(const CommandLine &line,
     return reject("this IR is not for --mode " + line.mode +
                   "; use the mode that it was imported in");
   auto main = module->lookupSymbol<func::FuncOp>("main");
+  auto isStray = [&](Operation &op) {
+    return &op != main && (!isa<func::FuncOp>(op) ||
+                           SymbolTable::symbolKnownUseEmpty(&op, *module));
+  };
   if (!main || !main.getBody().hasOneBlock() ||
-      !llvm::hasSingleElement(module->getOps()) ||
+      llvm::any_of(module->getOps(), isStray) ||
       !llvm::all_of(main.getArgumentTypes(),
                     llvm::IsaPred<graph::TensorType>) ||
       !llvm::all_of(main.getResultTypes(), llvm::IsaPred<graph::TensorType>))
@@ -46,14 +50,17 @@ static OwningOpRef<ModuleOp> readGraph(const CommandLine &line,
 }
 
 OwningOpRef<ModuleOp> readModel(const CommandLine &line,
-                                const std::string &file, MLIRContext &context) {
+                                const std::string &file,
+                                frontend::ImportOptions options,
+                                MLIRContext &context) {
   if (file.ends_with(".mlir"))
     return readGraph(line, context);
-  return frontend::importModel(file, &context,
-                               {.fixedShapes = line.shapes,
-                                .trains = line.mode == "train",
-                                .addsCrossEntropy = !line.loss.empty(),
-                                .frozen = line.frozen});
+  options.fixedShapes = line.shapes;
+  options.trains = line.mode == "train";
+  options.addsCrossEntropy = !line.loss.empty();
+  options.frozen = line.frozen;
+  options.probes.insert_range(line.probes);
+  return frontend::importModel(file, &context, options);
 }
 
 /// A weight that the model lacks has the file "".
@@ -73,6 +80,7 @@ static bool isFileOfModel(StringRef path, const CommandLine &line,
                           ModuleOp module) {
   llvm::SmallDenseSet<StringRef> files = weightFilesOf(module);
   files.insert(line.model);
+  files.insert(line.plugins.begin(), line.plugins.end());
   auto shards = format::listWeightFiles(line.weights);
   if (shards.ok())
     files.insert(shards->begin(), shards->end());

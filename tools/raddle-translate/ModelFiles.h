@@ -4,6 +4,7 @@
 #define RADDLE_TOOLS_RADDLE_TRANSLATE_MODELFILES_H
 
 #include "dialects/graph/Types.h"
+#include "frontend/common/ModelBuilder.h"
 #include "runtime/format/Status.h"
 #include "tools/raddle-translate/CommandLine.h"
 
@@ -13,7 +14,9 @@ namespace raddle {
 
 /// Null, after a diagnostic, if it cannot be read.
 OwningOpRef<ModuleOp> readModel(const CommandLine &line,
-                                const std::string &file, MLIRContext &context);
+                                const std::string &file,
+                                frontend::ImportOptions options,
+                                MLIRContext &context);
 
 /// Whether the model was exported without some of its weights.
 bool lacksWeights(ModuleOp module);

@@ -18,7 +18,7 @@
 
 namespace raddle {
 
-static ExitStatus print(const std::string &text, const CommandLine &line) {
+ExitStatus print(const std::string &text, const CommandLine &line) {
   hideProgress();
   if (line.output.empty()) {
     if (std::fputs(text.c_str(), stdout) == EOF || std::fflush(stdout) == EOF)

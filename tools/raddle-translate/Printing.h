@@ -10,6 +10,9 @@
 
 namespace raddle {
 
+/// To the output file, or without one to standard output.
+ExitStatus print(const std::string &text, const CommandLine &line);
+
 ExitStatus printIr(ModuleOp module, const CommandLine &line);
 
 /// Searches, and reports as `raddle plan` does.

@@ -170,6 +170,13 @@ static std::string describeDevices(const Manifest &manifest) {
   return joinText(deviceCount(manifest), axes.empty() ? "" : " (" + axes + ")");
 }
 
+static Json customOperatorsOf(const Manifest &manifest) {
+  Json names = Json::array();
+  for (const auto &custom : manifest.operators())
+    names.push_back(custom.name());
+  return names;
+}
+
 static void printJson(const Manifest &manifest, const Footprint &busiest) {
   Json guards = Json::array();
   for (const Guard &guard : manifest.guards())
@@ -198,6 +205,7 @@ static void printJson(const Manifest &manifest, const Footprint &busiest) {
                                                        code.features().end())},
                  {"kernels", manifest.kernels_size()},
                  {"library_calls", calls},
+                 {"custom_operators", customOperatorsOf(manifest)},
                  {"launches", busiest.launches},
                  {"collectives", busiest.collectives},
                  {"sends", busiest.sends},
@@ -280,6 +288,9 @@ static void printText(const Manifest &manifest, const Footprint &busiest) {
   line("kernels", manifest.kernels_size());
   for (const auto &[kernel, call] : libraryCallsOf(manifest))
     line("library call", kernel, " (", call, ")");
+  for (const auto &custom : manifest.operators())
+    line("operator", custom.name(), " (",
+         manifest.plugins(int(custom.plugin())).name(), ")");
   line("launches", busiest.launches, " per run");
   line("collectives", busiest.collectives, " per run");
   if (manifest.programs_size() > 1)

@@ -18,10 +18,10 @@ using cli::kFailure;
 using cli::kWrongUsage;
 using runtime::SessionOptions;
 
-/// Becomes the compiler, which is a program of its own so that running a plan
-/// loads none of it. `arguments` start at the subcommand.
-static Status translate(char **arguments) {
-  Result<std::string> program = runtime::findSiblingProgram("raddle-translate");
+/// Becomes a part of the compiler, which are programs of their own so that
+/// running a plan loads none of it. `arguments` start at the subcommand.
+static Status becomeCompiler(const char *part, char **arguments) {
+  Result<std::string> program = runtime::findSiblingProgram(part);
   if (!program.ok())
     return program.error().within("this installation has no compiler");
   std::string name = joinText("raddle ", arguments[0]);
@@ -204,11 +204,13 @@ static int finish(const Status &status) {
 static int dispatch(int argc, char **argv) {
   // A file size limit becomes an error that can be reported.
   std::signal(SIGXFSZ, SIG_IGN);
-  if (argc > 1 && (std::string_view(argv[1]) == "translate" ||
-                   std::string_view(argv[1]) == "plan"))
-    return report(translate(argv + 1));
   if (std::span rest(argv + 1, argv + argc); cli::isPythonCommand(rest))
     return report(cli::becomePython(rest));
+  std::string_view command = argc > 1 ? argv[1] : "";
+  if (command == "translate" || command == "plan" || command == "check")
+    return report(becomeCompiler("raddle-translate", argv + 1));
+  if (command == "migrate")
+    return report(becomeCompiler("raddle-migrate", argv + 1));
 
   cli::Options options;
   CLI::App app(
@@ -217,6 +219,10 @@ static int dispatch(int argc, char **argv) {
   app.set_version_flag("--version", "raddle " RADDLE_VERSION);
   app.require_subcommand(0, 1);
   app.add_subcommand("export", "Export a Hugging Face model to a .pt2 file");
+  app.add_subcommand("check", "List what blocks a model, or compare it with "
+                              "its framework");
+  app.add_subcommand("migrate",
+                     "Turn a PyTorch C++ or CUDA extension into a plug-in");
   app.add_subcommand("translate", "Compile a model into a plan");
   app.add_subcommand("plan",
                      "Choose a layout, and predict its speed and memory");

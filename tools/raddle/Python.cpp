@@ -1,4 +1,4 @@
-// Starts the Python package for `export`, `serve` and `generate --prompt`.
+// Starts the Python package for the commands that need its libraries.
 
 #include "tools/raddle/Python.h"
 
@@ -29,7 +29,11 @@ bool isPythonCommand(std::span<char *> arguments) {
     std::string_view option = argument.substr(0, argument.find('='));
     return option == "--prompt" || option == "--chat" || option == "--system";
   };
-  return command == "export" || command == "serve" ||
+  auto isComparison = [](std::string_view argument) {
+    return argument == "--against-reference";
+  };
+  return (command == "check" && std::ranges::any_of(arguments, isComparison)) ||
+         command == "export" || command == "serve" ||
          (command == "generate" && std::ranges::any_of(arguments, isAboutText));
 }
 

@@ -13,6 +13,7 @@ void registerGradients(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, GraphDialect *) {
     attachCompositeGradients(*context);
     attachElementwiseGradients(*context);
+    attachForeignGradients(*context);
     attachIndexingGradients(*context);
     attachReductionGradients(*context);
     attachViewGradients(*context);

@@ -7,6 +7,7 @@ raddle_compiler_library(RaddleGradients
     Adjoints.cpp
     Composites.cpp
     Elementwise.cpp
+    Foreign.cpp
     GradientSum.cpp
     Indexing.cpp
     Reductions.cpp

@@ -27,6 +27,7 @@ void attachGradient(MLIRContext &context) {
 
 void attachCompositeGradients(MLIRContext &context);
 void attachElementwiseGradients(MLIRContext &context);
+void attachForeignGradients(MLIRContext &context);
 void attachIndexingGradients(MLIRContext &context);
 void attachReductionGradients(MLIRContext &context);
 void attachViewGradients(MLIRContext &context);

@@ -10,6 +10,9 @@
 
 namespace raddle::runtime {
 
+/// An eager run stops to look at its faults after so many launches.
+constexpr size_t kMostEagerLaunches = 4096;
+
 static uint64_t aligned(uint64_t sizeBytes) {
   return format::alignUp(sizeBytes, Gpu::kAlignmentBytes);
 }
@@ -18,20 +21,22 @@ Result<std::unique_ptr<CudaDevice>>
 CudaDevice::create(const format::PlanFile &plan, int ordinal,
                    const ops::FunctionFinder &find,
                    std::optional<int> hostDevices) {
-  std::unique_ptr<CudaDevice> device(new CudaDevice(plan));
+  std::unique_ptr<CudaDevice> device(new CudaDevice(plan, ordinal));
   int needed = hostDevices.value_or(deviceCount(plan.manifest()));
-  if (Status loaded = device->load(ordinal, needed, find); !loaded.ok())
+  if (Status loaded = device->load(needed, find); !loaded.ok())
     return loaded.error().within(plan.path());
   return device;
 }
+
+CudaDevice::CudaDevice(const format::PlanFile &plan, int ordinal)
+    : plan(plan), ordinal(ordinal), isEager(needsHost(plan.manifest())) {}
 
 CudaDevice::~CudaDevice() {
   if (gpu.isOpen())
     lastScope.emplace(gpu);
 }
 
-Status CudaDevice::load(int ordinal, int hostDevices,
-                        const ops::FunctionFinder &find) {
+Status CudaDevice::load(int hostDevices, const ops::FunctionFinder &find) {
   RADDLE_TRY(gpu.open(find, ordinal, hostDevices));
   Gpu::Scope scope(gpu);
   RADDLE_TRY(scope.status());
@@ -39,7 +44,7 @@ Status CudaDevice::load(int ordinal, int hostDevices,
   libraries = ops::Libraries::create(find, gpu.computeCapability);
   RADDLE_ASSIGN(started, gpu.createEvent(CU_EVENT_DEFAULT));
   RADDLE_ASSIGN(ended, gpu.createEvent(CU_EVENT_DEFAULT));
-  RADDLE_TRY(graphs.open());
+  RADDLE_TRY(graphs.open(isEager));
   return uploader.open(graphs.stream());
 }
 
@@ -104,6 +109,16 @@ Result<std::byte *> CudaDevice::run(const Run &run, const Steps &steps) {
   RADDLE_ASSIGN(RunMemory memory, layOut(run));
   launches = &launchesOf[run.stretch];
   faults = &faultsOf[run.stretch];
+  RADDLE_TRY(isEager ? runEagerly(run, memory, steps)
+                     : replay(run, memory, steps));
+  if (!run.needsOutputs || !run.outputBlock)
+    return hostOutputs.data();
+  std::copy_n(hostOutputs.data(), run.outputBytes, run.outputBlock);
+  return run.outputBlock;
+}
+
+Status CudaDevice::replay(const Run &run, const RunMemory &memory,
+                          const Steps &steps) {
   auto record = [&]() -> Status {
     // A recording that fails must not cut short the list of an older graph.
     std::vector<const format::Launch *> known = std::exchange(*launches, {});
@@ -114,15 +129,53 @@ Result<std::byte *> CudaDevice::run(const Run &run, const Steps &steps) {
     return graphs.reserve(*faults, faultBytes(), "the kernels' faults");
   };
   RADDLE_ASSIGN(CUgraphExec graph, graphs.graphFor(run, record));
-  RADDLE_TRY(replay(graph, run, memory));
+  return execute(run, memory, [&] {
+    return gpu.driver.cuGraphLaunch(graph, graphs.stream());
+  });
+}
 
-  const auto *fault = reinterpret_cast<const KernelFault *>(hostFaults.data());
-  for (const format::Launch *launch : *launches)
-    RADDLE_TRY(checkFault(*launch, *fault++));
-  if (!run.needsOutputs || !run.outputBlock)
-    return hostOutputs.data();
-  std::copy_n(hostOutputs.data(), run.outputBytes, run.outputBlock);
-  return run.outputBlock;
+Status CudaDevice::runEagerly(const Run &run, const RunMemory &memory,
+                              const Steps &steps) {
+  launches->clear();
+  RADDLE_TRY(graphs.reserve(*faults, kMostEagerLaunches * sizeof(KernelFault),
+                            "the kernels' faults"));
+  Status status = execute(run, memory, [&]() -> Status {
+    RADDLE_TRY(steps(memory));
+    return submit();
+  });
+  // What a failed run has put on the stream still uses its memory.
+  if (!status.ok())
+    std::ignore = graphs.finish();
+  graphs.dropGraphs();
+  return status;
+}
+
+Status CudaDevice::await() {
+  RADDLE_TRY(submit());
+  RADDLE_TRY(collectFaults());
+  graphs.forgetSubmitted();
+  launches->clear();
+  return clearFaults();
+}
+
+Result<std::byte *> CudaDevice::reserveSegment(size_t index,
+                                               uint64_t sizeBytes) {
+  segments.resize(std::max(segments.size(), index + 1));
+  RADDLE_TRY(graphs.reserve(segments[index], sizeBytes, "the run"));
+  return segments[index].data();
+}
+
+Status CudaDevice::fill(std::byte *target, HostBytes element, size_t count) {
+  RADDLE_TRY(submit());
+  if (count == 0)
+    return {};
+  if (std::ranges::count(element, element.front()) == std::ssize(element))
+    return gpu.driver.cuMemsetD8Async(toDevice(target),
+                                      static_cast<uint8_t>(element.front()),
+                                      count * element.size(), graphs.stream());
+  return upload(target,
+                format::Recipe::view(element).broadcast(
+                    {static_cast<int64_t>(count), std::ssize(element)}));
 }
 
 Result<RunMemory> CudaDevice::layOut(const Run &run) {
@@ -143,6 +196,8 @@ Result<RunMemory> CudaDevice::layOut(const Run &run) {
 }
 
 Status CudaDevice::launch(const KernelCall &call) {
+  if (isEager && launches->size() == kMostEagerLaunches)
+    RADDLE_TRY(await());
   size_t faultSlot = launches->size();
   launches->push_back(&call.launch);
   if (call.tasks == 0)
@@ -219,11 +274,28 @@ Status CudaDevice::recordKernel(const format::Kernel &kernel,
   return {};
 }
 
-Status CudaDevice::replay(CUgraphExec graph, const Run &run,
-                          const RunMemory &memory) {
+Status CudaDevice::clearFaults() {
+  return gpu.driver.cuMemsetD8Async(*faults->address, 0, faults->sizeBytes,
+                                    graphs.stream());
+}
+
+Status CudaDevice::collectFaults() {
+  if (faultBytes() != 0)
+    RADDLE_TRY(gpu.driver.cuMemcpyDtoHAsync(hostFaults.data(), *faults->address,
+                                            faultBytes(), graphs.stream()));
+  if (Status finished = graphs.finish(); !finished.ok())
+    return finished.error().within("the run failed on ", gpu.name);
+  const auto *fault = reinterpret_cast<const KernelFault *>(hostFaults.data());
+  for (const format::Launch *launch : *launches)
+    RADDLE_TRY(checkFault(*launch, *fault++));
+  return {};
+}
+
+Status CudaDevice::execute(const Run &run, const RunMemory &memory,
+                           const std::function<Status()> &enqueue) {
   // Pinning memory can wait for the GPU, so it comes before any collective.
   uint64_t outputBytes = run.needsOutputs ? run.outputBytes : 0;
-  RADDLE_TRY(reservePinned(hostFaults, faultBytes()));
+  RADDLE_TRY(reservePinned(hostFaults, faults->sizeBytes));
   RADDLE_TRY(reservePinned(hostOutputs, outputBytes));
 
   const Driver &driver = gpu.driver;
@@ -232,19 +304,14 @@ Status CudaDevice::replay(CUgraphExec graph, const Run &run,
   for (size_t index = 0; !continues && index < run.inputs.size(); ++index)
     RADDLE_TRY(uploader.upload(const_cast<std::byte *>(memory.inputs[index]),
                                run.inputs[index]));
-  RADDLE_TRY(
-      driver.cuMemsetD8Async(*faults->address, 0, faults->sizeBytes, stream));
+  RADDLE_TRY(clearFaults());
   RADDLE_TRY(driver.cuEventRecord(*started, stream));
-  RADDLE_TRY(driver.cuGraphLaunch(graph, stream));
+  RADDLE_TRY(enqueue());
   RADDLE_TRY(driver.cuEventRecord(*ended, stream));
-  if (faultBytes() != 0)
-    RADDLE_TRY(driver.cuMemcpyDtoHAsync(hostFaults.data(), *faults->address,
-                                        faultBytes(), stream));
   if (outputBytes != 0)
     RADDLE_TRY(driver.cuMemcpyDtoHAsync(
         hostOutputs.data(), toDevice(memory.outputs), outputBytes, stream));
-  if (Status finished = graphs.finish(); !finished.ok())
-    return finished.error().within("the run failed on ", gpu.name);
+  RADDLE_TRY(collectFaults());
 
   float milliseconds = 0;
   RADDLE_TRY(driver.cuEventElapsedTime(&milliseconds, *started, *ended));

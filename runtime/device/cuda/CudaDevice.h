@@ -15,7 +15,8 @@
 namespace raddle::runtime {
 
 /// A stretch is the upload of its inputs, the launch of one CUDA graph, and the
-/// download of its faults and outputs.
+/// download of its faults and outputs. A plan that `needsHost` has no graphs:
+/// its steps go to the stream as they come.
 class CudaDevice final : public Device {
 public:
   /// Loads the code of `plan`, which must outlive the device, on this host's
@@ -37,12 +38,17 @@ public:
   Result<std::byte *> run(const Run &run, const Steps &steps) override;
   Status launch(const KernelCall &call) override;
   Status copyRows(const RowCopy &copy) override;
+  Result<std::byte *> reserveSegment(size_t index, uint64_t sizeBytes) override;
+  Status fill(std::byte *target, HostBytes element, size_t count) override;
+  Status submit() override { return graphs.submit(); }
+  Status await() override;
+  Site site() const override { return {ordinal, graphs.stream()}; }
   bool defersSteps() const override { return true; }
   DeviceReport report() const override;
 
 private:
-  explicit CudaDevice(const format::PlanFile &plan) : plan(plan) {}
-  Status load(int ordinal, int hostDevices, const ops::FunctionFinder &find);
+  CudaDevice(const format::PlanFile &plan, int ordinal);
+  Status load(int hostDevices, const ops::FunctionFinder &find);
 
   Status upload(std::byte *target, const format::Recipe &values);
   /// Finds the run's inputs and outputs a place above its arena.
@@ -52,11 +58,22 @@ private:
                                  const KernelCall &call);
   Status recordKernel(const format::Kernel &kernel, const KernelCall &call,
                       size_t faultSlot);
-  Status replay(CUgraphExec graph, const Run &run, const RunMemory &memory);
+  Status replay(const Run &run, const RunMemory &memory, const Steps &steps);
+  Status runEagerly(const Run &run, const RunMemory &memory,
+                    const Steps &steps);
+  /// Uploads the inputs, has `enqueue` put the work on the stream, and
+  /// downloads the outputs.
+  Status execute(const Run &run, const RunMemory &memory,
+                 const std::function<Status()> &enqueue);
+  Status clearFaults();
+  /// Waits for the stream, and fails with the first fault of `launches`.
+  Status collectFaults();
   uint64_t faultBytes() const { return launches->size() * sizeof(KernelFault); }
   Status reservePinned(PinnedMemory &memory, uint64_t sizeBytes);
 
   const format::PlanFile &plan;
+  int ordinal;
+  bool isEager;
   Gpu gpu;
   /// Keeps the context current while the members below are destroyed.
   std::optional<Gpu::Scope> lastScope;
@@ -66,6 +83,7 @@ private:
   GpuMemory variableMemory;
   GpuMemory runMemory;
   GpuMemory workspace;
+  std::vector<GpuMemory> segments;
   /// One `KernelFault` for each launch. Each stretch has its own, so that
   /// recording one moves nothing that the graph of another uses.
   std::map<Run::Stretch, GpuMemory> faultsOf;

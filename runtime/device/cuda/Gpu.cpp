@@ -72,10 +72,9 @@ Result<PinnedMemory> Gpu::allocatePinned(uint64_t sizeBytes) const {
   return PinnedMemory{{address, driver.cuMemFreeHost}, sizeBytes};
 }
 
-Result<Owned<CUstream>> Gpu::createStream() const {
-  // A blocking stream would wait for the host's work on the default stream.
+Result<Owned<CUstream>> Gpu::createStream(CUstream_flags flags) const {
   CUstream stream = nullptr;
-  RADDLE_TRY(driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+  RADDLE_TRY(driver.cuStreamCreate(&stream, flags));
   return Owned(stream, driver.cuStreamDestroy);
 }
 

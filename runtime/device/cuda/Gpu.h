@@ -61,7 +61,9 @@ public:
   /// `purpose` completes "cannot allocate 1 GiB for".
   Result<GpuMemory> allocate(uint64_t sizeBytes, const char *purpose) const;
   Result<PinnedMemory> allocatePinned(uint64_t sizeBytes) const;
-  Result<Owned<CUstream>> createStream() const;
+  /// A blocking stream would wait for the host's work on the default stream.
+  Result<Owned<CUstream>>
+  createStream(CUstream_flags flags = CU_STREAM_NON_BLOCKING) const;
   Result<Owned<CUevent>>
   createEvent(CUevent_flags flags = CU_EVENT_DISABLE_TIMING) const;
 

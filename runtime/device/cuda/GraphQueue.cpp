@@ -6,16 +6,32 @@
 
 namespace raddle::runtime {
 
-Status GraphQueue::open() {
-  RADDLE_ASSIGN(compute, gpu.createStream());
+Status GraphQueue::open(bool eager) {
+  isEager = eager;
+  // Extensions that were written for PyTorch often use the default stream.
+  RADDLE_ASSIGN(compute, gpu.createStream(isEager ? CU_STREAM_DEFAULT
+                                                  : CU_STREAM_NON_BLOCKING));
   return {};
+}
+
+Status GraphQueue::submit() {
+  while (submitted < commands.size())
+    RADDLE_TRY(commands[submitted++]());
+  return {};
+}
+
+void GraphQueue::forgetSubmitted() {
+  commands.clear();
+  submitted = 0;
 }
 
 Status GraphQueue::reserve(GpuMemory &memory, uint64_t sizeBytes,
                            const char *purpose) {
   if (memory.data() && memory.sizeBytes >= sizeBytes)
     return {};
-  if (memory.data())
+  if (isEager)
+    retired.push_back(std::move(memory));
+  else if (memory.data())
     dropGraphs();
   memory = {};
   RADDLE_ASSIGN(memory, gpu.allocate(sizeBytes, purpose));
@@ -24,6 +40,9 @@ Status GraphQueue::reserve(GpuMemory &memory, uint64_t sizeBytes,
 
 void GraphQueue::dropGraphs() {
   graphs.clear();
+  retired.clear();
+  if (isEager)
+    forgetSubmitted();
   hasDropped = true;
 }
 

@@ -31,7 +31,9 @@ public:
   };
 
   explicit GraphQueue(const Gpu &gpu) : gpu(gpu) {}
-  Status open();
+  /// With `isEager`, commands go to the stream by `submit`, and not into
+  /// graphs.
+  Status open(bool isEager = false);
 
   CUstream stream() const { return *compute; }
   /// Null if there are none.
@@ -51,9 +53,15 @@ public:
 
   void record(Command command) { commands.push_back(std::move(command)); }
 
+  /// Enqueues the commands that were recorded since the last call.
+  Status submit();
+  /// The commands on `stream()` must have finished.
+  void forgetSubmitted();
+
   /// Grows `memory`, which graphs use, to `sizeBytes` at least. That loses its
   /// contents and moves it, so commands read its address when they run.
   Status reserve(GpuMemory &memory, uint64_t sizeBytes, const char *purpose);
+  /// Also frees all that an eager run has left, once the GPU is idle.
   void dropGraphs();
 
   /// Waits for all that is on `stream()`.
@@ -76,6 +84,10 @@ private:
   Owned<CUstream> compute;
   Peers *peers = nullptr;
   std::vector<Command> commands;
+  bool isEager = false;
+  size_t submitted = 0;
+  /// Outgrown, but perhaps in use by a submitted command.
+  std::vector<GpuMemory> retired;
   /// The most recently used comes first.
   std::list<Graph> graphs;
   /// Since the peers last asked.

@@ -3,6 +3,8 @@
 
 #include "dialects/dist/Layout.h"
 #include "dialects/graph/CacheOps.h"
+#include "dialects/graph/ControlOps.h"
+#include "dialects/graph/ForeignOps.h"
 #include "dialects/graph/Generation.h"
 #include "dialects/graph/TrainingOps.h"
 #include "dialects/graph/gradients/Adjoints.h"
@@ -265,6 +267,10 @@ TEST(OpCasesTest, EveryRegisteredOpHasACase) {
       {CacheWriteOp::getOperationName(), CachedAttentionOp::getOperationName(),
        PagedAttentionOp::getOperationName(),
        AttentionPartsOp::getOperationName(), MergePartsOp::getOperationName()});
+  // These run only in a whole plan, which the end-to-end tests hold to PyTorch.
+  covered.insert({IfOp::getOperationName(), LoopOp::getOperationName(),
+                  BindOp::getOperationName(), CustomOp::getOperationName(),
+                  BitcastOp::getOperationName()});
   for (const OpCase &opCase : EveryOpTest::kCases)
     covered.insert(Program(opCase).subject->getName().getStringRef());
   for (RegisteredOperationName name :

@@ -2,6 +2,7 @@
 
 #include "test/unit/compiler/Interpreter.h"
 
+#include "dialects/graph/ForeignOps.h"
 #include "dialects/graph/RoutingOps.h"
 #include "dialects/graph/TrainingOps.h"
 #include "dialects/plan/Routines.h"
@@ -9,6 +10,7 @@
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <cmath>
+#include <dlfcn.h>
 #include <numeric>
 
 namespace raddle::test {
@@ -298,6 +300,14 @@ private:
         .Case([&](UnaryOp op) { return apply(op.getKind(), operand(0)); })
         .Case([&](BinaryOp op) {
           return apply(op.getKind(), operand(0), operand(1));
+        })
+        .Case([&](LibmOp op) {
+          void *function =
+              dlsym(RTLD_DEFAULT, stringifyEnum(op.getKind()).data());
+          if (op.getInputs().size() == 1)
+            return reinterpret_cast<double (*)(double)>(function)(operand(0));
+          return reinterpret_cast<double (*)(double, double)>(function)(
+              operand(0), operand(1));
         })
         .Case([&](CompareOp op) {
           return apply(op.getPredicate(), operand(0), operand(1));

@@ -3,6 +3,7 @@
 
 #include "test/unit/compiler/OpCases.h"
 
+#include "dialects/graph/ForeignOps.h"
 #include "dialects/graph/RoutingOps.h"
 #include "dialects/graph/TrainingOps.h"
 #include "dialects/plan/Routines.h"
@@ -109,6 +110,14 @@ static void addElementwise(Cases &cases) {
       };
       return b.binary(kind, operand(kind == BinaryKind::Pow ? 0.2 : -2),
                       operand(0.2));
+    });
+  for (auto kind : allKinds<LibmKind>(getMaxEnumValForLibmKind()))
+    cases.add(stringifyEnum(kind), [=](CaseBuilder &b) {
+      SmallVector<Value> operands{b.add(b.mul(b.input({kS, 4}), 0.1),
+                                        kind == LibmKind::Acosh ? 2 : 0.5)};
+      if (kind >= LibmKind::Atan2)
+        operands.push_back(b.input({kS, 4}));
+      return libm(b, kind, operands);
     });
   // At these kinks, a central difference is the gradient that PyTorch chooses.
   cases.add("absOfZero", [](CaseBuilder &b) {

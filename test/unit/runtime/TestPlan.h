@@ -81,6 +81,11 @@ public:
   void call(int routine, int microbatch = 0, int frame = 0,
             bool resumes = false);
   void hook(format::Hook::Kind kind);
+  /// For the caller to say what it does.
+  format::Step &addStep(const Buffers &reads, const Buffers &writes);
+  uint32_t blob(std::span<const std::byte> bytes) {
+    return take(writer.appendBlob(bytes));
+  }
 
   /// What follows goes into the program of the next stage.
   void addStage() { steps = manifest.add_programs()->mutable_steps(); }
@@ -91,7 +96,6 @@ public:
   format::Manifest manifest;
 
 private:
-  format::Step &addStep(const Buffers &reads, const Buffers &writes);
   uint32_t bytesIn(uint32_t floatCount);
 
   format::PlanWriter writer;

@@ -34,4 +34,5 @@ static void translateFailure(const std::exception_ptr &thrown, void *) {
 NB_MODULE(_native, module) {
   nb::register_exception_translator(raddle::python::translateFailure);
   raddle::python::bindEngine(module);
+  raddle::python::bindSession(module);
 }

@@ -23,6 +23,7 @@ struct Failure {
 void check(raddle_status status);
 
 void bindEngine(nanobind::module_ &module);
+void bindSession(nanobind::module_ &module);
 
 } // namespace raddle::python
 

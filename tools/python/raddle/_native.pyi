@@ -1,8 +1,8 @@
 """libraddle's C API. No call holds the GIL while it is in the runtime, and a failure raises `raddle.Error`."""
 
 import os
-from collections.abc import Sequence
-from typing import Literal, Self, final
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Self, final
 
 @final
 class Token:
@@ -89,3 +89,23 @@ class Engine:
     @property
     def stop_tokens(self) -> list[int]:
         """The model's own. A request stops at them only if it is given them."""
+
+@final
+class Session:
+    """What `raddle.Plan` wraps."""
+
+    def __init__(
+        self,
+        plan: str | os.PathLike[str],
+        *,
+        weights: str | os.PathLike[str] | None = None,
+        threads: int = 0,
+        hang_timeout_seconds: float = 0.0,
+    ) -> None: ...
+    def close(self) -> None: ...
+    def run(self, inputs: Mapping[str, Any], ml_dtypes: bool = False) -> dict[str, Any]:
+        """With `ml_dtypes`, an output of bfloat16 is a NumPy array too."""
+    @property
+    def input_names(self) -> list[str]: ...
+    @property
+    def output_names(self) -> list[str]: ...

@@ -5,9 +5,9 @@ import signal
 import sys
 
 from .._errors import Error
-from . import export, generate, serve
+from . import check, export, generate, serve
 
-COMMANDS = {"export": export, "generate": generate, "serve": serve}
+COMMANDS = {"check": check, "export": export, "generate": generate, "serve": serve}
 
 
 def main(arguments: list[str]) -> int:

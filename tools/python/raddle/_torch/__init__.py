@@ -1,0 +1,1 @@
+"""What needs PyTorch: exported programs, and the backend of torch.compile."""
