@@ -13,10 +13,10 @@ CASES = {
         melweightmatrix nonmaxsuppression_two_batches optional_get_element_tensor qlinearconv reversesequence_time
         resize_downsample_scales_cubic_antialias roialign_aligned_true scan9_sum scatternd_max stft_with_window
         tfidfvectorizer_tf_batch_uniandbigrams_skip5 unique_sorted_with_axis""",
-    "opinfo": """as_strided atan2 cdist cummax digamma erfinv fft.hfft2 grid_sampler_2d histogramdd igamma index_reduce.amax
-        kthvalue linalg.cholesky linalg.inv linalg.qr linalg.svdvals logcumsumexp masked_scatter median mode nonzero
-        nn.functional.adaptive_max_pool2d nn.functional.embedding_bag nn.functional.margin_ranking_loss polar quantile
-        scatter_reduce.mean searchsorted special.zeta stft unique""",
+    "opinfo": """as_strided atan2 cdist cummax digamma erfinv fft.hfft2 grid_sampler_2d histogramdd igamma
+        index_reduce.amax kthvalue linalg.cholesky linalg.inv linalg.qr linalg.svdvals logcumsumexp masked_scatter
+        median mode nonzero nn.functional.adaptive_max_pool2d nn.functional.embedding_bag
+        nn.functional.margin_ranking_loss polar quantile scatter_reduce.mean searchsorted special.zeta stft unique""",
 }
 
 

@@ -111,7 +111,13 @@ static void addElementwise(Cases &cases) {
       return b.binary(kind, operand(kind == BinaryKind::Pow ? 0.2 : -2),
                       operand(0.2));
     });
-  for (auto kind : allKinds<LibmKind>(getMaxEnumValForLibmKind()))
+  // Training refuses these by name.
+  auto hasGradient = [](LibmKind kind) {
+    using enum LibmKind;
+    return !llvm::is_contained({Lgamma, J0, J1, Y0, Y1, Nextafter}, kind);
+  };
+  for (auto kind : llvm::filter_to_vector(
+           allKinds<LibmKind>(getMaxEnumValForLibmKind()), hasGradient))
     cases.add(stringifyEnum(kind), [=](CaseBuilder &b) {
       SmallVector<Value> operands{b.add(b.mul(b.input({kS, 4}), 0.1),
                                         kind == LibmKind::Acosh ? 2 : 0.5)};
