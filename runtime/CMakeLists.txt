@@ -2,6 +2,8 @@ add_subdirectory(format)
 add_subdirectory(cluster)
 add_subdirectory(checkpoint)
 add_subdirectory(job/store)
+add_subdirectory(storage)
+add_subdirectory(telemetry)
 
 find_package(Threads REQUIRED)
 find_package(ucx CONFIG REQUIRED GLOBAL)
@@ -16,6 +18,7 @@ add_library(RaddleRuntime STATIC
   comm/Network.cpp
   comm/ProgressThread.cpp
   comm/Reduction.cpp
+  data/ColumnarTable.cpp
   data/Dataset.cpp
   data/Integers.cpp
   data/Npy.cpp
@@ -52,6 +55,7 @@ add_library(RaddleRuntime STATIC
   job/Session.cpp
   job/SpanMessages.cpp
   job/StepPorts.cpp
+  job/StepSigner.cpp
   job/Supervisor.cpp
   job/SupervisorLink.cpp
   job/TrainOptions.cpp
@@ -89,7 +93,8 @@ add_library(RaddleRuntime STATIC
 # A seed draws the same token whether or not the processor fuses multiplies and adds.
 set_source_files_properties(generate/Sampler.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 target_compile_definitions(RaddleRuntime PUBLIC RADDLE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(RaddleRuntime PUBLIC RaddleCheckpoint RaddleCluster RaddleFormat RaddleStore Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(RaddleRuntime PUBLIC RaddleCheckpoint RaddleCluster RaddleFormat RaddleStorage RaddleStore RaddleTelemetry)
+target_link_libraries(RaddleRuntime PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(RaddleRuntime PRIVATE nlohmann_json::nlohmann_json)
 
 if(RADDLE_HAS_CUDA)

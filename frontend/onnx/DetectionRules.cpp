@@ -79,9 +79,14 @@ static Value importDeformConv(OnnxNode &node, ModelBuilder &b) {
   }
   Value images = b.reshape(x, join({in[0] * grids, floorDiv(in[1], grids)},
                                    ArrayRef(in).drop_front(2)));
-  Value samples = sampleGrid(b, images, b.concat(coordinates, -1),
-                             GridMode::Linear, GridPadding::Zeros,
-                             /*alignsCorners=*/false);
+  Shape row(in.size(), b.size(1));
+  row.front() = taps.front(), row[1] = b.size(-1),
+  row.back() = b.size(int64_t(axes));
+  Value samples =
+      sampleGrid(b, images, reshapeInferring(b, b.concat(coordinates, -1), row),
+                 GridMode::Linear, GridPadding::Zeros, /*alignsCorners=*/false);
+  samples = b.reshape(samples, join({taps.front(), shapeOf(images)[1]},
+                                    ArrayRef(points).drop_front()));
   if (node.input(4))
     samples = b.mul(samples,
                     b.unsqueeze(b.reshape(b.widen(node.input(4)), points), 1));

@@ -6,6 +6,7 @@
 #include "passes/emit/Interface.h"
 #include "passes/emit/Program.h"
 #include "passes/emit/Weights.h"
+#include "passes/search/StageClocks.h"
 
 #include <future>
 
@@ -44,8 +45,15 @@ static Result<format::Manifest> appendLayout(ModuleOp program,
                 describeWeights(program, options.weightsPath, manifest));
   shareFirstValues(earlier, manifest);
   RADDLE_TRY(appendPlugins(options.plugins, earlier, writer, manifest));
-  if (manifest.has_training())
-    manifest.mutable_training()->set_failures_per_hour(options.failuresPerHour);
+  if (manifest.has_training()) {
+    format::Training &training = *manifest.mutable_training();
+    training.set_failures_per_hour(options.failuresPerHour);
+    training.set_device_watts(options.deviceWatts);
+    training.set_price_per_hour(options.pricePerHour);
+    if (auto clocks = program->getAttrOfType<DenseF64ArrayAttr>(kClocksAttr))
+      training.mutable_stage_clocks()->Assign(clocks.asArrayRef().begin(),
+                                              clocks.asArrayRef().end());
+  }
 
   // The two slow parts run side by side; only this thread touches the IR.
   std::future<Status> weightsWritten = std::async([&]() -> Status {

@@ -22,7 +22,7 @@ struct PlanOptions {
   /// weightless.
   std::string weightsPath;
   /// Of one device; 0 if it is not known.
-  double failuresPerHour = 0;
+  double failuresPerHour = 0, deviceWatts = 0, pricePerHour = 0;
   Attachments attachments;
   PluginPaths plugins;
 };

@@ -8,6 +8,8 @@
 #include "passes/search/ApplyLayout.h"
 #include "passes/search/ModelProfiles.h"
 #include "passes/search/Passes.h"
+#include "passes/search/StageClocks.h"
+#include "passes/simulate/Clocks.h"
 #include "passes/simulate/WhatIf.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -77,7 +79,8 @@ public:
             .optimizerMoments = request.optimizer == "sgd" ? 1 : 2,
             .workingBytes = profiles.getWorkingBytes(),
             .usesFp8 = request.usesFp8,
-            .batch = countBatchRows(model)} {
+            .batch = countBatchRows(model),
+            .goal = request.goal} {
     if (request.ignoresMemory)
       liftMemoryLimit(job.cluster);
   }
@@ -85,6 +88,15 @@ public:
   FailureOr<Choice> run() {
     while (std::optional<Choice> choice = simulate::search(job, source, pins)) {
       const Simulation &best = choice->best;
+      if (best.fits() && best.stepJoules > 0 &&
+          (job.goal.involvesClocks() || request.tracesEnergy))
+        simulate::chooseClocks(job, source, *choice);
+      if (best.fits() && best.meanWatts() > job.goal.capWatts)
+        return emitError(module.getLoc())
+               << "no clocks keep " << job.cluster.str()
+               << " within --power-cap: the least is "
+               << std::lround(best.meanWatts())
+               << " W; raise the cap, or use fewer devices";
       if (!best.fits() && !job.cluster.isNominal)
         return refuseForMemory(best);
       if (!best.fits()) {
@@ -186,6 +198,14 @@ private:
                       StringAttr::get(context, summarize(best)));
     }
     module->setAttr(dist::kParallelAttr, settings.asAttribute(context));
+    if (job.goal.involvesClocks())
+      module->setAttr(
+          kClocksAttr,
+          DenseF64ArrayAttr::get(
+              context, llvm::map_to_vector(best.stages,
+                                           [](const simulate::Stage &stage) {
+                                             return stage.clock;
+                                           })));
     if (!job.trains && best.layout.pp == 1)
       for (auto mark : llvm::to_vector(model.getOps<plan::LayerOp>()))
         mark.erase();
@@ -218,6 +238,11 @@ static LogicalResult checkRequest(ModuleOp module,
              << " does not apply to --mode generate, which splits a model by "
                 "tp and pp; for more throughput, run several copies of the "
                 "plan";
+  for (const cluster::NodeType &nodes : request.cluster.nodeTypes)
+    if (request.goal.involvesClocks() && nodes.device.watts == 0)
+      return emitError(module.getLoc())
+             << "the power of " << nodes.device.name
+             << " is not known; give it in a cluster file";
   for (const cluster::NodeType &nodes : request.cluster.nodeTypes)
     if (request.usesFp8 && nodes.device.fp8.peak == 0)
       return emitError(module.getLoc())

@@ -17,7 +17,8 @@ struct SearchRequest {
   bool usesFp8 = false;
   /// Ranks layouts by time alone, however much memory they need.
   bool ignoresMemory = false;
-  bool tracesScaling = false;
+  bool tracesScaling = false, tracesEnergy = false;
+  simulate::Goal goal;
 };
 
 /// Reads the values of `--devices`, `--parallel` and `--cluster`. Without the

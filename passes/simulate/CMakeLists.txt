@@ -2,6 +2,7 @@
 add_library(RaddleSimulate STATIC
   Amount.cpp
   BlockCost.cpp
+  Clocks.cpp
   DeviceLadder.cpp
   FaultCosts.cpp
   Kernels.cpp

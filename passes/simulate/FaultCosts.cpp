@@ -10,13 +10,7 @@ namespace raddle::simulate {
 constexpr double kHostBytesPerSecond = 25e9;
 
 double meanFailuresPerHour(const cluster::Cluster &cluster) {
-  double total = 0;
-  for (const cluster::NodeType &nodes : cluster.nodeTypes) {
-    if (nodes.device.failuresPerHour == 0)
-      return 0;
-    total += double(nodes.devices) * nodes.device.failuresPerHour;
-  }
-  return total / double(cluster.countDevices());
+  return cluster.meanOf(&cluster::Device::failuresPerHour);
 }
 
 std::optional<cluster::FaultModel>

@@ -6,6 +6,7 @@
 #include "passes/stage/CallOrder.h"
 #include "runtime/cluster/Cluster.h"
 
+#include <cmath>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -32,6 +33,17 @@ struct Layout {
   auto operator<=>(const Layout &) const = default;
 };
 
+/// By default, the least time at the highest clocks.
+struct Goal {
+  bool savesEnergy = false;
+  /// How much longer than the least a step may then take, as a share.
+  double maxSlowdown = 0.05;
+  /// For all the devices, as the mean over a step.
+  double capWatts = INFINITY;
+
+  bool involvesClocks() const { return savesEnergy || capWatts < INFINITY; }
+};
+
 struct Job {
   cluster::Cluster cluster;
   bool trains = false;
@@ -43,6 +55,7 @@ struct Job {
   bool usesFp8 = false;
   /// The rows of the global batch.
   int64_t batch = 1;
+  Goal goal;
 };
 
 /// Neighbouring data-parallel ranks, which take `rows` each of a microbatch.
@@ -98,6 +111,8 @@ struct Stage {
   Memory memory;
   /// How many of the model's layers it runs.
   int layers = 0;
+  /// A share of the highest.
+  double clock = 1;
   Breakdown seconds;
   /// In order. Only the chosen layout has one.
   std::vector<Span> timeline;
@@ -113,6 +128,8 @@ struct Simulation {
   std::vector<BatchShare> shares;
 
   double stepSeconds = 0;
+  /// Of all the devices; 0 unless the power of each is known.
+  double stepJoules = 0;
   /// The model's own arithmetic, as a share of the devices' peak. Recomputation
   /// and masked scores do not count.
   double utilisation = 0;
@@ -120,6 +137,9 @@ struct Simulation {
   Breakdown seconds;
   std::vector<Stage> stages;
 
+  double meanWatts() const {
+    return stepSeconds > 0 ? stepJoules / stepSeconds : 0;
+  }
   /// The stage with the least memory to spare.
   const Stage &fullestStage() const;
   bool fits() const { return fullestStage().excessBytes() <= 0; }
@@ -140,6 +160,11 @@ struct ScalingPoint {
   double efficiency = 1;
 };
 
+struct EnergyPoint {
+  Layout layout;
+  double stepSeconds = 0, stepJoules = 0;
+};
+
 struct Choice {
   Simulation best;
   std::vector<RunnerUp> runnersUp;
@@ -147,6 +172,8 @@ struct Choice {
   int64_t candidates = 0, simulated = 0;
   /// From the fewest devices that hold the model. Empty unless it is asked for.
   std::vector<ScalingPoint> scaling;
+  /// Ever slower, and each with less energy. Empty unless it is asked for.
+  std::vector<EnergyPoint> frontier;
 };
 
 } // namespace raddle::simulate

@@ -2,6 +2,8 @@
 
 #include "passes/simulate/Simulator.h"
 
+#include "runtime/cluster/Power.h"
+
 #include <algorithm>
 #include <stdexcept>
 
@@ -29,7 +31,8 @@ struct Runner {
 
 class Simulator {
 public:
-  Simulator(const StepCosts &costs, std::vector<int> cuts, bool recordsTimeline)
+  Simulator(const StepCosts &costs, std::vector<int> cuts, bool recordsTimeline,
+            std::span<const double> clocks)
       : costs(costs), layout(costs.getLayout()),
         recordsTimeline(recordsTimeline), runners(layout.pp),
         arrivals(2 * layout.chunks() * layout.microbatches, kNotYet) {
@@ -37,6 +40,8 @@ public:
     result.cuts = std::move(cuts);
     result.shares = costs.getShares();
     result.stages.resize(layout.pp);
+    for (size_t stage = 0; stage < clocks.size(); ++stage)
+      result.stages[stage].clock = clocks[stage];
   }
 
   Simulation run() && {
@@ -47,6 +52,7 @@ public:
     if (costs.job.trains)
       reduceAndUpdate();
     summarize();
+    countEnergy();
     return std::move(result);
   }
 
@@ -58,10 +64,44 @@ private:
     return load;
   }
 
+  /// Communication takes as long as ever.
+  Load atClockOf(int64_t stage, Load load) const {
+    double slowdown = cluster::slowdownAt(result.stages[stage].clock);
+    if (slowdown == 1 || load.seconds() == 0)
+      return load;
+    double factor =
+        1 + (slowdown - 1) * (1 - load.communicationSeconds / load.seconds());
+    load.forwardSeconds *= factor;
+    load.backwardSeconds *= factor;
+    load.recomputeSeconds *= slowdown;
+    return load;
+  }
+
+  void countEnergy() {
+    int64_t ranks = costs.job.cluster.countDevices() / layout.pp, first = 0;
+    for (const cluster::NodeType &nodes : costs.job.cluster.nodeTypes) {
+      if (nodes.device.watts == 0) {
+        result.stepJoules = 0;
+        return;
+      }
+      for (int64_t end = first + nodes.devices; first < end;) {
+        const Stage &stage = result.stages[first / ranks];
+        int64_t count = std::min(end, (first / ranks + 1) * ranks) - first;
+        double busy = stage.seconds.compute + stage.seconds.recompute +
+                      stage.seconds.optimizer;
+        result.stepJoules +=
+            double(count) * nodes.device.watts *
+            (busy * cluster::powerAt(stage.clock) +
+             (result.stepSeconds - busy) * cluster::kWaitingPower);
+        first += count;
+      }
+    }
+  }
+
   void priceChunks() {
     for (int64_t chunk = 0; chunk < layout.chunks(); ++chunk) {
       const Lane &lane = costs.slowestOf(chunk % layout.pp);
-      chunks.push_back({loadOfChunk(lane, chunk),
+      chunks.push_back({atClockOf(chunk % layout.pp, loadOfChunk(lane, chunk)),
                         lane.transferSeconds(result.cuts[chunk + 1] - 1)});
     }
   }
@@ -106,7 +146,7 @@ private:
     measureMemory(index);
 
     const Lane &lane = costs.slowestOf(index);
-    Load load = costs.loadOfStage(lane, result.cuts, index);
+    Load load = atClockOf(index, costs.loadOfStage(lane, result.cuts, index));
     const StepEnds &ends = runner.ends = lane.endsOf(load);
     auto times = double(layout.microbatches);
     result.stages[index].layers = int(load.layers);
@@ -233,8 +273,8 @@ const Stage &Simulation::fullestStage() const {
 }
 
 Simulation simulateStep(const StepCosts &costs, std::vector<int> cuts,
-                        bool recordsTimeline) {
-  return Simulator(costs, std::move(cuts), recordsTimeline).run();
+                        bool recordsTimeline, std::span<const double> clocks) {
+  return Simulator(costs, std::move(cuts), recordsTimeline, clocks).run();
 }
 
 Estimate estimateStep(const StepCosts &costs, int64_t interleave) {

@@ -7,9 +7,11 @@
 
 namespace raddle::simulate {
 
-/// `cuts` are as `cutStages` gives them.
+/// `cuts` are as `cutStages` gives them. `clocks` has one for each stage, or
+/// none for the highest.
 Simulation simulateStep(const StepCosts &costs, std::vector<int> cuts,
-                        bool recordsTimeline = false);
+                        bool recordsTimeline = false,
+                        std::span<const double> clocks = {});
 
 /// What a step would take if the model could be cut into perfectly even stages.
 struct Estimate {

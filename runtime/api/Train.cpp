@@ -70,7 +70,7 @@ raddle_status raddle_train(const char *path, const raddle_train_option *options,
                      " has a null name or value");
       RADDLE_TRY(settings.set(option.name, option.value));
     }
-    RADDLE_ASSIGN(format::PlanFile plan, format::PlanFile::open(path));
+    RADDLE_ASSIGN(format::PlanFile plan, openTrainingPlan(path, settings));
     HookCaller caller(hooks ? *hooks : raddle_train_hooks{});
     RADDLE_ASSIGN(int64_t lastStep, train(plan, settings, caller));
     if (lastStep < settings.steps)

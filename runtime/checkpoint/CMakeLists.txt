@@ -11,4 +11,4 @@ add_library(RaddleCheckpoint STATIC
   StreamingCopy.cpp
   Tiling.cpp
 )
-target_link_libraries(RaddleCheckpoint PUBLIC RaddleFormat Threads::Threads PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(RaddleCheckpoint PUBLIC RaddleFormat Threads::Threads PRIVATE RaddleStorage nlohmann_json::nlohmann_json)

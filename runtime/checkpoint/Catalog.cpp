@@ -18,21 +18,26 @@ Result<std::vector<Entry>> listCheckpoints(const std::string &folder) {
   RADDLE_ASSIGN(std::vector<std::string> names, store::list(folder));
   std::vector<Entry> entries;
   for (const std::string &name : names) {
+    std::string head = name.substr(0, name.find('.'));
+    std::string within = folder + (folder.ends_with('/') ? "" : "/");
     int64_t step = 0;
-    std::from_chars(name.data() + (name.rfind('-') + 1),
-                    name.data() + name.size(), step);
+    std::from_chars(head.data() + (head.rfind('-') + 1),
+                    head.data() + head.size(), step);
     if (name == folderNameOf(step))
+      entries.push_back({step, within + name});
+    else if (name.starts_with(joinText(folderNameOf(step), '.', kSavePrefix)))
       entries.push_back(
-          {step, folder + (folder.ends_with('/') ? "" : "/") + name});
+          {step, within + name.substr(head.size() + 1), within + name});
   }
-  std::ranges::sort(entries, {}, &Entry::step);
+  std::ranges::stable_sort(entries, {}, &Entry::step);
   return entries;
 }
 
 Result<Checkpoint> verify(const Entry &entry) {
   Result<Checkpoint> checkpoint =
       Checkpoint::open(entry.path, Checkpoint::Check::Contents);
-  if (!checkpoint.ok() && store::isMissing(entry.path))
+  if (!checkpoint.ok() &&
+      store::isMissing(entry.marker.empty() ? entry.path : entry.marker))
     return Error(Code::Interrupted, "the checkpoint ", entry.path,
                  " is no longer there; if a job is running, try again");
   if (checkpoint.ok() && checkpoint->progress().step != entry.step)

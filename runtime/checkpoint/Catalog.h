@@ -10,7 +10,12 @@ namespace raddle::checkpoint {
 struct Entry {
   int64_t step = 0;
   std::string path;
+  /// Where folders cannot be renamed: the empty file that commits this one,
+  /// such as "step-00000020.save-1f2e" for the folder "save-1f2e".
+  std::string marker;
 };
+
+constexpr std::string_view kSavePrefix = "save-";
 
 /// The name of a committed checkpoint's folder, such as "step-00000020".
 std::string folderNameOf(int64_t step);

@@ -81,6 +81,8 @@ Status Checkpoint::readShard(const Shard &shard, Check check) {
     if (!box.liesWithin(statedShape(contents.training.tensors(index->second))))
       return Error(Code::Corrupt, name, " holds '", tensor.name,
                    "', which reaches outside its tensor");
+    if (!store::renames(path))
+      remotePieces[{index->second, entry->kind}].push_back({path, tensor.name});
     pieces[{index->second, entry->kind}].push_back(
         {std::move(box), std::move(tensor.elements)});
   }
@@ -91,14 +93,54 @@ Status Checkpoint::checkCoverage() const {
   for (const StateTensor &tensor : contents.training.tensors())
     for (Kind kind :
          {Variable::TENSOR, Variable::FIRST_MOMENT, Variable::SECOND_MOMENT})
-      RADDLE_TRY(
-          read(tensor, kind, Box::whole(statedShape(tensor)), tensor.type()));
+      RADDLE_TRY(describe(tensor, kind, Box::whole(statedShape(tensor)),
+                          tensor.type()));
+  return {};
+}
+
+static bool overlap(const Box &one, const Box &other) {
+  for (size_t dim = 0; dim < std::min(one.shape.size(), other.shape.size());
+       ++dim)
+    if (one.start[dim] >= other.start[dim] + other.shape[dim] ||
+        other.start[dim] >= one.start[dim] + one.shape[dim])
+      return false;
+  return true;
+}
+
+Status Checkpoint::fetch(PieceKey key, const Box &box) const {
+  auto remote = remotePieces.find(key);
+  for (size_t index = 0;
+       remote != remotePieces.end() && index < remote->second.size(); ++index) {
+    const auto &[shard, entry] = remote->second[index];
+    Tile &tile = pieces.at(key)[index];
+    if (!overlap(tile.box, box))
+      continue;
+    if (!fetched.contains(shard)) {
+      RADDLE_ASSIGN(std::string copy, store::localPathOf(shard));
+      RADDLE_ASSIGN(auto tensors, store::listTensors(copy));
+      for (store::NamedTensor &tensor : tensors)
+        fetched[shard].emplace(tensor.name, std::move(tensor.elements));
+    }
+    auto elements = fetched[shard].find(entry);
+    if (elements == fetched[shard].end())
+      return Error(Code::Corrupt, shard, " has changed since it was checked");
+    tile.elements = elements->second;
+  }
   return {};
 }
 
 Result<std::optional<Recipe>> Checkpoint::read(const StateTensor &tensor,
                                                Kind kind, const Box &box,
                                                format::ElementType type) const {
+  if (auto index = indices.find(tensor.names().empty() ? "" : tensor.names(0));
+      index != indices.end())
+    RADDLE_TRY(fetch({index->second, kind}, box));
+  return describe(tensor, kind, box, type);
+}
+
+Result<std::optional<Recipe>>
+Checkpoint::describe(const StateTensor &tensor, Kind kind, const Box &box,
+                     format::ElementType type) const {
   std::string name = tensor.names().empty() ? "" : tensor.names(0);
   auto index = indices.find(name);
   if (index == indices.end() ||

@@ -34,9 +34,10 @@ public:
   Status checkFits(const format::Training &training) const;
 
   /// How to make `box` of `tensor`, which is found by name, or of one of its
-  /// moments, with elements of `type`. Reads no elements. Gives nothing for a
-  /// moment that the saving job did not keep, as when the tensor was frozen:
-  /// such a moment starts as zeros.
+  /// moments, with elements of `type`. Reads no elements, but from a URI it
+  /// fetches the shards that hold them. Gives nothing for a moment that the
+  /// saving job did not keep, as when the tensor was frozen: such a moment
+  /// starts as zeros.
   Result<std::optional<format::Recipe>> read(const format::StateTensor &tensor,
                                              Kind kind, const Box &box,
                                              format::ElementType type) const;
@@ -46,7 +47,14 @@ public:
   Status exportWeights(const std::string &path) const;
 
 private:
+  /// A tensor's index, and which of its kinds.
+  using PieceKey = std::pair<int, Kind>;
+
   Checkpoint() = default;
+  Status fetch(PieceKey key, const Box &box) const;
+  Result<std::optional<format::Recipe>>
+  describe(const format::StateTensor &tensor, Kind kind, const Box &box,
+           format::ElementType type) const;
   Status readManifest();
   Status readShard(const Shard &shard, Check check);
   Status checkCoverage() const;
@@ -55,7 +63,12 @@ private:
   Manifest contents;
   /// Every name of every tensor, with its index in the manifest.
   std::map<std::string, int> indices;
-  std::map<std::pair<int, Kind>, std::vector<Tile>> pieces;
+  mutable std::map<PieceKey, std::vector<Tile>> pieces;
+  /// Under a URI: the shard and the entry of each of those.
+  std::map<PieceKey, std::vector<std::pair<std::string, std::string>>>
+      remotePieces;
+  /// By shard, and then by entry.
+  mutable std::map<std::string, std::map<std::string, format::Recipe>> fetched;
 };
 
 } // namespace raddle::checkpoint

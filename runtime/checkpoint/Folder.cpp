@@ -1,4 +1,5 @@
-// Commits, sets aside and removes checkpoints, each by one rename.
+// Commits, sets aside and removes checkpoints, each by one rename, or where
+// there is none by one empty file.
 
 #include "runtime/checkpoint/Folder.h"
 
@@ -12,6 +13,10 @@ namespace raddle::checkpoint {
 
 constexpr std::string_view kStagingPrefix = ".staging-";
 constexpr std::string_view kRemovingPrefix = ".removing-";
+
+static std::string baseNameOf(const std::string &path) {
+  return path.substr(path.rfind('/') + 1);
+}
 
 Result<Folder> Folder::open(const std::string &path, format::Training training,
                             Warn warn, const std::string &job) {
@@ -38,13 +43,15 @@ Result<std::optional<Checkpoint>> Folder::resume() {
   }
   RADDLE_ASSIGN(std::vector<std::string> names, store::list(root));
   for (const std::string &name : names)
-    if (name.starts_with(kStagingPrefix) || name.starts_with(kRemovingPrefix))
+    if (name.starts_with(kStagingPrefix) || name.starts_with(kRemovingPrefix) ||
+        name.starts_with(kSavePrefix))
       abandon(root + "/" + name);
   return newest;
 }
 
 Result<std::string> Folder::beginSave() {
-  return store::makeFolder(uniquePath(kStagingPrefix));
+  return store::makeFolder(
+      uniquePath(store::renames(root) ? kStagingPrefix : kSavePrefix));
 }
 
 Result<std::string> Folder::commit(const std::string &staging,
@@ -69,22 +76,39 @@ Result<std::string> Folder::publish(const std::string &staging,
   RADDLE_TRY(Checkpoint::open(staging, Checkpoint::Check::Structure));
   RADDLE_TRY(store::sync(staging));
 
-  if (!store::isMissing(entry.path)) {
-    Status existing = checkGood(entry);
+  RADDLE_ASSIGN(std::vector<Entry> entries, listCheckpoints(root));
+  for (const Entry &rival : entries) {
+    if (rival.step != step)
+      continue;
+    Status existing = checkGood(rival);
     if (existing.ok())
-      return entry.path;
+      return rival.path;
     if (existing.error().code() != Code::Corrupt)
       return existing.error();
     warn(existing.error().message());
-    RADDLE_TRY(setAside(entry));
+    RADDLE_TRY(setAside(rival));
   }
-  RADDLE_TRY(store::move(staging, entry.path));
-  RADDLE_TRY(store::sync(root));
+  if (store::renames(root)) {
+    RADDLE_TRY(store::move(staging, entry.path));
+    RADDLE_TRY(store::sync(root));
+  } else {
+    entry = {step, staging, entry.path + "." + baseNameOf(staging)};
+    RADDLE_TRY(store::write(entry.marker, {}));
+  }
   rememberGood(entry);
   return entry.path;
 }
 
 void Folder::abandon(const std::string &staging) {
+  if (std::string name = baseNameOf(staging); name.starts_with(kSavePrefix)) {
+    // It may have been committed, even by a write that seemed to fail.
+    Result<std::vector<std::string>> names = store::list(root);
+    if (!names.ok() ||
+        std::ranges::any_of(*names, [&](const std::string &other) {
+          return other.ends_with("." + name);
+        }))
+      return;
+  }
   // A full disk may refuse even the rename.
   if (store::isMissing(staging) || discard(staging).ok())
     return;
@@ -116,6 +140,8 @@ Status Folder::prune(int keep) {
     RADDLE_TRY(setAside(entry));
   for (const Entry &entry : entries) {
     goodStamps.erase(entry.step);
+    if (!entry.marker.empty())
+      RADDLE_TRY(store::remove(entry.marker));
     RADDLE_TRY(discard(entry.path));
   }
   return {};
@@ -137,6 +163,14 @@ void Folder::rememberGood(const Entry &entry) {
 }
 
 Status Folder::setAside(const Entry &entry) {
+  if (!entry.marker.empty()) {
+    RADDLE_TRY(store::write(root + "/damaged-" + baseNameOf(entry.marker), {}));
+    RADDLE_TRY(store::remove(entry.marker));
+    goodStamps.erase(entry.step);
+    warn(joinText("set aside the damaged checkpoint of step ", entry.step,
+                  " in ", entry.path, ", which you may delete"));
+    return {};
+  }
   std::string aside = uniquePath("damaged-" + folderNameOf(entry.step) + "-");
   RADDLE_TRY(store::move(entry.path, aside));
   goodStamps.erase(entry.step);
@@ -146,6 +180,8 @@ Status Folder::setAside(const Entry &entry) {
 }
 
 Status Folder::discard(const std::string &path) {
+  if (!store::renames(path))
+    return store::remove(path);
   // Once renamed, it cannot be taken for a checkpoint or gain a late shard.
   std::string doomed = uniquePath(kRemovingPrefix);
   RADDLE_TRY(store::move(path, doomed));

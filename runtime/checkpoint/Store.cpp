@@ -1,9 +1,11 @@
-// Keeps checkpoints on a POSIX file system.
+// Keeps checkpoints on a POSIX file system, or hands a URI on.
 
 #include "runtime/checkpoint/Store.h"
 
 #include "runtime/format/Checksum.h"
 #include "runtime/format/Safetensors.h"
+#include "runtime/storage/File.h"
+#include "runtime/storage/Transfer.h"
 
 #include <algorithm>
 #include <array>
@@ -27,13 +29,28 @@ static Error failure(int cause, const char *action, const std::string &path) {
                    : "");
 }
 
+bool renames(const std::string &path) { return !storage::isUri(path); }
+
 bool isMissing(const std::string &path) {
+  if (storage::isUri(path)) {
+    auto file = storage::find(path);
+    if (!file.ok() || *file)
+      return false;
+    auto entries = storage::list(path);
+    return entries.ok() && entries->empty();
+  }
   return access(path.c_str(), F_OK) != 0 &&
          (errno == ENOENT || errno == ENOTDIR);
 }
 
 Result<std::vector<std::string>> list(const std::string &folder) {
   std::vector<std::string> names;
+  if (storage::isUri(folder)) {
+    RADDLE_ASSIGN(std::vector<storage::Entry> entries, storage::list(folder));
+    for (const storage::Entry &entry : entries)
+      names.push_back(entry.name);
+    return names;
+  }
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error))
@@ -52,13 +69,26 @@ static Result<struct stat> statusOf(const std::string &path) {
 }
 
 Result<uint64_t> sizeBytesOf(const std::string &path) {
+  if (storage::isUri(path)) {
+    RADDLE_ASSIGN(auto file, storage::File::open(path));
+    return file->sizeBytes();
+  }
   RADDLE_ASSIGN(struct stat status, statusOf(path));
   return status.st_size;
 }
 
 Result<uint64_t> stampOf(const std::string &folder) {
-  RADDLE_ASSIGN(std::vector<std::string> names, list(folder));
   format::Hasher hasher;
+  if (storage::isUri(folder)) {
+    RADDLE_ASSIGN(std::vector<storage::Entry> entries, storage::list(folder));
+    for (const storage::Entry &entry : entries) {
+      std::string facts = joinText(entry.location, entry.sizeBytes, std::fixed,
+                                   entry.modifiedSeconds);
+      hasher.add(std::as_bytes(std::span(facts)));
+    }
+    return hasher.checksum();
+  }
+  RADDLE_ASSIGN(std::vector<std::string> names, list(folder));
   for (const std::string &name : names) {
     RADDLE_ASSIGN(struct stat status, statusOf(folder + "/" + name));
     std::array<int64_t, 5> facts = {
@@ -71,6 +101,10 @@ Result<uint64_t> stampOf(const std::string &folder) {
 }
 
 Status read(const std::string &path, const format::ByteSink &sink) {
+  if (storage::isUri(path)) {
+    RADDLE_ASSIGN(auto file, storage::File::open(path));
+    return file->streamUncached(sink);
+  }
   // Through a mapping, a bad sector would be a signal instead of an error.
   RADDLE_ASSIGN(FileDescriptor file, FileDescriptor::openForReading(path));
   std::vector<std::byte> chunk(256 << 10);
@@ -83,8 +117,15 @@ Status read(const std::string &path, const format::ByteSink &sink) {
   return {};
 }
 
+Result<std::string> localPathOf(const std::string &path) {
+  return storage::localCopyOf(path);
+}
+
 Result<std::vector<NamedTensor>> listTensors(const std::string &path) {
-  RADDLE_ASSIGN(auto file, format::SafetensorsFile::open(path));
+  RADDLE_ASSIGN(auto source, storage::File::open(path));
+  RADDLE_ASSIGN(format::Mapping outline, source->outline());
+  RADDLE_ASSIGN(auto file,
+                format::SafetensorsFile::open(std::move(outline), path));
   std::vector<NamedTensor> tensors;
   for (const format::TensorView &tensor : file.tensors())
     tensors.push_back(
@@ -96,6 +137,8 @@ Result<std::vector<NamedTensor>> listTensors(const std::string &path) {
 }
 
 Status write(const std::string &path, std::span<const std::byte> bytes) {
+  if (storage::isUri(path))
+    return storage::write(path, bytes);
   // A process cannot die in the middle of a direct write, so each is short.
   constexpr size_t kChunkBytes = 16 << 20;
   RADDLE_ASSIGN(auto file, format::OutputFile::create(path));
@@ -107,6 +150,13 @@ Status write(const std::string &path, std::span<const std::byte> bytes) {
 }
 
 Result<std::string> makeFolder(const std::string &path) {
+  if (storage::isUri(path)) {
+    RADDLE_TRY(storage::checkName(path));
+    if (path.find('?') != path.npos)
+      return Error(Code::InvalidArgument, path,
+                   " has a query; for checkpoints, make it a mount's store");
+    return path.substr(0, path.find_last_not_of('/') + 1);
+  }
   std::error_code error;
   fs::path folder = fs::absolute(path, error);
   if (!error)
@@ -127,6 +177,8 @@ Result<std::string> makeFolder(const std::string &path) {
 }
 
 Status sync(const std::string &path) {
+  if (storage::isUri(path))
+    return {};
   FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   // EINVAL comes from a file system that has nothing to do for a folder.
   if (!file || (fsync(file.get()) != 0 && errno != EINVAL))
@@ -141,6 +193,8 @@ Status move(const std::string &from, const std::string &to) {
 }
 
 Status remove(const std::string &path) {
+  if (storage::isUri(path))
+    return storage::remove(path);
   std::error_code error;
   fs::remove_all(path, error);
   if (error)
@@ -150,6 +204,12 @@ Status remove(const std::string &path) {
 
 Result<FileDescriptor> lock(const std::string &folder, const std::string &job) {
   std::string path = folder + "/.lock";
+  if (storage::isUri(folder)) {
+    // No store has a conditional write, so this only shows that it can be
+    // written.
+    RADDLE_TRY(storage::write(path, std::as_bytes(std::span(job))));
+    return FileDescriptor();
+  }
   FileDescriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
   if (!file)
     return failure(errno, "write to the folder", folder);

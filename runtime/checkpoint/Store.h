@@ -8,6 +8,9 @@
 
 namespace raddle::checkpoint::store {
 
+/// Whether it has `move`. A URI does not.
+bool renames(const std::string &path);
+
 /// Whether there is certainly nothing at `path`.
 bool isMissing(const std::string &path);
 
@@ -27,7 +30,11 @@ struct NamedTensor {
   format::Recipe elements;
 };
 
-/// Reads only the header of the safetensors file at `path`.
+/// `path`, or for a URI a copy on this node.
+Result<std::string> localPathOf(const std::string &path);
+
+/// Reads only the header of the safetensors file at `path`. The elements can be
+/// read only if that is no URI.
 Result<std::vector<NamedTensor>> listTensors(const std::string &path);
 
 /// Returns once the bytes are on the disk. Never creates the file's folder.

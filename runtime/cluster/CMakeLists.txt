@@ -1,6 +1,7 @@
 add_library(RaddleCluster STATIC
   Availability.cpp
   Cluster.cpp
+  Power.cpp
   Presets.cpp
   Software.cpp
   Trace.cpp

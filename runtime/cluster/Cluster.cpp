@@ -8,6 +8,16 @@
 
 namespace raddle::cluster {
 
+double Cluster::meanOf(double Device::*figure) const {
+  double total = 0;
+  for (const NodeType &nodes : nodeTypes) {
+    if (nodes.device.*figure == 0)
+      return 0;
+    total += double(nodes.devices) * nodes.device.*figure;
+  }
+  return total / double(countDevices());
+}
+
 int64_t Cluster::countDevices() const {
   int64_t devices = 0;
   for (const NodeType &type : nodeTypes)

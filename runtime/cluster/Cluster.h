@@ -97,6 +97,8 @@ struct Cluster {
   bool isNominal = false;
 
   int64_t countDevices() const;
+  /// Over all the devices, or 0 unless it is known for each.
+  double meanOf(double Device::*figure) const;
   /// "a100-80:32+h100:32"
   std::string str() const;
   /// With `numerator / denominator` times the devices of each type. Nothing if

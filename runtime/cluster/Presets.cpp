@@ -22,7 +22,8 @@ static NodeType cpu() {
                      .tileOverheadDepth = 8,
                      .launchSeconds = 0.5e-6,
                      .memoryBytes = 64 * kGiB,
-                     .memoryBytesPerSecond = 15 * kGiga},
+                     .memoryBytesPerSecond = 15 * kGiga,
+                     .watts = 10},
           .devicesPerNode = 64,
           .inNode = sharedMemory,
           .betweenNodes = {100 * kGiga / 8, 0.8, 40e-6}};

@@ -5,6 +5,7 @@
 #include "runtime/cluster/Quantity.h"
 
 #include <algorithm>
+#include <climits>
 #include <numeric>
 #include <yaml-cpp/eventhandler.h>
 
@@ -13,7 +14,6 @@ namespace raddle::cluster {
 namespace {
 
 constexpr int kMaxDepth = 16;
-constexpr size_t kMaxTextBytes = 64;
 
 /// Sees a file's outline before it is loaded, and throws if that is wrong.
 class OutlineChecker : public YAML::EventHandler {
@@ -104,15 +104,15 @@ Result<YamlEntry> YamlEntry::parse(const std::string &text,
   }
 }
 
-Result<std::string> YamlEntry::asText() const {
+Result<std::string> YamlEntry::asText(size_t maxBytes) const {
   if (!value.IsScalar() || value.Scalar().empty())
     return refuse("expected one value");
   const std::string &text = value.Scalar();
   auto isControl = [](unsigned char letter) {
     return letter != '\t' && (letter < ' ' || letter == 0x7f);
   };
-  if (text.size() > kMaxTextBytes || std::ranges::any_of(text, isControl))
-    return refuse("expected one line of at most ", kMaxTextBytes, " bytes");
+  if (text.size() > maxBytes || std::ranges::any_of(text, isControl))
+    return refuse("expected one line of at most ", maxBytes, " bytes");
   return text;
 }
 
@@ -132,6 +132,21 @@ Result<std::vector<YamlEntry>> YamlEntry::asList() const {
   for (const YAML::Node &item : value)
     items.push_back({fileName, item.Mark().line + 1, key, item});
   return items;
+}
+
+Result<std::vector<std::pair<std::string, YamlEntry>>>
+YamlEntry::asPairs() const {
+  if (!value.IsMap())
+    return refuse("expected lines of the form 'name: value'");
+  std::vector<std::pair<std::string, YamlEntry>> pairs;
+  for (const auto &pair : value) {
+    int ownLine = pair.first.Mark().line + 1;
+    RADDLE_ASSIGN(
+        std::string name,
+        YamlEntry(fileName, ownLine, "", pair.first).asText(PATH_MAX));
+    pairs.emplace_back(name, YamlEntry(fileName, ownLine, name, pair.second));
+  }
+  return pairs;
 }
 
 Result<YamlEntry::Map>

@@ -21,10 +21,12 @@ public:
   /// `text` must be one document, which does not nest deeply.
   static Result<YamlEntry> parse(const std::string &text, std::string fileName);
 
-  Result<std::string> asText() const;
+  Result<std::string> asText(size_t maxBytes = 64) const;
   /// The index of the value among `choices`, in any letter case.
   Result<size_t> asOneOf(const Names &choices) const;
   Result<std::vector<YamlEntry>> asList() const;
+  /// A map whose keys are names of the user's, as they are written.
+  Result<std::vector<std::pair<std::string, YamlEntry>>> asPairs() const;
   /// Refuses a key that is repeated, or that is not one of `keys`, if given.
   Result<Map> asMap(const std::optional<Names> &keys) const;
 

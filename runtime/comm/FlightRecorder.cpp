@@ -36,6 +36,8 @@ void FlightRecorder::countTime() {
   Clock::time_point since = std::exchange(countedUntil, Clock::now());
   if (activity == Pulse::Activity::Working)
     busyTime += countedUntil - since;
+  else if (activity == Pulse::Activity::AwaitingPeer)
+    awaitedTime += countedUntil - since;
 }
 
 void FlightRecorder::beginStep(int64_t step) {

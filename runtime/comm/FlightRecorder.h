@@ -80,6 +80,8 @@ public:
     return Error(Code::Interrupted, "a new epoch has begun");
   }
 
+  /// The time in which the rank has waited for peers. For its own loop.
+  double awaitedSeconds() const { return awaitedTime.count(); }
   /// Leaves out `workSeconds`.
   Pulse read() const;
 
@@ -95,7 +97,7 @@ private:
   void countTime();
 
   Clock::time_point countedUntil = Clock::now();
-  std::chrono::duration<double> busyTime = {};
+  std::chrono::duration<double> busyTime = {}, awaitedTime = {};
   std::atomic<uint64_t> progress = 0;
   std::atomic<Pulse::Activity> activity = Pulse::Activity::Working;
   std::atomic<int> awaitedPeer = -1;

@@ -15,11 +15,12 @@ struct TrainingBatch {
   std::vector<std::vector<std::byte>> storage;
 };
 
-/// The file is mapped, and must not change while it is open.
+/// Its files must not change while it is open, but may move within a mount.
 class Dataset {
 public:
-  /// `path` is a safetensors file or a token file. Every error about its
-  /// contents names it. `manifest` must outlive the data set.
+  /// `path` may be a URI: of a safetensors, token, Parquet or Arrow file, or a
+  /// folder of the last two. Every error about a file names it. `manifest` must
+  /// outlive the data set.
   static Result<Dataset> open(const std::string &path,
                               const format::Manifest &manifest,
                               const DataOptions &options);
@@ -32,14 +33,13 @@ public:
   bool isTokenFile() const { return table.isOfTokens; }
 
   /// Fills `batch` with the rows that follow the first `position` of `order`.
-  /// Allocates only for a new batch. Safe on any thread.
+  /// Safe on any thread.
   Status read(const RowOrder &order, uint64_t position,
               TrainingBatch &batch) const;
 
 private:
   Dataset() = default;
 
-  std::string path;
   Table table;
   /// Of each column's batch.
   std::vector<format::Shape> shapes;

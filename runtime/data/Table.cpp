@@ -18,8 +18,8 @@ std::vector<const Port *> dataPortsOf(const Manifest &manifest) {
   return ports;
 }
 
-static std::optional<int64_t> fixedExtent(const Manifest &manifest,
-                                          const Port &port, int dim) {
+std::optional<int64_t> fixedExtent(const Manifest &manifest, const Port &port,
+                                   int dim) {
   if (dim >= port.shape_size())
     return std::nullopt;
   const Size &size = manifest.sizes(static_cast<int>(port.shape(dim)));
@@ -64,9 +64,7 @@ static Result<Column> makeColumn(const TensorView &tensor, const Port &port,
       return refuse("dimension ", dim, " must be ", *fixed,
                     ", unless the model is translated with another --shape");
 
-  Column column = {&port,
-                   {tensor.shape.begin() + 1, tensor.shape.end()},
-                   tensor.bytes.data()};
+  Column column = {&port, {tensor.shape.begin() + 1, tensor.shape.end()}};
   column.strideBytes = denseSizeBytes(tensor.type, column.rowShape).value_or(0);
   if (tensor.type == port.type())
     return column;
@@ -76,11 +74,21 @@ static Result<Column> makeColumn(const TensorView &tensor, const Port &port,
   return column;
 }
 
-Result<Table> readTensorTable(SafetensorsFile file, const Manifest &manifest,
+Status checkSequenceLength(const Column &first, const DataOptions &options) {
+  const Shape &row = first.rowShape;
+  if (options.sequenceLength &&
+      (row.empty() || row.front() != *options.sequenceLength))
+    return Error(Code::InvalidArgument, "its rows have shape ", printShape(row),
+                 ", and are not cut to ", *options.sequenceLength,
+                 "; leave out --sequence-length");
+  return {};
+}
+
+Result<Table> readTensorTable(const SafetensorsFile &file,
+                              const Manifest &manifest,
                               const DataOptions &options) {
-  auto owner = std::make_shared<SafetensorsFile>(std::move(file));
-  std::vector<TensorView> tensors = owner->tensors();
-  Table table = {.owners = {owner}};
+  std::vector<TensorView> tensors = file.tensors();
+  Table table;
   for (const Port *port : dataPortsOf(manifest)) {
     auto tensor = std::ranges::find(tensors, std::string_view(port->name()),
                                     &TensorView::name);
@@ -94,6 +102,7 @@ Result<Table> readTensorTable(SafetensorsFile file, const Manifest &manifest,
                    names.empty() ? "none" : names);
     }
     RADDLE_ASSIGN(Column column, makeColumn(*tensor, *port, manifest));
+    column.offsetBytes = file.offsetBytesOf(*tensor);
     uint64_t rows = tensor->shape.front();
     if (!table.columns.empty() && rows != table.rowCount)
       return Error(Code::InvalidArgument, "'", port->name(), "' has ", rows,
@@ -105,12 +114,7 @@ Result<Table> readTensorTable(SafetensorsFile file, const Manifest &manifest,
   if (table.rowCount == 0)
     return Error(Code::InvalidArgument,
                  "its tensors have no rows; give them at least one");
-  const Shape &firstRow = table.columns.front().rowShape;
-  if (options.sequenceLength &&
-      (firstRow.empty() || firstRow.front() != *options.sequenceLength))
-    return Error(Code::InvalidArgument, "its rows have shape ",
-                 printShape(firstRow), ", and are not cut to ",
-                 *options.sequenceLength, "; leave out --sequence-length");
+  RADDLE_TRY(checkSequenceLength(table.columns.front(), options));
   return table;
 }
 

@@ -25,12 +25,24 @@ struct DataOptions {
 struct Column {
   const format::Port *port = nullptr;
   format::Shape rowShape;
-  /// The first row. It may be unaligned.
-  const std::byte *data = nullptr;
-  /// From one row to the next; 0 if all are the same.
-  uint64_t strideBytes = 0;
+
+  // The rest is for a safetensors or a token file.
+  /// Of the first row, and from one row to the next.
+  uint64_t offsetBytes = 0, strideBytes = 0;
   /// Set if the elements are integers that need converting to the port's type.
   std::optional<IntegerType> storedType;
+  /// Every row, if they are not in the file.
+  std::vector<std::byte> constant;
+};
+
+class RowSource {
+public:
+  virtual ~RowSource() = default;
+  /// In the port's type. Errors name the file. Safe on any thread.
+  virtual Status read(size_t column, uint64_t row,
+                      std::span<std::byte> target) const = 0;
+  /// Whether a row may have to be fetched or decoded first.
+  virtual bool mayWait() const = 0;
 };
 
 struct Table {
@@ -38,12 +50,15 @@ struct Table {
   std::vector<Column> columns;
   uint64_t rowCount = 0;
   bool isOfTokens = false;
-  /// Keeps the columns' bytes alive.
-  std::vector<std::shared_ptr<const void>> owners;
+  std::unique_ptr<RowSource> source;
 };
 
 /// The inputs that come from the data, and not from the job's settings.
 std::vector<const format::Port *> dataPortsOf(const format::Manifest &manifest);
+
+/// Nothing if it is dynamic.
+std::optional<int64_t> fixedExtent(const format::Manifest &manifest,
+                                   const format::Port &port, int dim);
 
 /// The extent of dimension `dim` of those inputs, unless it is dynamic.
 std::optional<int64_t> findFixedExtent(const format::Manifest &manifest,
@@ -54,13 +69,25 @@ std::optional<int64_t> findFixedExtent(const format::Manifest &manifest,
 Result<int64_t> chooseExtent(const format::Manifest &manifest, int dim,
                              std::optional<int64_t> asked, const char *option);
 
+/// Rows that are stored as rows are not cut to `--sequence-length`.
+Status checkSequenceLength(const Column &first, const DataOptions &options);
+
+/// The rows of Parquet or Arrow `files`, in that order, which `name` stands
+/// for. Every error names a file.
+Result<Table> readColumnarTable(const std::string &name,
+                                const std::vector<std::string> &files,
+                                const format::Manifest &manifest,
+                                const DataOptions &options);
+
+// These two read only a header, and leave the table with no source.
+
 /// Takes the tensor with each input's name, and ignores the others.
-Result<Table> readTensorTable(format::SafetensorsFile file,
+Result<Table> readTensorTable(const format::SafetensorsFile &file,
                               const format::Manifest &manifest,
                               const DataOptions &options);
 
 /// Cuts a .npy file, or a raw one of `options.tokenType`, into sequences.
-Result<Table> readTokenTable(format::Mapping file,
+Result<Table> readTokenTable(std::span<const std::byte> file,
                              const format::Manifest &manifest,
                              const DataOptions &options);
 

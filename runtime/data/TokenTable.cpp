@@ -63,20 +63,22 @@ static Status checkInputs(const Manifest &manifest,
   return {};
 }
 
-static Result<Column> makeOnes(const Port &port, int64_t length, Table &table) {
+static Result<Column> makeOnes(const Port &port, int64_t length) {
   RADDLE_ASSIGN(StridedTensor ones,
                 Recipe::bytes(std::array{std::byte{1}}, U8, {1})
                     .cast(port.type())
                     .broadcast({length})
                     .materialize());
-  table.owners.push_back(ones.owner);
-  return Column{&port, {length}, ones.data};
+  return Column{
+      .port = &port,
+      .rowShape = {length},
+      .constant = {ones.data, ones.data + length * widthBytes(port.type())}};
 }
 
-Result<Table> readTokenTable(Mapping file, const Manifest &manifest,
+Result<Table> readTokenTable(std::span<const std::byte> file,
+                             const Manifest &manifest,
                              const DataOptions &options) {
-  RADDLE_ASSIGN(IntegerArray tokens,
-                findTokens(file.bytes(), options.tokenType));
+  RADDLE_ASSIGN(IntegerArray tokens, findTokens(file, options.tokenType));
   RADDLE_TRY(checkInputs(manifest, options.labels));
   RADDLE_ASSIGN(int64_t length,
                 chooseExtent(manifest, /*dim=*/1, options.sequenceLength,
@@ -88,18 +90,16 @@ Result<Table> readTokenTable(Mapping file, const Manifest &manifest,
     return Error(Code::InvalidArgument, "it holds ", count,
                  " tokens, but one row needs ", length + shift);
 
-  Table table = {.rowCount = (count - shift) / length,
-                 .isOfTokens = true,
-                 .owners = {std::make_shared<Mapping>(std::move(file))}};
+  Table table = {.rowCount = (count - shift) / length, .isOfTokens = true};
   for (const Port *port : dataPortsOf(manifest)) {
     uint64_t first = port->name() == kLabelsName ? shift : 0;
     Column column = {port,
                      {length},
-                     &tokens.bytes[first * tokenBytes],
+                     tokens.bytes.data() - file.data() + first * tokenBytes,
                      length * tokenBytes,
                      tokens.type};
     if (port->name() == kMaskName) {
-      RADDLE_ASSIGN(column, makeOnes(*port, length, table));
+      RADDLE_ASSIGN(column, makeOnes(*port, length));
     }
     table.columns.push_back(std::move(column));
   }

@@ -72,6 +72,7 @@ public:
   /// Adds its bytes to `hasher`. Call it likewise.
   Status hashVariable(size_t index, format::Hasher &hasher);
 
+  Work work() const { return runner.work; }
   DeviceReport report() const { return device->report(); }
   /// Gives `target` the spans of the runs that follow. Null stops it.
   void recordTo(Recorder *target);

@@ -151,6 +151,10 @@ Status StepRunner::launch(const Step &step, const Scope *scope) {
       manifest.kernels(static_cast<int>(call.launch.kernel()));
   RADDLE_ASSIGN(call.tasks, binding.count(kernel.tasks()));
   RADDLE_ASSIGN(call.scratchBytes, binding.count(kernel.scratch_bytes()));
+  if (kernel.has_flops()) {
+    work.flops += double(call.sizes[kernel.flops()]);
+    work.bytes += double(call.sizes[kernel.traffic_bytes()]);
+  }
   communicator.carryOn();
   return timed(
       recorder, "kernel", [&] { return kernel.name(); },

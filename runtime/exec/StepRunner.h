@@ -20,6 +20,11 @@ rangeOf(const google::protobuf::RepeatedPtrField<format::Step> &steps) {
   return {steps.data(), static_cast<size_t>(steps.size())};
 }
 
+/// Of the kernels that have been launched.
+struct Work {
+  double flops = 0, bytes = 0;
+};
+
 class StepRunner {
 public:
   /// What lasts from run to run.
@@ -47,6 +52,8 @@ public:
 
   /// Null stops the recording.
   void recordTo(Recorder *target) { recorder = target; }
+
+  Work work;
 
 private:
   /// The iteration of each enclosing repeat, innermost first.

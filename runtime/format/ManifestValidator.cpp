@@ -216,11 +216,17 @@ private:
       require(other.others().empty() &&
                   other.has_emulated() == manifest.cuda_code().has_emulated(),
               "the code for '", other.chip(), "' is unlike the plan's first");
+    for (double clock : manifest.training().stage_clocks())
+      require(clock > 0 && clock <= 1, "a stage's clock is ", clock);
     for (const Kernel &kernel : manifest.kernels()) {
       require(isCuda || manifest.has_cpu_code(), "kernel '", kernel.name(),
               "' has no code");
       checkSize(kernel.tasks());
       checkSize(kernel.scratch_bytes());
+      if (kernel.has_flops()) {
+        checkSize(kernel.flops());
+        checkSize(kernel.traffic_bytes());
+      }
       require(!isCuda || (kernel.threads() >= 1 &&
                           kernel.threads() <= kMaxBlockThreads),
               "kernel '", kernel.name(), "' has ", kernel.threads(),

@@ -34,10 +34,16 @@ static std::optional<std::vector<int64_t>> readCounts(const json &object,
 }
 
 Result<SafetensorsFile> SafetensorsFile::open(const std::string &path) {
+  RADDLE_ASSIGN(Mapping contents, Mapping::ofFile(path));
+  return open(std::move(contents), path);
+}
+
+Result<SafetensorsFile> SafetensorsFile::open(Mapping contents,
+                                              const std::string &name) {
   SafetensorsFile file;
-  RADDLE_ASSIGN(file.mapping, Mapping::ofFile(path));
+  file.mapping = std::move(contents);
   if (Status status = file.readHeader(); !status.ok())
-    return status.error().within(path);
+    return status.error().within(name);
   return file;
 }
 

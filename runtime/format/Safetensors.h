@@ -14,6 +14,8 @@ class SafetensorsFile {
 public:
   /// Every error names the file.
   static Result<SafetensorsFile> open(const std::string &path);
+  static Result<SafetensorsFile> open(Mapping contents,
+                                      const std::string &name);
 
   /// Sorted by name, and valid while the file is open. The bytes may be
   /// unaligned. A tensor of a type that Raddle lacks is an error of `open`.

@@ -113,7 +113,7 @@ PlanModel::open(const std::string &planPath,
                 const SessionOptions &sessionOptions,
                 const GenerationOptions &options) {
   RADDLE_TRY(checkOptions(options));
-  RADDLE_ASSIGN(PlanFile plan, PlanFile::open(planPath));
+  RADDLE_ASSIGN(PlanFile plan, openPlan(planPath));
   if (!plan.manifest().has_generation())
     return Error(Code::InvalidArgument, planPath, " is a plan for ",
                  plan.manifest().has_training() ? "training" : "inference",

@@ -42,6 +42,8 @@ struct Message {
     Mismatch,
     Stepped,
     Evaluated,
+    Signed,
+    Notice,
     SaveDue,
     Save,
     ShardWritten,

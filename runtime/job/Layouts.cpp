@@ -4,6 +4,7 @@
 
 #include "runtime/job/Supervisor.h"
 #include "runtime/job/recovery/SnapshotLayout.h"
+#include "runtime/storage/Storage.h"
 
 #include <algorithm>
 
@@ -50,19 +51,36 @@ static Error describeShortage(const Stewardship &job) {
                "a lower --min-devices");
 }
 
-Result<Outcome> coordinate(const format::PlanFile &plan, Term &term,
-                           const Assignment &assignment,
-                           const std::string &checkpointPath,
-                           checkpoint::Folder *folder, const EventLog &log,
-                           TrainingObserver &observer) {
+static telemetry::Monitor createMonitor(const format::PlanFile &plan,
+                                        const Assignment &assignment,
+                                        TrainingObserver &observer) {
+  const TrainOptions &options = assignment.options;
+  const format::Training &training = plan.manifest().training();
+  return {{options.signaturesPath, options.metricsPath, options.ledgerPath,
+           options.capWatts, training.device_watts(), training.price_per_hour(),
+           options.pricePerKilowattHour},
+          {.name = options.jobName.empty() ? storage::baseNameOf(plan.path())
+                                           : options.jobName,
+           .plan = plan.path(),
+           .devices = format::deviceCount(plan.manifest()),
+           .firstStep = assignment.start.step,
+           .lastStep = assignment.start.step},
+          [&observer](const std::string &text) { observer.notice(text); }};
+}
+
+static Result<Outcome>
+runLayouts(const format::PlanFile &plan, Term &term,
+           const Assignment &assignment, const std::string &checkpointPath,
+           checkpoint::Folder *folder, const EventLog &log,
+           TrainingObserver &observer, telemetry::Monitor &monitor) {
   RADDLE_ASSIGN(std::vector<int> counts,
                 listUsableLayouts(plan, assignment.options));
   Crew crew(term, assignment, log, observer);
   SaveCoordinator saves(folder, assignment, checkpointPath, crew, log,
                         observer);
-  Stewardship job = {
-      term.settings, assignment, crew,          saves,
-      log,           observer,   counts.back(), {assignment.start.step}};
+  Stewardship job = {term.settings, assignment,    crew,
+                     saves,         log,           observer,
+                     monitor,       counts.back(), {assignment.start.step}};
   RADDLE_ASSIGN(job.isUnderWay, crew.gather(counts.front()));
   if (job.isUnderWay) {
     job.past = {log.lastStep().value_or(assignment.start.step),
@@ -88,6 +106,21 @@ Result<Outcome> coordinate(const format::PlanFile &plan, Term &term,
                              counts.front(), " devices"));
     crew.reset(*next);
   }
+}
+
+Result<Outcome> coordinate(const format::PlanFile &plan, Term &term,
+                           const Assignment &assignment,
+                           const std::string &checkpointPath,
+                           checkpoint::Folder *folder, const EventLog &log,
+                           TrainingObserver &observer) {
+  telemetry::Monitor monitor = createMonitor(plan, assignment, observer);
+  RADDLE_TRY(monitor.begin());
+  Result<Outcome> outcome = runLayouts(plan, term, assignment, checkpointPath,
+                                       folder, log, observer, monitor);
+  monitor.end(!outcome.ok() || outcome->hasDiverged          ? "failed"
+              : outcome->lastStep < assignment.options.steps ? "stopped"
+                                                             : "finished");
+  return outcome;
 }
 
 } // namespace raddle::runtime

@@ -156,6 +156,19 @@ Result<std::string> findSiblingLibrary(const std::string &name) {
   return findSibling("library", name, "lib", R_OK);
 }
 
+Result<const void *> loadSiblingPlugin(const char *name, const char *symbol) {
+  RADDLE_ASSIGN(std::string path, findSiblingLibrary(name));
+  void *handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (!handle)
+    return Error(Code::Unsupported, "cannot load ", path, " (", dlerror(), ")");
+  const void *table = dlsym(handle, symbol);
+  if (!table || std::string_view(*static_cast<const char *const *>(table)) !=
+                    RADDLE_VERSION)
+    return Error(Code::Unsupported, path, " is not from Raddle ",
+                 RADDLE_VERSION, "; install the two together");
+  return table;
+}
+
 bool isRunnable(pid_t pid) {
   std::error_code failure;
   for (fs::directory_iterator thread(joinText("/proc/", pid, "/task"), failure);

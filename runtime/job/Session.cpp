@@ -7,6 +7,7 @@
 #include "runtime/format/Manifest.h"
 #include "runtime/job/Backend.h"
 #include "runtime/job/WorkerGroup.h"
+#include "runtime/storage/Transfer.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -172,14 +173,21 @@ SessionOptions::resolve(const format::Manifest &manifest) const {
                  hangTimeoutSeconds, " s; it must be above 0 and at most ",
                  kMaxHangTimeoutSeconds);
   SessionOptions resolved = *this;
+  RADDLE_ASSIGN(resolved.weightsPath, storage::localCopyOf(weightsPath));
   if (threads == 0)
     resolved.threads = std::max(usableCoreCount() / deviceCount(manifest), 1);
   return resolved;
 }
 
+Result<PlanFile> openPlan(const std::string &name) {
+  RADDLE_ASSIGN(std::string path, storage::localCopyOf(name));
+  RADDLE_ASSIGN(auto file, format::FileDescriptor::openForReading(path));
+  return PlanFile::open(std::move(file), storage::withoutFileScheme(name));
+}
+
 Result<std::unique_ptr<Session>> Session::open(const std::string &planPath,
                                                SessionOptions options) {
-  RADDLE_ASSIGN(PlanFile plan, PlanFile::open(planPath));
+  RADDLE_ASSIGN(PlanFile plan, openPlan(planPath));
   if (plan.manifest().has_training())
     return Error(Code::InvalidArgument, planPath,
                  " is a plan for training; use `raddle train`, or translate "

@@ -14,6 +14,9 @@
 
 namespace raddle::runtime {
 
+/// `name` is a path or a URI.
+Result<format::PlanFile> openPlan(const std::string &name);
+
 struct SessionOptions {
   static constexpr int kMaxThreads = 4096;
   static constexpr double kMaxHangTimeoutSeconds = 1e6;

@@ -53,6 +53,7 @@ public:
         continue;
       Clock::time_point before = std::exchange(lastTick, now());
       watchdog.pass(std::chrono::duration<double>(lastTick - before).count());
+      job.monitor.tick();
       RADDLE_TRY(lookForHang());
     }
     return outcome;
@@ -198,6 +199,7 @@ private:
     crew.committedStep = report.step;
     watchdog.noteStep(report.seconds);
     pacer.noteStep(report.seconds);
+    job.monitor.noteStep(report.step, report.seconds);
     RADDLE_TRY(log.step(report));
     observer.afterStep(report);
     if (!recovery.isTraining())
@@ -230,6 +232,7 @@ private:
 
   Status noteRecovered(const RecoveryReport &report) override {
     pacer.noteRecovery(report);
+    job.monitor.noteRecovery(report.step, report.devices);
     observer.notice(describe(report));
     return log.recovered(report);
   }
@@ -309,6 +312,16 @@ private:
       return recovery.onStep(message.as<StepReport>());
     case Kind::Evaluated:
       return noteEvaluation(message.as<EvaluationReport>());
+    case Kind::Signed:
+      job.monitor.noteSignatures(
+          slot,
+          {crew.roster().seatOf(slot).node,
+           slot / format::ranksPerStage(manifest)},
+          unpackList<telemetry::Signature>(message.text));
+      return {};
+    case Kind::Notice:
+      observer.notice(message.text);
+      return {};
     case Kind::Mismatch: {
       auto step = message.as<int64_t>();
       return noteCorruption(

@@ -6,6 +6,7 @@
 #include "runtime/format/OutputFile.h"
 #include "runtime/job/SaveCoordinator.h"
 #include "runtime/job/recovery/Recovery.h"
+#include "runtime/telemetry/Monitor.h"
 
 namespace raddle::runtime {
 
@@ -17,6 +18,7 @@ struct Stewardship {
   SaveCoordinator &saves;
   const EventLog &log;
   TrainingObserver &observer;
+  telemetry::Monitor &monitor;
   /// Those of the smallest layout that the job may use.
   int minDevices = 1;
 

@@ -3,6 +3,7 @@
 #include "runtime/job/TrainOptions.h"
 
 #include "runtime/checkpoint/Manifest.h"
+#include "runtime/storage/Transfer.h"
 
 #include <algorithm>
 #include <cfloat>
@@ -90,6 +91,13 @@ static Parser words(std::string Self::*field, const char *what) {
 
 static Parser path(std::string Self::*field) { return words(field, "a path"); }
 
+static Parser uri(std::string Self::*field) {
+  return [=](Self &options, std::string_view text) {
+    return words(field, "a path or a URI")(
+        options, storage::withoutFileScheme(std::string(text)));
+  };
+}
+
 /// It becomes part of a key in the store.
 static Parser identifier(std::string Self::*field) {
   return [=](Self &options, std::string_view text) -> Status {
@@ -107,10 +115,14 @@ static Parser identifier(std::string Self::*field) {
 
 std::span<const TrainOption> listTrainOptions() {
   static const TrainOption kOptions[] = {
-      {"data", "FILE", "A safetensors file of rows, or a file of tokens",
-       path(&Self::dataPath), nullptr, std::nullopt, /*isRequired=*/true},
+      {"data", "URI",
+       "Rows in a safetensors, Parquet or Arrow file or folder, or a file of "
+       "tokens",
+       uri(&Self::dataPath), nullptr, std::nullopt, /*isRequired=*/true},
       {"steps", "N", "Train until this step, counting those of earlier runs",
        count(&Self::steps, 0), nullptr, std::nullopt, /*isRequired=*/true},
+      {"mounts", "FILE", "The stores behind raddle:/// URIs",
+       path(&Self::mountsPath)},
       {"batch-size", "N", "Rows in a step, if the plan leaves that dynamic",
        count(&Self::batchSize, 1)},
       {"sequence-length", "N",
@@ -163,7 +175,7 @@ std::span<const TrainOption> listTrainOptions() {
        nonNegative(&Self::minLearningRate), "decay"},
 
       {"checkpoint", "DIR", "Save into this folder, and resume from it",
-       path(&Self::checkpointFolder)},
+       uri(&Self::checkpointFolder)},
       {"checkpoint-every", "N", "Save after every N-th step, and at the end",
        count(&Self::checkpointEvery, 1), "checkpoint"},
       {"checkpoint-seconds", "X",
@@ -229,7 +241,7 @@ std::span<const TrainOption> listTrainOptions() {
        "etcd"},
 
       {"eval-data", "FILE", "Find the loss on these rows at the end",
-       path(&Self::evaluationPath)},
+       uri(&Self::evaluationPath)},
       {"eval-every", "N", "Also find it after every N-th step",
        count(&Self::evaluateEvery, 1), "eval-data"},
       {"log", "FILE", "Append a line of JSON for each event",
@@ -237,9 +249,31 @@ std::span<const TrainOption> listTrainOptions() {
       {"trace", "FILE", "Write a Perfetto trace of this run's first four steps",
        path(&Self::tracePath)},
 
+      {"signatures", "FILE",
+       "Append a line of JSON for each rank's step: time, rates and power",
+       path(&Self::signaturesPath)},
+      {"metrics", "FILE", "Keep Prometheus metrics in this file",
+       path(&Self::metricsPath)},
+      {"jobs", "FILE",
+       "Account for the job in this database (default: RADDLE_JOBS)",
+       path(&Self::ledgerPath)},
+      {"energy-price", "X", "Of a kWh, for the job's cost",
+       nonNegative(&Self::pricePerKilowattHour)},
+      {"energy-policy", "NAME",
+       "monitor (default), or min-energy or min-time, which change clocks",
+       choice<telemetry::Policy>(&Self::energyPolicy,
+                                 {{"monitor", telemetry::Policy::Monitor},
+                                  {"min-energy", telemetry::Policy::MinEnergy},
+                                  {"min-time", telemetry::Policy::MinTime}})},
+      {"max-slowdown", "PERCENT", "For min-energy (default: 5)",
+       nonNegative(&Self::maxSlowdownPercent), "energy-policy"},
+      {"power-cap", "WATTS",
+       "Lower the clocks to keep the job's devices within this",
+       positive(&Self::capWatts)},
+
       {"weights", "PATH",
        "For a weightless plan: a safetensors file, or a folder of them",
-       path(&Self::weightsPath)},
+       uri(&Self::weightsPath)},
       {"threads", "N",
        "Threads for each device (default: the devices share the cores)",
        count<int>(&Self::threads, 1, SessionOptions::kMaxThreads)},
@@ -255,6 +289,10 @@ Status TrainOptions::set(const std::string &name, const std::string &value) {
   for (const TrainOption &option : listTrainOptions()) {
     if (option.name != name)
       continue;
+    // Before any message repeats it.
+    if (name != "etcd")
+      if (Status status = storage::checkName(value); !status.ok())
+        return status.error().within("--", name);
     if (Status status = option.parse(*this, value); !status.ok())
       return refuse("--", name, " is '", value, "', but it must be ",
                     status.error().message());
@@ -263,6 +301,19 @@ Status TrainOptions::set(const std::string &name, const std::string &value) {
   }
   return refuse("no option of training is called '", name,
                 "'; `raddle train --help` lists them");
+}
+
+bool TrainOptions::isMonitored() const {
+  return std::ranges::any_of(
+      std::array{"signatures", "metrics", "jobs", "energy-policy", "power-cap"},
+      [&](const char *name) { return given.contains(name); });
+}
+
+Result<TrainOptions> TrainOptions::localize() const {
+  RADDLE_TRY(storage::addMounts(mountsPath));
+  TrainOptions local = *this;
+  RADDLE_ASSIGN(local.weightsPath, storage::localCopyOf(weightsPath));
+  return local;
 }
 
 Status TrainOptions::check(Training::Optimizer optimizer) const {

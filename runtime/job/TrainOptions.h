@@ -6,6 +6,7 @@
 #include "runtime/data/Table.h"
 #include "runtime/job/Schedule.h"
 #include "runtime/job/Session.h"
+#include "runtime/telemetry/Governor.h"
 
 #include <map>
 
@@ -30,10 +31,17 @@ struct TrainOptions {
     return {threads, hangTimeoutSeconds, weightsPath};
   }
 
+  /// Whether the ranks sign their steps.
+  bool isMonitored() const;
+  /// Adds the job's mounts to those of this process, and gives these options
+  /// with weights that this node can map.
+  Result<TrainOptions> localize() const;
+
   /// What `set` was given.
   std::map<std::string, std::string> given;
 
   std::string dataPath;
+  std::string mountsPath;
   int64_t steps = 0;
   std::optional<int64_t> batchSize;
   std::optional<int64_t> sequenceLength;
@@ -86,6 +94,14 @@ struct TrainOptions {
   std::optional<int64_t> evaluateEvery;
   std::string logPath;
   std::string tracePath;
+
+  std::string signaturesPath;
+  std::string metricsPath;
+  std::string ledgerPath;
+  double pricePerKilowattHour = 0;
+  telemetry::Policy energyPolicy = telemetry::Policy::Monitor;
+  double maxSlowdownPercent = 5;
+  double capWatts = INFINITY;
 
   std::string weightsPath;
   int threads = 0;

@@ -6,6 +6,8 @@
 #include "runtime/job/Layouts.h"
 #include "runtime/job/StepPorts.h"
 #include "runtime/job/node/Node.h"
+#include "runtime/storage/Transfer.h"
+#include "runtime/telemetry/Ledger.h"
 
 #include <filesystem>
 
@@ -41,6 +43,8 @@ public:
     RADDLE_TRY(checkData());
     RADDLE_TRY(checkIsNoInput(options.logPath, "--log"));
     RADDLE_TRY(checkIsNoInput(options.tracePath, "--trace"));
+    RADDLE_TRY(checkIsNoInput(options.signaturesPath, "--signatures"));
+    RADDLE_TRY(checkIsNoInput(options.metricsPath, "--metrics"));
     RADDLE_ASSIGN(EventLog log, EventLog::open(options.logPath));
 
     bool isFinished = start.step >= options.steps;
@@ -146,7 +150,7 @@ private:
       if (options.given.contains(name) && !hasTokenFile)
         return Error(Code::InvalidArgument, "--", name,
                      " is for a token file, but ", options.dataPath,
-                     " is a safetensors file; leave it out");
+                     " is a safetensors, Parquet or Arrow file; leave it out");
 
     auto adopt = [&](int64_t &saved, uint64_t now, const char *what) {
       if (isResumed() && std::cmp_not_equal(saved, now))
@@ -181,8 +185,18 @@ Status checkTrains(const PlanFile &plan) {
                "with --mode train");
 }
 
-Result<int64_t> train(const PlanFile &plan, const TrainOptions &options,
+Result<PlanFile> openTrainingPlan(const std::string &name,
+                                  const TrainOptions &options) {
+  RADDLE_TRY(storage::addMounts(options.mountsPath));
+  return openPlan(name);
+}
+
+Result<int64_t> train(const PlanFile &plan, const TrainOptions &given,
                       TrainingObserver &observer) {
+  RADDLE_ASSIGN(TrainOptions options, given.localize());
+  if (std::string ledger = telemetry::ledgerPath(options.ledgerPath);
+      !ledger.empty())
+    RADDLE_TRY(options.set("jobs", ledger));
   RADDLE_TRY(checkTrains(plan));
   RADDLE_TRY(options.check(plan.manifest().training().optimizer()));
   RADDLE_TRY(listUsableLayouts(plan, options));

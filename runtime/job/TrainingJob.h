@@ -8,6 +8,10 @@
 
 namespace raddle::runtime {
 
+/// `name` may be a URI, also of the job's mounts.
+Result<format::PlanFile> openTrainingPlan(const std::string &name,
+                                          const TrainOptions &options);
+
 /// Fails, with a remedy, unless the plan is for training.
 Status checkTrains(const format::PlanFile &plan);
 

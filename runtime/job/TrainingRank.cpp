@@ -17,13 +17,14 @@ constexpr size_t kHistoryLength = 4096;
 constexpr int kHistorians = 8;
 constexpr int64_t kTracedSteps = 4;
 
-TrainingRank::TrainingRank(const format::PlanFile &plan, int rank,
-                           Executor &executor, TrainingLink &link,
-                           Assignment assignment)
-    : manifest(plan.manifest()), rank(rank), executor(executor), link(link),
-      assignment(std::move(assignment)),
+TrainingRank::TrainingRank(const format::PlanFile &plan,
+                           const Placement &placement, Executor &executor,
+                           TrainingLink &link, Assignment assignment)
+    : manifest(plan.manifest()), rank(placement.rank), executor(executor),
+      link(link), assignment(std::move(assignment)),
       ports(manifest, rank, options, this->assignment.start.seed),
-      state(plan, rank, executor, link) {}
+      state(plan, rank, executor, link),
+      signer(manifest, options, placement, executor, link) {}
 
 Status TrainingRank::open(const format::FileDescriptor &snapshots) {
   DataOptions dataOptions = options.dataOptions();
@@ -123,9 +124,12 @@ Result<Outcome> TrainingRank::run(const Order &order) {
       RADDLE_TRY(save());
     RADDLE_TRY(evaluateIfDue());
   }
+  signer.beginEpoch();
   if (order.traces)
     RADDLE_TRY(trace());
-  RADDLE_TRY(trainUntil(options.steps));
+  Status trained = trainUntil(options.steps);
+  signer.finish(/*isOver=*/trained.ok());
+  RADDLE_TRY(trained);
   RADDLE_TRY(save());
   if (state.auditedStep() != lastStep())
     RADDLE_TRY(state.audit(lastStep()));
@@ -188,6 +192,7 @@ Status TrainingRank::trainOneStep() {
   int64_t step = lastStep() + 1;
   link.flight.beginStep(step);
   RADDLE_ASSIGN(auto batch, batches->next());
+  double dataSeconds = secondsSince(start);
   RADDLE_TRY(ports.bind(batch, StepPorts::Mode::Train, step, castVotes()));
 
   std::optional<uint64_t> rehearsed;
@@ -235,7 +240,7 @@ Status TrainingRank::trainOneStep() {
   if (deviceCount(manifest) == 1)
     outputs.votes = castVotes();
   isStopping = divergence || outputs.votes.stop;
-  return {};
+  return signer.sign(step, dataSeconds);
 }
 
 Status TrainingRank::snapshot() {

@@ -6,6 +6,7 @@
 #include "runtime/data/Prefetcher.h"
 #include "runtime/job/RankState.h"
 #include "runtime/job/StepPorts.h"
+#include "runtime/job/StepSigner.h"
 
 namespace raddle::runtime {
 
@@ -15,8 +16,8 @@ namespace raddle::runtime {
 class TrainingRank {
 public:
   /// The references must outlive it.
-  TrainingRank(const format::PlanFile &plan, int rank, Executor &executor,
-               TrainingLink &link, Assignment assignment);
+  TrainingRank(const format::PlanFile &plan, const Placement &placement,
+               Executor &executor, TrainingLink &link, Assignment assignment);
 
   /// Opens the data. The rank has no state until it is restored.
   Status open(const format::FileDescriptor &snapshots);
@@ -71,6 +72,7 @@ private:
 
   StepPorts ports;
   RankState state;
+  StepSigner signer;
   std::optional<Dataset> data;
   std::optional<Dataset> evaluationData;
   std::optional<Prefetcher> batches;

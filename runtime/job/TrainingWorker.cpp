@@ -37,6 +37,7 @@ Status TrainingWorker::takeSlot(const format::FileDescriptor &snapshots) {
   RADDLE_ASSIGN(Message message, link.receive());
   RADDLE_ASSIGN(auto decoded, Assignment::decode(message));
   auto &[placement, assignment] = decoded;
+  RADDLE_ASSIGN(assignment.options, assignment.options.localize());
   RADDLE_ASSIGN(plan, plan.layout(placement.layoutDevices));
   int rank = options.rank = placement.rank;
   options.ordinal = placement.device;
@@ -60,7 +61,7 @@ Status TrainingWorker::takeSlot(const format::FileDescriptor &snapshots) {
                 Executor::create(plan, rank, std::move(backend.device),
                                  std::move(owned),
                                  assignment.options.weightsPath));
-  trainer.emplace(plan, rank, *executor, link, std::move(assignment));
+  trainer.emplace(plan, placement, *executor, link, std::move(assignment));
   return trainer->open(snapshots);
 }
 

@@ -41,6 +41,23 @@ def test_the_prediction_counts_the_models_arithmetic_and_state(llama):
     assert found["peak_bytes_per_device"] <= 80 * 2**30
 
 
+def test_energy_is_traded_for_a_bounded_slowdown_or_kept_under_a_cap(llama, tmp_path):
+    job = [*llama, "--cluster=a100-80:16", "--parallel=pp=4"]
+    fastest = plan(*job)
+    watts = fastest["step_joules"] / fastest["step_seconds"]
+    assert 16 * 200 < watts < 16 * 400 and {stage["clock"] for stage in fastest["stages"]} == {1}
+
+    thrifty = plan(*job, "--objective=energy", "--max-slowdown=8", "--report", tmp_path / "plan.html")
+    assert thrifty["step_seconds"] <= 1.08 * fastest["step_seconds"]
+    assert thrifty["step_joules"] <= 0.9 * fastest["step_joules"]
+    assert len({stage["clock"] for stage in thrifty["stages"]}) > 1
+    assert "Time against energy" in (tmp_path / "plan.html").read_text()
+
+    capped = plan(*job, f"--power-cap={0.7 * watts}")
+    assert 0.66 * watts < capped["step_joules"] / capped["step_seconds"] <= 0.7 * watts
+    assert "the least is" in attempt("plan", *job, "--power-cap=1000").stderr
+
+
 def test_frozen_layers_need_no_state_and_no_gradients(llama):
     pins = ["--cluster", "h200:8", "--parallel", "dp=8,zero=1,microbatches=8,recompute=none"]
     whole, tuned = plan(*llama, *pins), plan(*llama, *pins, "--freeze", "weight?", "--freeze", "weight??")

@@ -16,5 +16,5 @@ raddle_compiler_executable(raddle-translate
     PlanTrace.cpp
     Printing.cpp
     Settings.cpp
-  LINK CLI11::CLI11 RaddleEmit RaddleFrontend RaddlePasses)
+  LINK CLI11::CLI11 RaddleEmit RaddleFrontend RaddlePasses RaddleStorage)
 set_property(SOURCE CommandLine.cpp PROPERTY COMPILE_DEFINITIONS RADDLE_VERSION="${PROJECT_VERSION}")

@@ -163,6 +163,21 @@ parseCommandLine(int argc, char **argv,
   app.add_option("--parallel", line.parallel,
                  "Pins parts of the layout, such as tp=2 or dp=4")
       ->type_name("KEY=VALUE,...");
+  app.add_option("--objective", line.objective,
+                 "What the layout and its clocks keep low: time, or energy")
+      ->type_name("NAME")
+      ->check(CLI::IsMember({"time", "energy"}).description(""));
+  CLI::Option *slowdown =
+      app.add_option("--max-slowdown", line.maxSlowdownPercent,
+                     "For energy: how much longer a step may take (default: 5)")
+          ->type_name("PERCENT")
+          ->check(CLI::Range(0.0, 1e6).description(""));
+  app.add_option("--power-cap", line.capWatts,
+                 "The most that all the devices may draw")
+      ->type_name("WATTS")
+      ->check(CLI::Range(1e-3, 1e12).description(""));
+  app.add_option("--mounts", line.mounts, "The stores behind raddle:/// URIs")
+      ->type_name("FILE");
   CLI::Option *minDevices =
       app.add_option("--min-devices", line.minDevices,
                      "For training: adds layouts for fewer devices, down to N, "
@@ -194,6 +209,8 @@ parseCommandLine(int argc, char **argv,
 
   try {
     app.parse(argc, argv);
+    if (*slowdown && line.objective != "energy")
+      throw CLI::ValidationError("--max-slowdown needs --objective energy");
     if (line.mode != "train" && !line.optimizer.empty())
       throw CLI::ValidationError("--optimizer needs --mode train");
     if (line.mode == "train" && line.optimizer.empty())

@@ -18,6 +18,8 @@ struct CommandLine {
   std::string model;
   /// Empty for standard output, which only IR may go to.
   std::string output;
+  /// As it was given, which may be a URI.
+  std::string shownOutput;
   std::string weights;
   std::string tokenizer;
   std::vector<std::string> plugins;
@@ -38,6 +40,10 @@ struct CommandLine {
   std::optional<int64_t> minDevices;
   std::string cluster;
   std::string parallel;
+  std::string objective = "time";
+  double maxSlowdownPercent = 5;
+  std::optional<double> capWatts;
+  std::string mounts;
   /// Empty unless the plan trains.
   std::string optimizer;
   std::vector<std::pair<std::string, llvm::SmallVector<int64_t>>> shapes;

@@ -15,6 +15,7 @@
 #include "tools/raddle-translate/Settings.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "runtime/storage/Transfer.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace raddle {
@@ -116,6 +117,9 @@ static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
       .targets = targets,
       .weightsPath = line.weights,
       .failuresPerHour = simulate::meanFailuresPerHour(options.search.cluster),
+      .deviceWatts = options.search.cluster.meanOf(&cluster::Device::watts),
+      .pricePerHour =
+          options.search.cluster.meanOf(&cluster::Device::pricePerHour),
       .attachments = *std::move(attachments)};
   for (const auto &[name, custom] : importing.customOperators)
     planOptions.plugins[name] = custom.library;
@@ -126,6 +130,16 @@ static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
   return ExitStatus::Success;
 }
 
+/// Puts paths in place of the URIs.
+static Result<storage::Upload> localize(CommandLine &line) {
+  RADDLE_TRY(storage::addMounts(line.mounts));
+  RADDLE_ASSIGN(line.model, storage::localCopyOf(line.model));
+  RADDLE_ASSIGN(line.weights, storage::localCopyOf(line.weights));
+  RADDLE_ASSIGN(storage::Upload upload, storage::Upload::prepare(line.output));
+  line.shownOutput = std::exchange(line.output, upload.path());
+  return upload;
+}
+
 static ExitStatus run(int argc, char **argv) {
   std::vector<std::string> phaseNames;
   for (const Phase &phase : phases())
@@ -133,7 +147,10 @@ static ExitStatus run(int argc, char **argv) {
   auto parsed = parseCommandLine(argc, argv, phaseNames);
   if (auto *status = std::get_if<ExitStatus>(&parsed))
     return *status;
-  const auto &line = std::get<CommandLine>(parsed);
+  auto &line = std::get<CommandLine>(parsed);
+  Result<storage::Upload> upload = localize(line);
+  if (!upload.ok())
+    return refuse(upload.error().message());
 
   failWithoutSignals();
   try {
@@ -144,7 +161,9 @@ static ExitStatus run(int argc, char **argv) {
         new MLIRContext(registry, MLIRContext::Threading::DISABLED);
     context->loadDialect<func::FuncDialect, graph::GraphDialect>();
     printDiagnosticsOf(*context, line.model);
-    return translate(line, *context);
+    ExitStatus status = translate(line, *context);
+    Status sent = status == ExitStatus::Success ? upload->finish() : Status();
+    return sent.ok() ? status : refuse(sent.error().message());
   } catch (const std::bad_alloc &) {
     return refuse(line.model + ": ran out of memory");
   } catch (const std::exception &error) {

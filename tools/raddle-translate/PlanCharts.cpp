@@ -312,4 +312,43 @@ void drawScaling(raw_ostream &out, ArrayRef<ScalingPoint> points,
   out << "<text x=\"55%\" y=\"96%\">devices</text></svg>\n";
 }
 
+void drawFrontier(raw_ostream &out, ArrayRef<EnergyPoint> points,
+                  const Simulation &chosen) {
+  const EnergyPoint &fastest = points.front();
+  double longest = std::max(points.back().stepSeconds, chosen.stepSeconds) /
+                   fastest.stepSeconds;
+  double least = points.back().stepJoules / fastest.stepJoules,
+         most = std::max(chosen.stepJoules / fastest.stepJoules, 1.0);
+  auto xOf = [&](double seconds) {
+    return percent(0.17 +
+                   0.76 * (seconds / fastest.stepSeconds - 1) / (longest - 1));
+  };
+  auto yOf = [&](double joules) {
+    return percent(0.76 - 0.6 * (joules / fastest.stepJoules - least) /
+                              (most - least));
+  };
+
+  out << "<svg class=\"curve\" role=\"img\" aria-label=\"Energy against "
+         "time\">\n";
+  for (double part : {0.0, 0.5, 1.0}) {
+    double level = std::lerp(least, most, part),
+           seconds = fastest.stepSeconds * std::lerp(1, longest, part);
+    out << formatv(
+        "<line class=\"grid\" x1=\"40\" x2=\"100%\" y1=\"{0}\" "
+        "y2=\"{0}\"/><text class=\"level\" x=\"34\" "
+        "y=\"{0}\">{1:P0}</text><text x=\"{2}\" y=\"87%\">{3}</text>\n",
+        yOf(level * fastest.stepJoules), level, xOf(seconds),
+        formatSeconds(seconds));
+  }
+  for (auto [from, to] : llvm::zip(points, points.drop_front()))
+    out << formatv("<line x1=\"{0}\" y1=\"{1}\" x2=\"{2}\" y2=\"{3}\"/>\n",
+                   xOf(from.stepSeconds), yOf(from.stepJoules),
+                   xOf(to.stepSeconds), yOf(to.stepJoules));
+  out << formatv("<circle cx=\"{0}\" cy=\"{1}\" r=\"5\" class=\"given\"/><text "
+                 "x=\"{0}\" y=\"{1}\" dy=\"-16\">{2}</text>\n",
+                 xOf(chosen.stepSeconds), yOf(chosen.stepJoules),
+                 formatJoules(chosen.stepJoules))
+      << "<text x=\"55%\" y=\"96%\">time</text></svg>\n";
+}
+
 } // namespace raddle

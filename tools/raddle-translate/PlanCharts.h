@@ -24,6 +24,10 @@ void drawTimeBar(llvm::raw_ostream &out, const simulate::Breakdown &seconds,
 void drawScaling(llvm::raw_ostream &out,
                  llvm::ArrayRef<simulate::ScalingPoint> points,
                  int64_t devices);
+/// There must be two points or more. `chosen` is marked.
+void drawFrontier(llvm::raw_ostream &out,
+                  llvm::ArrayRef<simulate::EnergyPoint> points,
+                  const simulate::Simulation &chosen);
 
 } // namespace raddle
 

@@ -92,13 +92,7 @@ static std::string showLayout(const Layout &layout) {
 /// Over all the devices, or 0 unless it is known for each.
 static double sumOver(const cluster::Cluster &cluster,
                       double cluster::Device::*figure) {
-  double sum = 0;
-  for (const cluster::NodeType &nodes : cluster.nodeTypes) {
-    if (nodes.device.*figure == 0)
-      return 0;
-    sum += nodes.device.*figure * double(nodes.devices);
-  }
-  return sum;
+  return cluster.meanOf(figure) * double(cluster.countDevices());
 }
 
 static void writeFigures(raw_ostream &out, const Simulation &best,
@@ -200,6 +194,15 @@ std::string reportAsHtml(const Choice &choice, ModuleOp module,
   drawBreakdown(out, best);
   if (trains)
     GoodputReport(best, cluster).writeHtml(out);
+  if (choice.frontier.size() > 1) {
+    out << "<h2>Time against energy</h2>\n<p class=\"note\">The least energy "
+           "for each time, against that of the fastest, "
+           "with a clock for each stage. It is an estimate. The dot is the "
+           "choice.</p>\n";
+    drawFrontier(out, choice.frontier, best);
+    if (std::string clocks = describeClocks(best); !clocks.empty())
+      out << "<p>Clocks: " << clocks << "</p>\n";
+  }
   if (!choice.runnersUp.empty())
     writeRanking(out, choice);
   writeScaling(out, choice.scaling, cluster.countDevices());

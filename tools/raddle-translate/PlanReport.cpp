@@ -7,6 +7,7 @@
 #include "passes/simulate/WhatIf.h"
 #include "tools/raddle-translate/PlanGoodput.h"
 
+#include "runtime/cluster/Quantity.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 
@@ -49,6 +50,23 @@ std::string describeShares(ArrayRef<BatchShare> shares) {
   return llvm::join(runs, ", ") + " of a microbatch";
 }
 
+std::string formatJoules(double joules) {
+  if (joules >= 1e6)
+    return formatv("{0:F2} MJ", joules / 1e6);
+  return joules >= 1e3 ? formatv("{0:F2} kJ", joules / 1e3).str()
+                       : formatv("{0:F2} J", joules).str();
+}
+
+std::string describeClocks(const Simulation &step) {
+  if (llvm::all_of(step.stages,
+                   [](const Stage &stage) { return stage.clock == 1; }))
+    return "";
+  auto shares = llvm::map_range(step.stages, [](const Stage &stage) {
+    return formatv("{0:P0}", stage.clock).str();
+  });
+  return llvm::join(shares, ", ") + " of the highest";
+}
+
 static void printChoice(raw_ostream &out, const Simulation &best,
                         bool isTraining) {
   auto heading = [&](StringRef name) -> raw_ostream & {
@@ -67,6 +85,13 @@ static void printChoice(raw_ostream &out, const Simulation &best,
     if (double seconds = best.seconds.*part; seconds > 0)
       out << formatv("  {0,-14}{1,10}{2,7:P1}\n", name, formatSeconds(seconds),
                      seconds / best.stepSeconds);
+
+  if (best.stepJoules > 0)
+    heading("Energy") << formatv(
+        "{0} at {1} (an estimate)\n", formatJoules(best.stepJoules),
+        cluster::printQuantity(best.meanWatts(), cluster::Measure::Watts));
+  if (std::string clocks = describeClocks(best); !clocks.empty())
+    heading("Clocks") << clocks << '\n';
 
   const Stage &fullest = best.fullestStage();
   heading("Memory") << formatBytes(fullest.memory.total()) << " on the fullest "
@@ -146,6 +171,11 @@ public:
         out.attribute("devices", layout.request.parallel.devices);
         writeSimulation(layout.best);
       });
+      writeList("frontier", choice.frontier, [&](const EnergyPoint &point) {
+        writeLayout(point.layout);
+        out.attribute("step_seconds", point.stepSeconds);
+        out.attribute("step_joules", point.stepJoules);
+      });
       writeList("scaling", choice.scaling, [&](const ScalingPoint &point) {
         out.attribute("devices", point.devices);
         writeLayout(point.layout);
@@ -185,6 +215,9 @@ private:
   void writeSimulation(const Simulation &simulation) {
     writeLayout(simulation.layout);
     out.attribute("step_seconds", simulation.stepSeconds);
+    out.attribute("step_joules", simulation.stepJoules > 0
+                                     ? json::Value(simulation.stepJoules)
+                                     : nullptr);
     out.attribute("utilisation", simulation.utilisation);
     writeBreakdown(simulation.seconds);
     out.attribute("peak_bytes_per_device", std::round(peakBytesOf(simulation)));
@@ -193,6 +226,7 @@ private:
   void writeStage(const Stage &stage) {
     out.attribute("device", stage.device);
     out.attribute("layers", stage.layers);
+    out.attribute("clock", stage.clock);
     writeBreakdown(stage.seconds);
     out.attributeObject("bytes", [&] {
       for (auto [name, part] : kMemoryParts)

@@ -35,6 +35,10 @@ std::string reportAsJson(const simulate::Choice &choice,
                          const SmallerLayouts &smaller, ModuleOp module,
                          const cluster::Cluster &cluster);
 
+std::string formatJoules(double joules);
+/// Of each stage. Empty if all are the highest.
+std::string describeClocks(const simulate::Simulation &step);
+
 } // namespace raddle
 
 #endif // RADDLE_TOOLS_RADDLE_TRANSLATE_PLANREPORT_H

@@ -95,7 +95,7 @@ void printSummary(ModuleOp program, ArrayRef<ModuleOp> smaller,
     layout += "; weightless, so run it with --weights";
   size_t kernels = llvm::range_size(program.getOps<plan::KernelOp>());
   llvm::errs() << llvm::formatv(
-      "raddle: wrote {0} ({1:F2} MB, {2} kernel{3}): {4}\n", path,
+      "raddle: wrote {0} ({1:F2} MB, {2} kernel{3}): {4}\n", line.shownOutput,
       double(sizeBytes) / 1e6, kernels, kernels == 1 ? "" : "s", layout);
   for (ModuleOp other : smaller)
     llvm::errs() << "raddle: it can go on with " << describeLayout(other)

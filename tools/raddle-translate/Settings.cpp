@@ -61,6 +61,9 @@ llvm::Expected<PipelineOptions> readPipelineOptions(const CommandLine &line) {
   search.usesFp8 = usesFp8;
   search.ignoresMemory = line.ignoresMemory;
   search.tracesScaling = line.tracesScaling || !line.report.empty();
+  search.tracesEnergy = !line.report.empty();
+  search.goal = {line.objective == "energy", line.maxSlowdownPercent / 100,
+                 line.capWatts.value_or(INFINITY)};
   Result<cluster::Software> software =
       cluster::parseSoftware(line.software, search.cluster.software);
   if (!software.ok())

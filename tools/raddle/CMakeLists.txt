@@ -2,9 +2,11 @@ find_package(CLI11 CONFIG REQUIRED)
 
 add_executable(raddle
   Checkpoint.cpp
+  Data.cpp
   Generate.cpp
   Inspect.cpp
   JobCommands.cpp
+  Jobs.cpp
   Main.cpp
   ProgressBar.cpp
   Prompts.cpp

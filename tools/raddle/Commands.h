@@ -43,6 +43,8 @@ createTraceFile(const Options &options);
 Status run(const Options &options);
 Status bench(const Options &options);
 Status inspect(const Options &options);
+/// The input is the job database.
+Status jobs(const Options &options);
 
 struct Ending {
   int exitCode = 0;

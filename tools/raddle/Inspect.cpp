@@ -333,7 +333,7 @@ static Status extractCode(const PlanFile &plan,
 }
 
 Status inspect(const Options &options) {
-  RADDLE_ASSIGN(PlanFile plan, PlanFile::open(options.plan));
+  RADDLE_ASSIGN(PlanFile plan, runtime::openPlan(options.plan));
   if (options.verify)
     RADDLE_TRY(plan.verifyWeights());
   if (!options.extractFolder.empty())

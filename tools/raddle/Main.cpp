@@ -4,6 +4,8 @@
 
 #include "runtime/job/Process.h"
 #include "runtime/job/TrainOptions.h"
+#include "runtime/storage/Transfer.h"
+#include "tools/raddle/Data.h"
 #include "tools/raddle/Generate.h"
 #include "tools/raddle/JobCommands.h"
 #include "tools/raddle/Python.h"
@@ -201,6 +203,16 @@ static int finish(const Status &status) {
   return report(status);
 }
 
+/// Runs `command` with paths in place of the URIs of its input and its output.
+static Status withLocalFiles(std::string &input, std::string &output,
+                             const std::function<Status()> &command) {
+  RADDLE_ASSIGN(input, storage::localCopyOf(input));
+  RADDLE_ASSIGN(storage::Upload upload, storage::Upload::prepare(output));
+  output = upload.path();
+  RADDLE_TRY(command());
+  return upload.finish();
+}
+
 static int dispatch(int argc, char **argv) {
   // A file size limit becomes an error that can be reported.
   std::signal(SIGXFSZ, SIG_IGN);
@@ -271,6 +283,26 @@ static int dispatch(int argc, char **argv) {
   CLI::App *launch = addLaunchCommand(app, launchOptions);
   addTrainOptions(*launch, launchOptions.train);
 
+  cli::DataOptions dataOptions;
+  CLI::App *data = addDataCommands(app, dataOptions);
+  CLI::App *jobs = app.add_subcommand(
+      "jobs", "List jobs' time, energy, cost, faults and goodput");
+  jobs->add_option("--jobs", options.input,
+                   "The job database (default: RADDLE_JOBS)")
+      ->type_name("FILE");
+  jobs->add_flag("--json", options.json, "Print JSON");
+  std::string mounts;
+  std::vector<CLI::App *> takeUris = {run, bench, generate, inspect};
+  for (CLI::App *group : {checkpoint, data})
+    for (CLI::App *each :
+         group->get_subcommands([](CLI::App *) { return true; }))
+      takeUris.push_back(each);
+  for (CLI::App *each : takeUris)
+    each->add_option(
+            "--mounts", mounts,
+            "The stores behind raddle:/// URIs (default: RADDLE_MOUNTS)")
+        ->type_name("FILE");
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError &error) {
@@ -278,13 +310,25 @@ static int dispatch(int argc, char **argv) {
   }
   if (*doctor)
     return finish(cli::doctor(doctorOptions));
-  if (*checkpoint)
-    return finish((checkpoint->got_subcommand("list") ? cli::checkpointList
-                   : checkpoint->got_subcommand("verify")
-                       ? cli::checkpointVerify
-                       : cli::checkpointExport)(checkpointOptions));
+  if (Status status = storage::addMounts(mounts); !status.ok())
+    return report(status);
+  if (*data)
+    return finish(cli::data(*data, dataOptions));
+  if (*jobs)
+    return finish(cli::jobs(options));
+  if (*checkpoint) {
+    checkpointOptions.folder =
+        storage::withoutFileScheme(checkpointOptions.folder);
+    auto *act = checkpoint->got_subcommand("list")     ? cli::checkpointList
+                : checkpoint->got_subcommand("verify") ? cli::checkpointVerify
+                                                       : cli::checkpointExport;
+    return finish(withLocalFiles(options.input, checkpointOptions.output,
+                                 [&] { return act(checkpointOptions); }));
+  }
   if (*generate)
-    return finish(cli::generate(options, generation));
+    return finish(withLocalFiles(options.input, options.output, [&] {
+      return cli::generate(options, generation);
+    }));
   if (*train || *launch) {
     cli::Ending ending = *train ? cli::train(options.plan, trainOptions)
                                 : cli::launch(launchOptions);
@@ -295,10 +339,9 @@ static int dispatch(int argc, char **argv) {
     std::cerr << app.help();
     return kWrongUsage;
   }
-  Status status = (*run     ? cli::run
-                   : *bench ? cli::bench
-                            : cli::inspect)(options);
-  return finish(status);
+  auto *act = *run ? cli::run : *bench ? cli::bench : cli::inspect;
+  return finish(withLocalFiles(options.input, options.output,
+                               [&] { return act(options); }));
 }
 
 int main(int argc, char **argv) {

@@ -75,7 +75,7 @@ Ending train(const std::string &planPath,
   for (const auto &[name, value] : given)
     if (Status status = options.set(name, value); !status.ok())
       return {kWrongUsage, status};
-  Result<format::PlanFile> plan = format::PlanFile::open(planPath);
+  Result<format::PlanFile> plan = openTrainingPlan(planPath, options);
   if (plan.ok() && plan->manifest().has_generation())
     return {kFailure, Error(Code::InvalidArgument, planPath,
                             " is a plan for generation; use `raddle generate`, "

@@ -4,23 +4,15 @@
 
 #include "runtime/job/Process.h"
 
-#include <dlfcn.h>
-
 namespace raddle::runtime {
 
-/// The library is never closed, so loading it again is a look-up.
 static Result<const EtcdPlugin *> loadPlugin() {
-  RADDLE_ASSIGN(std::string path, findSiblingLibrary(EtcdPlugin::kLibrary));
-  void *handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (!handle)
-    return Error(Code::Unsupported, "cannot load ", path, " (", dlerror(),
-                 "); a job on many hosts needs libcurl and OpenSSL");
-  const auto *plugin =
-      static_cast<const EtcdPlugin *>(dlsym(handle, EtcdPlugin::kSymbol));
-  if (!plugin || std::string_view(plugin->version) != RADDLE_VERSION)
-    return Error(Code::Unsupported, path, " is not from Raddle ",
-                 RADDLE_VERSION, "; install the two together");
-  return plugin;
+  Result<const void *> loaded =
+      loadSiblingPlugin(EtcdPlugin::kLibrary, EtcdPlugin::kSymbol);
+  if (!loaded.ok())
+    return loaded.error().within(
+        "a job on many hosts needs libcurl and OpenSSL");
+  return static_cast<const EtcdPlugin *>(*loaded);
 }
 
 Result<std::unique_ptr<Store>> createEtcdStore(const EtcdOptions &options) {

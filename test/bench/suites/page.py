@@ -38,7 +38,10 @@ def summarise(verdict):
         return re.sub(r"'[^']*'", "a value", found[1])
     if "unsupported operator" in verdict.cause:
         return "no rule for the operator"
-    return re.sub(r"'[^']*'", "a value", verdict.cause.splitlines()[0].split("): ")[-1]).split(";")[0]
+    if found := re.search(r"element type (\w+)", verdict.cause):
+        return "strings" if found[1] == "STRING" else "a type of element that Raddle lacks"
+    cause = re.sub(r"^(input|node) '[^']*': (\S+: )?", "", verdict.cause.splitlines()[0]).split(";")[0]
+    return re.sub(r"'[^']*'", "the model" if cause.startswith("'") else "x", cause)
 
 
 def list_gaps(suite, cases):

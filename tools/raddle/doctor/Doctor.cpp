@@ -5,6 +5,7 @@
 #include "runtime/device/HostCpu.h"
 #include "runtime/exec/Footprint.h"
 #include "runtime/job/Process.h"
+#include "runtime/job/Session.h"
 #include "runtime/job/recovery/SnapshotLayout.h"
 #include "tools/raddle/doctor/Checks.h"
 
@@ -33,7 +34,7 @@ static Status calibrate(const DoctorOptions &options) {
 
 static Result<Demand> findDemand(const DoctorOptions &options) {
   Demand demand;
-  RADDLE_ASSIGN(demand.plan, format::PlanFile::open(options.plan));
+  RADDLE_ASSIGN(demand.plan, runtime::openPlan(options.plan));
   const format::Manifest &manifest = demand.plan->manifest();
   demand.devices = deviceCount(manifest);
   int share = (demand.devices + options.nodes - 1) / options.nodes;

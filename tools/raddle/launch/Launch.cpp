@@ -34,7 +34,11 @@ static int gpusPerNode(const format::Manifest &manifest, const Agents &agents) {
 }
 
 static Ending launchOnSlurm(LaunchOptions options, const Agents &agents) {
-  Result<format::PlanFile> plan = format::PlanFile::open(options.plan);
+  runtime::TrainOptions mounts;
+  if (agents.options.contains("mounts"))
+    mounts.mountsPath = agents.options.at("mounts");
+  Result<format::PlanFile> plan =
+      runtime::openTrainingPlan(options.plan, mounts);
   if (Status status = plan.ok() ? runtime::checkTrains(*plan) : plan.error();
       !status.ok())
     return endWith(status);

@@ -1,0 +1,18 @@
+// The parts of the Arrow plug-in; see `ArrowPlugin`.
+
+#ifndef RADDLE_RUNTIME_STORAGE_ARROW_PARTS_H
+#define RADDLE_RUNTIME_STORAGE_ARROW_PARTS_H
+
+#include "runtime/storage/Plugin.h"
+
+namespace raddle::storage {
+
+FileSystem &objectStores();
+Result<Mounts> parseMounts(const std::string &text,
+                           const std::string &fileName);
+Result<std::vector<RowGroup>> listRowGroups(const Reader &file);
+Result<DenseRows> readColumn(const Reader &file, const ColumnRequest &request);
+
+} // namespace raddle::storage
+
+#endif // RADDLE_RUNTIME_STORAGE_ARROW_PARTS_H
