@@ -3,6 +3,7 @@
 
 #include "runtime/data/Table.h"
 #include "runtime/exec/Binding.h"
+#include "runtime/format/Checksum.h"
 #include "runtime/storage/File.h"
 #include "runtime/storage/Plugin.h"
 
@@ -20,7 +21,8 @@ struct Part {
   std::string name;
   /// As it was when the table was opened.
   std::string key;
-  uint64_t sizeBytes = 0;
+  /// Of its size and its end, which holds its footer.
+  uint64_t mark = 0;
   std::vector<RowGroup> groups;
 };
 
@@ -29,6 +31,12 @@ struct Group {
   RowGroup stored;
   uint64_t firstRow, firstRowInFile;
 };
+
+Result<uint64_t> markOf(const storage::File &file) {
+  std::vector<std::byte> tail(std::min<uint64_t>(file.sizeBytes(), 64 << 10));
+  RADDLE_TRY(file.read(file.sizeBytes() - tail.size(), tail));
+  return checksum(tail) + file.sizeBytes();
+}
 
 /// Files are opened only while they are read, since there may be thousands.
 class ColumnarRows final : public RowSource {
@@ -125,10 +133,11 @@ private:
                       return listed.error().within(name);
                     return cache.store(key, std::as_bytes(std::span(*listed)));
                   }));
+    RADDLE_ASSIGN(uint64_t mark, markOf(*file));
     const auto *first = reinterpret_cast<const RowGroup *>(held->bytes.data());
     return Part{name,
                 file->key(),
-                file->sizeBytes(),
+                mark,
                 {first, first + held->bytes.size() / sizeof(RowGroup)}};
   }
 
@@ -137,9 +146,11 @@ private:
     const Part &part = parts[group.part];
     RADDLE_ASSIGN(auto file, storage::File::open(part.name));
     // In a mount it may have moved, even away and back.
-    if (file->key() != part.key && (file->sizeBytes() != part.sizeBytes ||
-                                    !part.name.starts_with("raddle:")))
-      return Error(Code::Io, part.name, " has changed since the job began");
+    if (file->key() != part.key) {
+      RADDLE_ASSIGN(uint64_t mark, markOf(*file));
+      if (mark != part.mark || !part.name.starts_with("raddle:"))
+        return Error(Code::Io, part.name, " has changed since the job began");
+    }
     Result<storage::DenseRows> rows = plugin.readColumn(*file, request);
     if (!rows.ok())
       return rows.error().within(part.name);

@@ -16,7 +16,7 @@ SharedLibrary::load(std::span<const std::byte> image) {
 
   format::FileDescriptor file(memfd_create("raddle-kernels", MFD_CLOEXEC));
   if (!file || !file.writeAll(image))
-    return Error::fromErrno("cannot load the kernels");
+    return Error::fromErrno("cannot load the code");
   void *handle = dlopen(file.procPath().c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!handle)
     return Error(Code::Unsupported, "cannot load the code: ", dlerror());

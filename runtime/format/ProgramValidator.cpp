@@ -152,8 +152,9 @@ private:
     }
   }
 
-  bool checkAllocationUse(const List<Allocation> &allocations, uint32_t index) {
-    return checkIndex("allocation", index, allocations.size()) &&
+  bool checkAllocationUse(const char *kind, const List<Allocation> &allocations,
+                          uint32_t index) {
+    return checkIndex(kind, index, allocations.size()) &&
            require(allocations[static_cast<int>(index)].segment() <= binds,
                    "an allocation is used before the bind that places it");
   }
@@ -162,13 +163,16 @@ private:
     uint32_t index = buffer.index();
     switch (buffer.space()) {
     case Buffer::ARENA:
-      return {checkAllocationUse(block     ? block->allocations()
+      return {checkAllocationUse("allocation",
+                                 block     ? block->allocations()
                                  : routine ? routine->allocations()
                                            : program->allocations(),
                                  index)};
     case Buffer::KEPT:
-      return {require(routine, "only a routine has kept buffers") &&
-              checkAllocationUse(routine->kept(), index)};
+      return {checkAllocationUse("kept buffer",
+                                 routine ? routine->kept()
+                                         : Routine::default_instance().kept(),
+                                 index)};
     case Buffer::VARIABLE:
       if (!checkIndex("variable", index, program->variables_size()))
         return {};

@@ -15,6 +15,7 @@
 #include <iostream>
 #include <map>
 
+// NOLINTBEGIN(readability-identifier-naming): these are PyTorch's names.
 namespace raddle::ext {
 
 namespace detail {
@@ -129,6 +130,7 @@ using module = Library;
 using module_ = Library;
 
 } // namespace raddle::ext
+// NOLINTEND(readability-identifier-naming)
 
 extern "C" __attribute__((used)) inline const raddle_plugin *
 raddle_describe_plugin() {

@@ -117,7 +117,7 @@ TEST_P(ControlStepsTest, BlockThatRunsItselfIsRefused) {
   Step &step = *plan.program().mutable_blocks(0)->mutable_steps(0);
   step.mutable_loop()->set_carried(1);
   step.mutable_loop()->set_count(n);
-  EXPECT_THAT(run({{"x", {1}}}), FailsWith(Code::Corrupt, "block"));
+  EXPECT_THAT(run({{"x", {1}}}), FailsWith(Code::Internal, "block 0 is used"));
 }
 
 TEST_P(ControlStepsTest, PluginRunsAgainAfterItHasFailed) {

@@ -96,7 +96,7 @@ TEST_F(CpuDeviceTest, UnrunnableCodeIsRefusedByName) {
                 plan.floats({1});
                 plan.manifest.mutable_cpu_code()->set_blob(1);
               }),
-              FailsWith(Code::Unsupported, "cannot load the kernels"));
+              FailsWith(Code::Unsupported, "cannot load the code"));
 }
 
 struct DeviceKind {

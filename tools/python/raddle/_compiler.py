@@ -39,7 +39,7 @@ def call(command: str, model: str | Path, options: Options) -> subprocess.Comple
     return subprocess.run(words, capture_output=True, text=True, errors="replace", check=False)
 
 
-def translate_file(model: str | Path, plan: Path, options: Options) -> None:
+def translate_file(model: str | Path, plan: str | Path, options: Options) -> None:
     ended = call("translate", model, {**options, "output": plan})
     if ended.returncode < 0:
         raise RuntimeError(f"the compiler died of signal {-ended.returncode}\n{ended.stderr}")

@@ -19,14 +19,14 @@ class Plan:
     """A plan's file, which it loads when it first runs. Threads may share it: their runs take turns."""
 
     def __init__(self, path: PathName, **settings: Any) -> None:
-        self.path = Path(path).absolute()
+        self.path = os.fspath(path) if "://" in os.fspath(path) else os.path.abspath(path)
         self._settings = settings
         self._session: Session | None = None
         self._lock = threading.Lock()
         self._folder: tempfile.TemporaryDirectory[str] | None = None
 
     def __fspath__(self) -> str:
-        return str(self.path)
+        return self.path
 
     def _open(self) -> Session:
         with self._lock:

@@ -4,6 +4,7 @@
 
 #include "runtime/checkpoint/Catalog.h"
 #include "runtime/format/Tensor.h"
+#include "runtime/storage/Storage.h"
 
 #include <fcntl.h>
 #include <filesystem>
@@ -104,14 +105,18 @@ static void checkNewest(const std::string &folder,
 
 void checkCheckpointFolder(const DoctorOptions &options, const Demand &demand,
                            Report &report) {
-  fs::path existing = nearestExisting(options.checkpointFolder);
-  if (Status status = tryWriting(existing); !status.ok())
+  std::string folder = storage::withoutFileScheme(options.checkpointFolder);
+  bool isRemote = storage::isUri(folder);
+  Status status = isRemote ? storage::write(storage::join(folder, ".lock"),
+                                            storage::Bytes())
+                           : tryWriting(nearestExisting(folder));
+  if (!status.ok())
     return report.add(Verdict::Failure, "disk", status.error(),
                       "choose a folder that this user can write and lock");
-  checkRoom(options, demand, existing, report);
+  if (!isRemote)
+    checkRoom(options, demand, nearestExisting(folder), report);
   if (demand.plan && demand.plan->manifest().has_training())
-    checkNewest(options.checkpointFolder, demand.plan->manifest().training(),
-                report);
+    checkNewest(folder, demand.plan->manifest().training(), report);
 }
 
 } // namespace raddle::cli

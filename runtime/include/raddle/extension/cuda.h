@@ -23,6 +23,7 @@
 // NOLINTEND(bugprone-macro-parentheses)
 #endif
 
+// NOLINTBEGIN(readability-identifier-naming): these are PyTorch's names.
 namespace raddle::ext::cuda {
 
 inline void check(cudaError_t status, const char *file, int line) {
@@ -62,5 +63,6 @@ struct CUDAGuard {
 using OptionalCUDAGuard = CUDAGuard;
 
 } // namespace raddle::ext::cuda
+// NOLINTEND(readability-identifier-naming)
 
 #endif // RADDLE_RUNTIME_INCLUDE_RADDLE_EXTENSION_CUDA_H

@@ -14,6 +14,7 @@
 /// Two plug-ins in one process must not share such a function's variables.
 #define RADDLE_PRIVATE __attribute__((visibility("hidden")))
 
+// NOLINTBEGIN(readability-identifier-naming): these are PyTorch's names.
 namespace raddle::ext {
 
 using std::nullopt;
@@ -122,5 +123,6 @@ inline TensorOptions dtype(ScalarType type) { return type; }
 inline TensorOptions device(Device place) { return place; }
 
 } // namespace raddle::ext
+// NOLINTEND(readability-identifier-naming)
 
 #endif // RADDLE_RUNTIME_INCLUDE_RADDLE_EXTENSION_OPTIONS_H

@@ -30,6 +30,7 @@
   ::raddle::ext::detail::fail(__FILE__, __LINE__, "", __VA_ARGS__)
 #define RADDLE_CHECK_EQ(a, b) RADDLE_CHECK((a) == (b))
 
+// NOLINTBEGIN(readability-identifier-naming): these are PyTorch's names.
 namespace raddle::ext {
 
 namespace detail {
@@ -196,6 +197,7 @@ inline size_t elementSize(ScalarType type) {
 }
 
 } // namespace raddle::ext
+// NOLINTEND(readability-identifier-naming)
 
 // A switch, since nvcc allows no device lambda inside a generic lambda.
 #define RADDLE_DISPATCH_SWITCH(dtype, name, ...)                               \

@@ -10,6 +10,7 @@
 #include <mutex>
 #include <numeric>
 
+// NOLINTBEGIN(readability-identifier-naming): these are PyTorch's names.
 namespace raddle::ext {
 
 template <class T> struct DefaultPtrTraits {
@@ -314,5 +315,6 @@ constexpr int64_t GRAIN_SIZE = 32768;
 } // namespace internal
 
 } // namespace raddle::ext
+// NOLINTEND(readability-identifier-naming)
 
 #endif // RADDLE_RUNTIME_INCLUDE_RADDLE_EXTENSION_TENSOR_H

@@ -36,7 +36,7 @@ def find_decompositions(program: Any, names: set[str]) -> dict[Any, Any]:
     return table
 
 
-def translate(program: Any, plan: Path, options: _compiler.Options) -> None:
+def translate(program: Any, plan: str | Path, options: _compiler.Options) -> None:
     """If decomposing does not help, the error is about the operators of the program as it was."""
     if not isinstance(program, torch.export.ExportedProgram):
         raise InvalidArgument(f"a {type(program).__name__} is neither a path, a torch.nn.Module nor an ExportedProgram")
