@@ -136,6 +136,18 @@ def test_tiering_follows_age_and_use_and_loses_nothing(tmp_path):
     assert in_hot() == {"new", "deep/used"}
 
 
+def test_a_job_resumes_from_a_checkpoint_that_has_gone_cold(plan, tmp_path):
+    data, flags = save(random_rows(ROWS), tmp_path / "rows"), mount(tmp_path, runs=["hot", "cold"])
+    job = QuickJob(tmp_path / "job", plan, data)
+    command = ["train", plan, "--data", data, "--checkpoint=raddle:///runs/a", "--log", job.log, "--keep=1", *flags]
+    raddle(*command, "--steps=4")
+    raddle("data", "tier", "raddle:///runs", "--older-than=0s", *flags)
+    assert len(list(tmp_path.glob("cold/a/*/shard-*"))) == 2 and not list(tmp_path.glob("hot/a/*/shard-*"))
+    raddle(*command, "--steps=8")
+    assert job.logged("loss") == QuickJob(tmp_path / "local", plan, data).train(8).losses
+    assert not list(tmp_path.glob("cold/a/*"))
+
+
 def test_models_plans_inputs_and_outputs_are_in_s3(s3, tmp_path):
     module, x = torch.nn.Linear(5, 3), torch.randn(2, 5)
     raddle("data", "cp", export(module, [[x]], tmp_path), f"{BUCKET}/é m/")

@@ -68,7 +68,8 @@ def relative_error(actual: Any, expected: Any) -> float:
 
 def compare(model: Path, reference: Reference, options: Options, tolerance: float) -> Comparison:
     def run(probes: Sequence[str]) -> dict[str, Any]:
-        with translate(model, **{**options, "probe": list(probes)}) as plan:
+        probing: dict[str, Any] = {**options, "probe": list(probes)}
+        with translate(model, **probing) as plan:
             if "random_seed" in plan.input_names and "random_seed" not in reference.inputs:
                 raise Error("the model draws random numbers, so no two frameworks agree on its results")
             return plan._open().run(reference.inputs, ml_dtypes=True)
