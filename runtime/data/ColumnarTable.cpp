@@ -134,11 +134,9 @@ private:
                     return cache.store(key, std::as_bytes(std::span(*listed)));
                   }));
     RADDLE_ASSIGN(uint64_t mark, markOf(*file));
-    const auto *first = reinterpret_cast<const RowGroup *>(held->bytes.data());
-    return Part{name,
-                file->key(),
-                mark,
-                {first, first + held->bytes.size() / sizeof(RowGroup)}};
+    std::span stored(reinterpret_cast<const RowGroup *>(held->bytes.data()),
+                     held->bytes.size() / sizeof(RowGroup));
+    return Part{name, file->key(), mark, {stored.begin(), stored.end()}};
   }
 
   Result<storage::DenseRows>
