@@ -37,7 +37,8 @@ static Value importGridSample(OnnxNode &node, ModelBuilder &b) {
 }
 
 static Value importDeformConv(OnnxNode &node, ModelBuilder &b) {
-  Value x = b.widen(node.input(0));
+  // In f64, a whole coordinate stays whole on its way through the grid's scale.
+  Value x = b.cast(node.input(0), b.getF64Type());
   Shape in(shapeOf(x)), filter(shapeOf(node.input(1)));
   size_t axes = std::max<size_t>(in.size(), 2) - 2;
   auto strides = node.integers("strides", SmallVector<int64_t>(axes, 1)),
@@ -60,7 +61,7 @@ static Value importDeformConv(OnnxNode &node, ModelBuilder &b) {
   Shape out(shapeOf(node.input(2)).drop_front(2));
   Shape taps = join({in[0] * grids}, ArrayRef(filter).drop_front(2)),
         points = join(taps, out);
-  Value offsets = b.reshape(b.widen(node.input(2)),
+  Value offsets = b.reshape(b.cast(node.input(2), b.getF64Type()),
                             join(join(taps, b.size(int64_t(axes))), out));
   SmallVector<Value> coordinates;
   for (int64_t axis : llvm::reverse(llvm::seq(int64_t(axes)))) {
@@ -87,6 +88,7 @@ static Value importDeformConv(OnnxNode &node, ModelBuilder &b) {
                  GridMode::Linear, GridPadding::Zeros, /*alignsCorners=*/false);
   samples = b.reshape(samples, join({taps.front(), shapeOf(images)[1]},
                                     ArrayRef(points).drop_front()));
+  samples = b.cast(samples, elementTypeOf(b.widen(node.input(0))));
   if (node.input(4))
     samples = b.mul(samples,
                     b.unsqueeze(b.reshape(b.widen(node.input(4)), points), 1));

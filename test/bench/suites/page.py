@@ -40,7 +40,7 @@ def summarise(verdict):
         return "no rule for the operator"
     if found := re.search(r"element type (\w+)", verdict.cause):
         return "strings" if found[1] == "STRING" else "a type of element that Raddle lacks"
-    cause = re.sub(r"^(input|node) '[^']*': (\S+: )?", "", verdict.cause.splitlines()[0]).split(";")[0]
+    cause = re.sub(r"^(input|node) '[^']*': (\S+: )?", "", verdict.cause.strip().splitlines()[0]).split(";")[0]
     return re.sub(r"'[^']*'", "the model" if cause.startswith("'") else "x", cause)
 
 
