@@ -200,11 +200,12 @@ def test_a_job_outlasts_a_restart_of_s3_and_the_tiering_of_its_data(s3, plan, tm
             wait_until(lambda: process.poll() is not None or job.events("checkpoint"))
             s3.kill()
             assert len(job.losses) < steps
-            s3.start()
-            raddle("data", "tier", "raddle:///corpus", "--older-than=0s", *flags)
+            # With its store down, the job cannot end before this.
             for worker in job.events("worker")[:2]:
                 os.kill(worker["pid"], 9)
-            raddle("data", "tier", "raddle:///corpus", "--older-than=0s", *flags)
+            s3.start()
+            for _ in range(2):
+                raddle("data", "tier", "raddle:///corpus", "--older-than=0s", *flags)
             assert process.wait(300) == 0, process.stderr.read()
         finally:
             process.kill()
