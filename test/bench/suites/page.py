@@ -34,12 +34,13 @@ def summarise(verdict):
     """The cause, without the names that differ from case to case."""
     if verdict.kind == "unexportable":
         return "PyTorch cannot export it"
-    if found := re.search(r"because (.*?)(;|$)", verdict.cause, re.MULTILINE):
-        return re.sub(r"'[^']*'", "a value", found[1])
-    if "unsupported operator" in verdict.cause:
+    reason = re.search(r"because (.*?)(;|$)", verdict.cause, re.MULTILINE)
+    if not reason and "unsupported operator" in verdict.cause:
         return "no rule for the operator"
-    if found := re.search(r"element type (\w+)", verdict.cause):
+    if found := re.search(r"element type (\w+)", reason[1] if reason else verdict.cause):
         return "strings" if found[1] == "STRING" else "a type of element that Raddle lacks"
+    if reason:
+        return re.sub(r"'[^']*'", "a value", reason[1])
     cause = re.sub(r"^(input|node) '[^']*': (\S+: )?", "", verdict.cause.strip().splitlines()[0]).split(";")[0]
     return re.sub(r"'[^']*'", "the model" if cause.startswith("'") else "x", cause)
 
