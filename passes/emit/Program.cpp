@@ -3,13 +3,13 @@
 #include "passes/emit/Program.h"
 
 #include "dialects/graph/Generation.h"
-#include "dialects/graph/Training.h"
-#include "dialects/graph/TrainingOps.h"
+#include "dialects/graph/Location.h"
 #include "dialects/plan/Steps.h"
 #include "passes/emit/ElementType.h"
 #include "passes/emit/Interface.h"
 #include "passes/emit/LibraryCall.h"
 #include "passes/emit/Steps.h"
+#include "passes/emit/Work.h"
 #include "passes/fuse/CustomCalls.h"
 #include "passes/stage/Stages.h"
 
@@ -65,30 +65,12 @@ private:
       kernel.set_tasks(sizes.indexOf(op.getTasksAttr()));
       kernel.set_scratch_bytes(sizes.indexOf(op.getScratchBytesAttr()));
       kernel.set_threads(op.getThreads().value_or(0));
-      if (graph::isTraining(module))
-        describeWork(op, kernel);
+      kernel.set_source(graph::describeLocation(op.getLoc()));
+      Work work = countWork(op);
+      kernel.set_flops(sizes.indexOf(work.flops));
+      kernel.set_traffic_bytes(sizes.indexOf(work.bytes));
     }
     return {};
-  }
-
-  void describeWork(plan::KernelOp op, format::Kernel &kernel) {
-    MLIRContext *context = op.getContext();
-    Size flops = graph::constantSize(context, 0), bytes = flops;
-    for (Operation &inner : op.getOps()) {
-      if (auto factored = dyn_cast<graph::FactoredOpInterface>(inner))
-        flops = flops + factored.getSignature().flops(context);
-      // It has five products of the size of the forward pass's two.
-      if (auto gradient = dyn_cast<graph::AttentionGradientOp>(inner))
-        flops = flops + graph::typeOf(gradient.getQuery()).getNumElements() *
-                            graph::shapeOf(gradient.getKey())[1] * 10;
-    }
-    auto buffers = llvm::to_vector_of<Value>(op->getRegion(0).getArguments());
-    llvm::append_range(buffers, op.getYielded());
-    for (Value tensor : buffers)
-      bytes = bytes + graph::typeOf(tensor).getNumElements() *
-                          graph::typeOf(tensor).getElementBytes();
-    kernel.set_flops(sizes.indexOf(flops));
-    kernel.set_traffic_bytes(sizes.indexOf(bytes));
   }
 
   uint32_t operatorNamed(StringAttr name) {

@@ -64,6 +64,10 @@ Status Trace::write(format::OutputFile file) const {
                   {"dur", (end - start) / 1000}};
     if (span.microbatch)
       event["args"]["microbatch"] = *span.microbatch;
+    if (span.flops != 0 || span.bytes != 0) {
+      event["args"]["flops"] = span.flops;
+      event["args"]["bytes"] = span.bytes;
+    }
     add(event);
   }
   text += "\n]}\n";

@@ -25,6 +25,8 @@ struct Trace {
     double startSeconds = 0;
     double durationSeconds = 0;
     std::optional<int> microbatch;
+    /// Of a kernel that has run.
+    double flops = 0, bytes = 0;
   };
 
   std::vector<Span> spans;

@@ -151,14 +151,23 @@ Status StepRunner::launch(const Step &step, const Scope *scope) {
       manifest.kernels(static_cast<int>(call.launch.kernel()));
   RADDLE_ASSIGN(call.tasks, binding.count(kernel.tasks()));
   RADDLE_ASSIGN(call.scratchBytes, binding.count(kernel.scratch_bytes()));
-  if (kernel.has_flops()) {
-    work.flops += double(call.sizes[kernel.flops()]);
-    work.bytes += double(call.sizes[kernel.traffic_bytes()]);
-  }
+  Work own;
+  if (kernel.has_flops())
+    own = {double(call.sizes[kernel.flops()]),
+           double(call.sizes[kernel.traffic_bytes()])};
+  work.flops += own.flops;
+  work.bytes += own.bytes;
   communicator.carryOn();
-  return timed(
-      recorder, "kernel", [&] { return kernel.name(); },
-      [&] { return device.launch(call); });
+  if (!recorder)
+    return device.launch(call);
+  cluster::Trace::Span span = {.name = kernel.name(),
+                               .category = "kernel",
+                               .startSeconds = Recorder::nowSeconds(),
+                               .flops = own.flops,
+                               .bytes = own.bytes};
+  Status launched = device.launch(call);
+  recorder->end(std::move(span));
+  return launched;
 }
 
 Status StepRunner::invoke(const Step &step, const Scope *scope) {

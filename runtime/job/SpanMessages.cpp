@@ -16,11 +16,12 @@ std::vector<Message> encodeSpans(std::span<const Trace::Span> spans) {
   for (const Trace::Span &span : spans) {
     if (messages.empty() || messages.back().text.size() >= kFullBytes)
       messages.push_back({Message::Kind::Spans});
-    messages.back().text += joinText(
-        std::setprecision(17), span.rank, " ", static_cast<int>(span.row), " ",
-        span.startSeconds, " ", span.durationSeconds, " ",
-        span.microbatch.value_or(-1), " ", span.category, " ",
-        std::quoted(span.name.substr(0, kMaxNameBytes)), "\n");
+    messages.back().text +=
+        joinText(std::setprecision(17), span.rank, " ",
+                 static_cast<int>(span.row), " ", span.startSeconds, " ",
+                 span.durationSeconds, " ", span.microbatch.value_or(-1), " ",
+                 span.flops, " ", span.bytes, " ", span.category, " ",
+                 std::quoted(span.name.substr(0, kMaxNameBytes)), "\n");
   }
   messages.push_back({Message::Kind::Spans});
   return messages;
@@ -32,8 +33,8 @@ void decodeSpans(const Message &message, Trace &trace) {
   int row = 0;
   int microbatch = 0;
   while (words >> span.rank >> row >> span.startSeconds >>
-         span.durationSeconds >> microbatch >> span.category >>
-         std::quoted(span.name)) {
+         span.durationSeconds >> microbatch >> span.flops >> span.bytes >>
+         span.category >> std::quoted(span.name)) {
     span.row = static_cast<Trace::Row>(row);
     span.microbatch = microbatch < 0 ? std::nullopt : std::optional(microbatch);
     trace.spans.push_back(span);

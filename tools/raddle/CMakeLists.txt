@@ -1,6 +1,7 @@
 find_package(CLI11 CONFIG REQUIRED)
 
 add_executable(raddle
+  Ceilings.cpp
   Checkpoint.cpp
   Data.cpp
   Generate.cpp
@@ -8,6 +9,7 @@ add_executable(raddle
   JobCommands.cpp
   Jobs.cpp
   Main.cpp
+  Profile.cpp
   ProgressBar.cpp
   Prompts.cpp
   Python.cpp
@@ -27,6 +29,7 @@ add_executable(raddle
 )
 # No time is spent in this code, and CLI11 and JSON are slow to optimise.
 target_compile_options(raddle PRIVATE -O0)
+set_source_files_properties(Ceilings.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast")
 target_link_libraries(raddle PRIVATE RaddleRuntime CLI11::CLI11 nlohmann_json::nlohmann_json)
 add_dependencies(raddle raddle-probe raddle-worker)
 install(TARGETS raddle)

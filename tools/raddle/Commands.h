@@ -33,6 +33,7 @@ struct Options {
   runtime::SessionOptions session;
   int runs = 10;
   bool json = false;
+  bool profile = false;
   bool verify = false;
 };
 

@@ -253,6 +253,8 @@ static int dispatch(int argc, char **argv) {
       ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
       ->type_name("N")
       ->capture_default_str();
+  bench->add_flag("--profile", options.profile,
+                  "Give each kernel's time, speed and share of the roofline");
 
   cli::GenerateOptions generation;
   CLI::App *generate = addGenerateCommand(app, options, generation);

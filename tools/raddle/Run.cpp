@@ -2,9 +2,11 @@
 
 #include "tools/raddle/Commands.h"
 
+#include "runtime/device/HostCpu.h"
 #include "runtime/format/Manifest.h"
 #include "runtime/format/Safetensors.h"
 #include "runtime/job/Process.h"
+#include "tools/raddle/Profile.h"
 
 #include <algorithm>
 #include <chrono>
@@ -78,8 +80,35 @@ static Result<Timings> timeRuns(Session &session,
   return timings;
 }
 
+static Result<cluster::Trace>
+traceRuns(Session &session, std::span<const TensorView> inputs, int runs) {
+  cluster::Trace trace;
+  session.traceTo(&trace);
+  Result<Timings> timings = timeRuns(session, inputs, runs);
+  session.traceTo(nullptr);
+  RADDLE_TRY(timings);
+  return trace;
+}
+
+static Result<Profile>
+profileRuns(Session &session, std::span<const TensorView> inputs, int runs) {
+  constexpr int kMostRuns = 100; // Bounds the trace's memory.
+  runs = std::min(runs, kMostRuns);
+  RADDLE_ASSIGN(cluster::Trace trace, traceRuns(session, inputs, runs));
+  int devices = deviceCount(session.manifest());
+  RADDLE_ASSIGN(Ceilings all,
+                measureCeilings(std::min(devices * session.threadsPerDevice(),
+                                         runtime::usableCoreCount())));
+  return Profile(trace, runs, session.manifest(),
+                 {all.flopsPerSecond / devices, all.bytesPerSecond / devices});
+}
+
 Status bench(const Options &options) {
   RADDLE_ASSIGN(auto session, Session::open(options.plan, options.session));
+  if (options.profile && session->manifest().has_cuda_code())
+    return Error(Code::Unsupported,
+                 "--profile is for CPU plans, since a GPU runs a whole step as "
+                 "one graph; use `nsys profile --cuda-graph-trace=node`");
   RADDLE_ASSIGN(SafetensorsFile file, SafetensorsFile::open(options.input));
   std::vector<TensorView> inputs = file.tensors();
   RADDLE_ASSIGN(auto traceFile, createTraceFile(options));
@@ -100,12 +129,14 @@ Status bench(const Options &options) {
     peakBytes = std::max(peakBytes, runtime::peakResidentBytes(worker));
 
   // These runs are extra, so that recording them changes no figure.
-  if (cluster::Trace trace; traceFile) {
+  if (traceFile) {
     constexpr int kTracedRuns = 3;
-    session->traceTo(&trace);
-    RADDLE_TRY(timeRuns(*session, inputs, kTracedRuns));
-    session->traceTo(nullptr);
+    RADDLE_ASSIGN(auto trace, traceRuns(*session, inputs, kTracedRuns));
     RADDLE_TRY(trace.write(*std::move(traceFile)));
+  }
+  std::optional<Profile> profile;
+  if (options.profile) {
+    RADDLE_ASSIGN(profile, profileRuns(*session, inputs, options.runs));
   }
 
   if (options.json) {
@@ -122,6 +153,8 @@ Status bench(const Options &options) {
       report["median_device_seconds"] = medianOf(timings.device);
       report["library_fallbacks"] = fallbacks;
     }
+    if (profile)
+      report["profile"] = profile->toJson();
     std::cout << report.dump(2, ' ', false,
                              nlohmann::json::error_handler_t::replace)
               << '\n';
@@ -144,6 +177,8 @@ Status bench(const Options &options) {
               << ", so generated code ran\n";
   std::cout << "peak resident memory " << printBytes(peakBytes)
             << (devices > 1 ? " in the largest process\n" : "\n");
+  if (profile)
+    profile->print(std::cout);
   return {};
 }
 
