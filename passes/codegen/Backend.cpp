@@ -9,11 +9,19 @@
 #include "mlir/Target/LLVMIR/Export.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 
 namespace raddle::codegen {
+
+/// It takes a quarter of the time of O2.
+constexpr StringLiteral kScheduledPipeline =
+    "early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+    "loop-mssa(licm,loop-rotate,licm),simplifycfg,gvn,"
+    "instcombine<no-verify-fixpoint>,loop-mssa(licm),adce,simplifycfg";
 
 Backend::Backend(const Target &target) {
   llvm::Triple triple(target.triple);
@@ -53,9 +61,22 @@ void Backend::adopt(llvm::Module &module) const {
   module.setDataLayout(machine->createDataLayout());
 }
 
-void Backend::optimize(llvm::Module &module) const {
-  // The schedules have vectorised all that should be, and have unrolled it for
-  // a CPU. A GPU thread needs several loads in flight.
+/// Strength reduction would look through these, which takes half of the code
+/// generator's time, and may compute them again inside an inner loop.
+static void hideBoundsAndQuotients(llvm::Function &function) {
+  for (llvm::Instruction &instruction : llvm::instructions(function)) {
+    if (!instruction.getType()->isIntegerTy() ||
+        !(instruction.isIntDivRem() || isa<llvm::MinMaxIntrinsic>(instruction)))
+      continue;
+    auto *hidden = new llvm::FreezeInst(&instruction, "",
+                                        std::next(instruction.getIterator()));
+    instruction.replaceUsesWithIf(
+        hidden, [&](llvm::Use &use) { return use.getUser() != hidden; });
+  }
+}
+
+void Backend::optimize(llvm::Module &module, Code code) const {
+  // A GPU thread needs several loads in flight.
   llvm::PipelineTuningOptions tuning;
   tuning.LoopInterleaving = tuning.LoopVectorization = false;
   tuning.SLPVectorization = false;
@@ -70,8 +91,14 @@ void Backend::optimize(llvm::Module &module) const {
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, callGraph, modules);
-  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2)
-      .run(module, modules);
+  llvm::ModulePassManager passes;
+  if (code == Code::Scheduled)
+    llvm::cantFail(builder.parsePassPipeline(passes, kScheduledPipeline));
+  else
+    passes = builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2);
+  passes.run(module, modules);
+  if (code == Code::Scheduled)
+    llvm::for_each(module, hideBoundsAndQuotients);
 }
 
 std::string Backend::emit(llvm::Module &module) const {

@@ -21,7 +21,14 @@ public:
   translate(ModuleOp code, llvm::LLVMContext &context) const;
   /// Gives `module` the target's triple and data layout.
   void adopt(llvm::Module &module) const;
-  void optimize(llvm::Module &module) const;
+  /// How much there is for LLVM to do.
+  enum class Code : uint8_t {
+    /// It has calls to inline, or loops to unroll.
+    General,
+    /// The schedules for a CPU have vectorised and unrolled all that should be.
+    Scheduled,
+  };
+  void optimize(llvm::Module &module, Code code = Code::General) const;
   /// An object file, or PTX for CUDA.
   std::string emit(llvm::Module &module) const;
 
