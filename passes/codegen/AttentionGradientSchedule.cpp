@@ -22,7 +22,7 @@ class AttentionGradientSchedule : AttentionRows {
 public:
   AttentionGradientSchedule(KernelEmitter &emitter,
                             graph::AttentionGradientOp op)
-      : AttentionRows(emitter, AttentionOperands::of(op)), op(op),
+      : AttentionRows(emitter, AttentionOperands::of(op), kBlockKeys), op(op),
         blockRows(kQueryBlockTiles * emitter.target.tileRows),
         featureWidth(productWidth(emitter.target, keySize)),
         keyColumns(roundUp(keySize, featureWidth)) {}
@@ -154,7 +154,7 @@ private:
   void findScores(Size block, Value isNeeded) {
     Span span = keyBlocks[block];
     MemoryBlock tile = weightTile(block);
-    Span live = computeBiases(span, tile);
+    Span live = computeBiases(rowSpan.count, span, tile);
     Value isLive =
         arith::OrIOp::create(b, isNeeded, emitter.isBelow(zero, live.count));
     emitter.store(isLive, {liveTiles, block}, b.getI1Type(), {});
@@ -164,11 +164,35 @@ private:
                /*accumulates=*/false);
       forEachRow([&](Size row) {
         peaks.store(emitter,
-                    scoreRow(row, span.count, products, tile, tile,
+                    scoreRow(row, span.count, products, tile,
                              peaks.load(emitter, row, zero)),
                     row, zero);
       });
     });
+  }
+
+  /// Adds the first `count` dot products of a row to the biases in `scores`,
+  /// and returns the greatest of them and `peak` in each lane. A NaN is passed
+  /// over there, and reaches the result through its weight.
+  Value scoreRow(Size row, Size count, const MemoryBlock &products,
+
+                 const MemoryBlock &scores, Value peak) {
+    Value scale = splat(in.scale), masked = splat(-kInfinity);
+    return indices.foldVectors(
+        zero, count, count, peak,
+        [&](const Lanes &lanes, ValueRange top) -> SmallVector<Value> {
+          Lanes all{lanes.position, /*mask=*/{}};
+          auto load = [&](const MemoryBlock &block) {
+            return emitter.load(block.address(row, lanes.position), type, all);
+          };
+          Value score = apply(BinaryKind::Mul, load(products), scale);
+          score = apply(BinaryKind::Add, score, load(scores));
+          if (lanes.mask)
+            score = emitSelect(b, lanes.mask, score, masked);
+          emitter.store(score, scores.address(row, lanes.position), type, all);
+          Value isGreater = emitCompare(b, Predicate::Gt, score, top[0], type);
+          return {emitSelect(b, isGreater, score, top[0])};
+        })[0];
   }
 
   /// Turns a row's scores into weights, which are yet to be normalised.

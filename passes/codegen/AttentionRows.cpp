@@ -11,12 +11,9 @@ using graph::BinaryKind;
 using graph::Predicate;
 using graph::shapeOf;
 
-/// Few enough that a causal mask hides whole blocks of a short sequence.
-constexpr int64_t kBlockKeys = 64;
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 AttentionRows::AttentionRows(KernelEmitter &emitter,
-                             const AttentionOperands &operands)
+                             const AttentionOperands &operands,
+                             int64_t blockKeys)
     : emitter(emitter), b(emitter.b), indices(emitter.indices), in(operands),
       laneCount(emitter.target.lanes),
       type(registerType(graph::elementTypeOf(in.query))),
@@ -25,10 +22,10 @@ AttentionRows::AttentionRows(KernelEmitter &emitter,
       keySize(shapeOf(in.key)[3]), valueSize(shapeOf(in.value)[3]),
       rowShape{shapeOf(in.query)[1], floorDiv(shapeOf(in.query)[2], groups)},
       rows(rowShape[0] * rowShape[1]),
-      keyWidth(productWidth(emitter.target, minOf(keyCount, kBlockKeys))),
+      keyWidth(productWidth(emitter.target, minOf(keyCount, blockKeys))),
       valueWidth(productWidth(emitter.target, valueSize)),
       valueColumns(roundUp(valueSize, valueWidth)),
-      keyBlocks(keyCount, llvm::alignTo(kBlockKeys, keyWidth)) {}
+      keyBlocks(keyCount, llvm::alignTo(blockKeys, keyWidth)) {}
 
 Index AttentionRows::indexInRow(Size row, Size feature) {
   Index place =
@@ -54,13 +51,14 @@ Value AttentionRows::alongKeys(Value tensor, Size row, Span keySpan,
       lanes);
 }
 
-Span AttentionRows::computeBiases(Span keySpan, const MemoryBlock &biases) {
+Span AttentionRows::computeBiases(Size rowCount, Span keySpan,
+                                  const MemoryBlock &biases) {
   Value none = number(b, VectorType::get(laneCount, b.getI1Type()), 0);
   Value masked = splat(-kInfinity);
-  Value count = indices.materialize(rowSpan.count);
+  Value count = indices.materialize(rowCount);
   Value start = indices.materialize(0);
-  SmallVector<Value> bounds = indices.fold(
-      rowSpan.count, {count, start}, [&](Size row, ValueRange bounds) {
+  SmallVector<Value> bounds =
+      indices.fold(rowCount, {count, start}, [&](Size row, ValueRange bounds) {
         Value visible = indices.foldVectors(
             zero, keySpan.count, keySpan.count, none,
             [&](const Lanes &lanes, ValueRange seen) -> SmallVector<Value> {
@@ -81,30 +79,7 @@ Span AttentionRows::computeBiases(Span keySpan, const MemoryBlock &biases) {
       });
   Value first = arith::MinSIOp::create(b, bounds[0], bounds[1]);
   Value length = arith::SubIOp::create(b, bounds[1], first);
-  return {indices.bind(first, rowSpan.count),
-          indices.bind(length, rowSpan.count + 1)};
-}
-
-Value AttentionRows::scoreRow(Size row, Size count, const MemoryBlock &products,
-                              const std::optional<MemoryBlock> &biases,
-                              const MemoryBlock &scores, Value peak) {
-  Value scale = splat(in.scale), masked = splat(-kInfinity);
-  return indices.foldVectors(
-      zero, count, count, peak,
-      [&](const Lanes &lanes, ValueRange top) -> SmallVector<Value> {
-        Lanes all{lanes.position, /*mask=*/{}};
-        auto load = [&](const MemoryBlock &block) {
-          return emitter.load(block.address(row, lanes.position), type, all);
-        };
-        Value score = apply(BinaryKind::Mul, load(products), scale);
-        if (biases)
-          score = apply(BinaryKind::Add, score, load(*biases));
-        if (lanes.mask)
-          score = emitSelect(b, lanes.mask, score, masked);
-        emitter.store(score, scores.address(row, lanes.position), type, all);
-        Value isGreater = emitCompare(b, Predicate::Gt, score, top[0], type);
-        return {emitSelect(b, isGreater, score, top[0])};
-      })[0];
+  return {indices.bind(first, rowCount), indices.bind(length, rowCount + 1)};
 }
 
 Value AttentionRows::weightOf(Value score, Value peak) {

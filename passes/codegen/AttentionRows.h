@@ -9,11 +9,16 @@
 
 namespace raddle::codegen {
 
+/// Few enough that a causal mask hides whole blocks of a short sequence.
+constexpr int64_t kBlockKeys = 64;
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
 /// A row is a position and a head in the group. Rows are counted from the start
 /// of `rowSpan`.
 class AttentionRows {
 protected:
-  AttentionRows(KernelEmitter &emitter, const AttentionOperands &operands);
+  AttentionRows(KernelEmitter &emitter, const AttentionOperands &operands,
+                int64_t blockKeys);
 
   /// An index of the query or the result.
   Index indexInRow(Size row, Size feature);
@@ -24,14 +29,9 @@ protected:
   /// Packs the key or the value, with a column for each key of `keySpan`.
   void packTransposed(Value tensor, Span keySpan, const MemoryBlock &block);
 
-  /// Fills `biases`, and returns the span outside which all rows are masked.
-  Span computeBiases(Span keySpan, const MemoryBlock &biases);
-  /// Turns the first `count` dot products of a row into `scores`, and returns
-  /// the greatest of them and `peak` in each lane. A NaN is passed over there,
-  /// and reaches the result through its weight.
-  Value scoreRow(Size row, Size count, const MemoryBlock &products,
-                 const std::optional<MemoryBlock> &biases,
-                 const MemoryBlock &scores, Value peak);
+  /// Fills the first rows of `biases`, and returns the span outside which all
+  /// of them are masked.
+  Span computeBiases(Size rowCount, Span keySpan, const MemoryBlock &biases);
   Value weightOf(Value score, Value peak);
   /// `weights` after dropout, for those `lanes` of `keySpan`.
   Value kept(Value weights, Size row, Span keySpan, const Lanes &lanes);

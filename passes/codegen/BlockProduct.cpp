@@ -15,8 +15,7 @@ constexpr int64_t kMostStepsPerTurn = 4;
 /// A tile prefetches once each time it has read this much, so four tiles are
 /// enough to fetch all of the upcoming block.
 constexpr int64_t kBytesPerPrefetch = 4 * kCacheLineBytes;
-/// A tile reads a line of each row on the left in so many steps, and fetches
-/// scattered memory between such stretches.
+/// A tile reads a line of each row on the left in so many steps.
 constexpr int64_t kStretchSteps = 16;
 
 namespace {
@@ -38,24 +37,38 @@ public:
                         : emitter.target.tileRows) /
                    (type.getIntOrFloatBitWidth() > 32 ? 2 : 1)) {}
 
-  /// Covers the rows with full tiles, and the rest with powers of two.
+  /// Covers the rows with tiles of about equal height, since a low one waits
+  /// for its sums. What is left, and a stream's rows, go in powers of two.
   void emit() {
-    Size first = indices.constant(0), rest = product.rows;
-    for (int64_t height = fullHeight; height > 0;
-         height = llvm::bit_floor<uint64_t>(height - 1)) {
-      Size count = floorDiv(rest, height);
-      if (height == fullHeight)
-        indices.forEach(count, [&](Size i) { emitTile(i * height, height); });
+    Size first = indices.constant(0), place = first, rest = product.rows;
+    auto cover = [&](int64_t height, Size count, bool isAtMostOne) {
+      if (!isAtMostOne)
+        indices.forEach(count, [&](Size i) {
+          emitTile(first + i * height, height, place + i);
+        });
       else if (!count.is(0))
         when(emitter, emitter.isBelow(indices.constant(0), count),
-             [&] { emitTile(first, height); });
+             [&] { emitTile(first, height, place); });
       first = first + count * height;
+      place = place + count;
+    };
+    int64_t height = fullHeight;
+    if (!product.stream && height > 2 && !mod(rest, height).is(0)) {
+      Size full = indices.named(
+          maxOf(rest - ceilDiv(rest, height) * (height - 1), 0), rest + 1);
+      cover(height, full, /*isAtMostOne=*/false);
+      rest = indices.named(rest - full * height, rest + 1);
+      --height;
+    }
+    for (bool isFirst = true; height > 0;
+         height = llvm::bit_floor<uint64_t>(height - 1), isFirst = false) {
+      cover(height, floorDiv(rest, height), !isFirst);
       rest = mod(rest, height);
     }
   }
 
 private:
-  void emitTile(Size firstRow, int64_t height) {
+  void emitTile(Size firstRow, int64_t height, Size place) {
     SmallVector<Value> lhsRows;
     for (int64_t i = 0; i < height; ++i)
       lhsRows.push_back(
@@ -63,14 +76,13 @@ private:
 
     SmallVector<Value> tile(height * vectors,
                             number(b, VectorType::get(lanes, type), 0));
-    Size done = indices.constant(0), place = floorDiv(firstRow, fullHeight);
-    if (!product.scattered.empty() || product.lhsAhead) {
+    for (const Runs &runs : product.scattered)
+      prefetchRuns(runs, place);
+    Size done = indices.constant(0);
+    if (product.lhsAhead) {
       Size stretches = floorDiv(product.depth, kStretchSteps);
       tile = indices.fold(stretches, tile, [&](Size i, ValueRange sums) {
         prefetchLhs(lhsRows, i * kStretchSteps);
-        for (const Runs &runs : product.scattered)
-          prefetchRuns(runs, place * stretches + i,
-                       ceilDiv(product.rows, fullHeight) * stretches);
         return addSteps(sums, lhsRows,
                         {i * kStretchSteps, indices.constant(kStretchSteps)},
                         place);
@@ -144,13 +156,14 @@ private:
         prefetch(emitter, block, first + pace * i);
   }
 
-  /// Fetches the share of `runs` that falls to one of so many `stretches`.
-  void prefetchRuns(const Runs &runs, Size stretch, Size stretches) {
+  /// Fetches one tile's share of `runs`.
+  void prefetchRuns(const Runs &runs, Size tileNumber) {
     // A run that starts within a line ends in one more.
     int64_t perRun = llvm::divideCeil(runs.sizeBytes, kCacheLineBytes) + 1;
     Size lines = runs.count * perRun;
-    Size share = indices.named(ceilDiv(lines, maxOf(stretches, 1)), lines + 1);
-    Size first = indices.named(minOf(stretch * share, lines), lines + 1);
+    Size share = indices.named(
+        ceilDiv(lines, maxOf(ceilDiv(product.rows, fullHeight), 1)), lines + 1);
+    Size first = indices.named(minOf(tileNumber * share, lines), lines + 1);
     indices.forEach(minOf(share, lines - first), [&](Size i) {
       Size line = indices.named(first + i, lines);
       prefetch(
@@ -161,8 +174,6 @@ private:
   }
 
   void prefetchLhs(ArrayRef<Value> lhsRows, Size k) {
-    if (!product.lhsAhead)
-      return;
     for (Value row : lhsRows)
       prefetch(emitter, row,
                (product.lhsAhead + k) * (type.getIntOrFloatBitWidth() / 8));

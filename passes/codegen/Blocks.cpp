@@ -2,6 +2,8 @@
 
 #include "passes/codegen/Blocks.h"
 
+#include "passes/codegen/Strips.h"
+
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace raddle::codegen {
@@ -16,9 +18,11 @@ constexpr int64_t kShortestVector = 4;
 MemoryBlock MemoryBlock::allocate(KernelEmitter &emitter, Type elementType,
                                   Size rows, Size columns) {
   int64_t lanes = emitter.target.lanes;
-  // The extra vector also keeps rows out of each other's cache sets.
-  Size stride = roundUp(columns, lanes) + lanes;
   int64_t elementBytes = storageType(elementType).getIntOrFloatBitWidth() / 8;
+  // Rows start on cache lines, and the extra one keeps them out of each other's
+  // cache sets.
+  int64_t unit = std::max(lanes, kCacheLineBytes / elementBytes);
+  Size stride = roundUp(columns, unit) + unit;
   Size bytes = roundUp(rows, lanes) * stride * elementBytes;
   return {emitter.allocateScratch(bytes), elementType, stride};
 }

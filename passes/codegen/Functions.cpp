@@ -53,6 +53,42 @@ Value emitExp(ImplicitLocOpBuilder &b, Value x) {
                                arith::BitcastOp::create(b, type, power));
 }
 
+Value emitErf(ImplicitLocOpBuilder &b, Value x) {
+  Type type = x.getType();
+  if (!getElementTypeOrSelf(type).isF32() || isOnGpu(b))
+    return callLibm(b, "erf", x);
+  // A minimax fit of x P(x^2) / Q(x^2), up to where erf rounds to 1.
+  constexpr double kEnd = 3.92;
+  constexpr double kP[] = {6.57193686e-06, 0.000405288039, 0.00419192482,
+                           0.0555687249,   0.192424536,    1.12837923};
+  constexpr double kQ[] = {2.48050071e-07,
+                           7.09920641e-05,
+                           0.00140641734,
+                           0.0162064582,
+                           0.117201008,
+                           0.503865242,
+                           1};
+  auto real = [&](double value) { return number(b, type, value); };
+  Value size = LLVM::FAbsOp::create(b, x);
+  Value square = arith::MulFOp::create(b, x, x);
+  auto evaluate = [&](ArrayRef<double> coefficients) {
+    Value sum = real(coefficients.front());
+    for (double coefficient : coefficients.drop_front())
+      sum = LLVM::FMulAddOp::create(b, sum, square, real(coefficient));
+    return sum;
+  };
+  Value above = arith::MulFOp::create(b, size, evaluate(kP));
+  Value ratio = arith::DivFOp::create(b, above, evaluate(kQ));
+  auto oneIfPast = [&](Value tested, double limit) {
+    Value isPast = arith::CmpFOp::create(b, arith::CmpFPredicate::OGT, tested,
+                                         real(limit));
+    ratio = arith::SelectOp::create(b, isPast, real(1), ratio);
+  };
+  oneIfPast(ratio, 1);
+  oneIfPast(size, kEnd);
+  return LLVM::CopySignOp::create(b, ratio, x);
+}
+
 /// From Salmon et al., "Parallel random numbers: as easy as 1, 2, 3" (2011).
 Value emitRandom(ImplicitLocOpBuilder &b, Value key, Value counter) {
   using graph::BinaryKind;

@@ -14,6 +14,7 @@ bool isOnGpu(ImplicitLocOpBuilder &b);
 /// In f32 on a CPU, the relative error is below 3e-7, and what would be below
 /// 2e-38 is 0.
 Value emitExp(ImplicitLocOpBuilder &b, Value x);
+Value emitErf(ImplicitLocOpBuilder &b, Value x);
 
 /// An f32 in [0, 1): the top 24 bits of the first word that Threefry-2x32 gives
 /// after 13 rounds, for two `i64` whose low halves are their first words.

@@ -160,7 +160,8 @@ static Generated generateFunction(plan::KernelOp kernel, const Twine &name,
 }
 
 static bool gainsFromWidth(Operation &op) {
-  return codegen::isProduct(op) || isa<plan::QuantizedMatmulOp>(op);
+  return codegen::isProduct(op) ||
+         isa<plan::QuantizedMatmulOp, graph::AttentionOp>(op);
 }
 
 static void generate(plan::KernelOp kernel, ModuleOp code, const Target &target,

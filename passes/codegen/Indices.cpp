@@ -88,17 +88,17 @@ Size Indices::assumeBelow(Size size, Size extent) {
 
 Lanes Indices::lanesFrom(Size first, Size extent, bool masked) {
   return {assumeBelow(first + lane, extent),
-          masked ? firstLanes(extent - first) : Value()};
+          masked ? firstLanes(extent - first, laneCount) : Value()};
 }
 
-Value Indices::firstLanes(Size count) {
+Value Indices::firstLanes(Size count, int64_t width) {
   // Narrow numbers make the comparison one instruction.
   Value narrow = arith::TruncIOp::create(b, b.getI32Type(),
-                                         materialize(minOf(count, laneCount)));
+                                         materialize(minOf(count, width)));
   Value numbers = arith::ConstantOp::create(
-      b, b.getI32VectorAttr(llvm::to_vector(llvm::seq<int32_t>(laneCount))));
+      b, b.getI32VectorAttr(llvm::to_vector(llvm::seq<int32_t>(width))));
   return arith::CmpIOp::create(b, arith::CmpIPredicate::slt, numbers,
-                               toVector(b, narrow, laneCount));
+                               toVector(b, narrow, width));
 }
 
 Size Indices::expand(Size size) {
@@ -218,7 +218,9 @@ SmallVector<Value> Indices::foldVectors(
   if (left.is(0))
     return carried;
   auto finish = [&] {
-    return body({assumeBelow(first + lane, extent), firstLanes(left)}, carried);
+    return body(
+        {assumeBelow(first + lane, extent), firstLanes(left, laneCount)},
+        carried);
   };
   // The last member takes the remainder: it never has more vectors than
   // another.

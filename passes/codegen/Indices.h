@@ -69,6 +69,8 @@ public:
   /// The lanes from `first` on, in a dimension of `extent`. With `masked`,
   /// those at or past `extent` are off; `first` itself must be below it.
   Lanes lanesFrom(Size first, Size extent, bool masked);
+  /// A mask of `width` lanes, with the first `count` set.
+  Value firstLanes(Size count, int64_t width);
 
   /// Replaces the symbols that `assumeBelow` and `lanesFrom` made.
   Size expand(Size size);
@@ -98,8 +100,6 @@ private:
   Value compute(Size expanded);
   Value computeDivision(Size dividend, Size divisor);
   Value computeChain(Size size);
-  /// A mask with the first `count` lanes set.
-  Value firstLanes(Size count);
 
   ImplicitLocOpBuilder &b;
   Block *entry;

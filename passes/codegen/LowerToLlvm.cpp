@@ -28,7 +28,6 @@ using namespace mlir;
 /// Expands the operations that LLVM lacks.
 static LogicalResult expand(ModuleOp code) {
   RewritePatternSet patterns(code.getContext());
-  populatePolynomialApproximateErfPattern(patterns);
   populatePolynomialApproximateTanhPattern(patterns);
   vector::populateVectorBroadcastLoweringPatterns(patterns);
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);

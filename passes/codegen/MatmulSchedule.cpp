@@ -14,8 +14,9 @@
 
 namespace raddle::codegen {
 
-/// A panel's slice stays in the first-level cache while all the rows meet it.
-constexpr int64_t kSliceDepth = 128;
+/// Deep enough that a tile seldom stops to add its sums to memory. A right side
+/// that is packed as it is met shares the cache with its source.
+constexpr int64_t kSliceDepth = 384, kPackedSliceDepth = 256;
 /// Enough rows that a slice takes longer to multiply than to fetch from memory.
 constexpr int64_t kBlockTiles = 32;
 /// A left side that is packed keeps a slab of its depth, and so gets fewer
@@ -30,8 +31,6 @@ constexpr int64_t kManyBlocks = 32;
 constexpr int64_t kBlockColumns = 64;
 /// Several slabs are packed anew for each block, which needs more columns.
 constexpr int64_t kDeepBlockColumns = 256;
-/// The last slices, during which the results' memory is fetched.
-constexpr int64_t kFetchingSlices = 4;
 /// The most rows that stream the weights. Experts share theirs out.
 constexpr int64_t kFewRows = 16, kFewGroupedRows = 64;
 /// Two vectors of sums hide the latency of one row's additions.
@@ -93,6 +92,7 @@ public:
     rhsColumnStride = wholeRhs.columnStride(emitter);
     readsLhs = isReadable(wholeLhs);
     readsRhs = isInPanels(anyBatch);
+    sliceDepth = readsRhs ? kSliceDepth : kPackedSliceDepth;
 
     Size hasFew = oneIfRowsAreFew(), hasMany = -hasFew + 1;
     BlockGrid blocks = planBlocks();
@@ -156,8 +156,15 @@ private:
       allocatePackedLhs(blockRows);
     if (!readsRhs)
       packedRhs =
-          MemoryBlock::allocate(emitter, type, indices.constant(kSliceDepth),
-                                indices.constant(panelWidth));
+          MemoryBlock::allocate(emitter, type, indices.constant(sliceDepth),
+                                indices.constant(sheetWidth()));
+  }
+
+  /// The columns that are packed at once: whole lines of memory, in a row.
+  int64_t sheetWidth() const {
+    return readsRhs
+               ? panelWidth
+               : std::max<int64_t>(kBlockColumns / panelWidth, 1) * panelWidth;
   }
 
   void emitBlocks(const BlockGrid &grid, Span tasks) {
@@ -218,7 +225,8 @@ private:
   /// The sums are zeros if `exists` is given, and false.
   void emitBlock(ArrayRef<Size> batch, Value exists, Span rowSpan,
                  Span columnSpan) {
-    clearSums(rowSpan, columnSpan);
+    if (accumulates())
+      clearSums(rowSpan, columnSpan);
     if (exists)
       when(emitter, exists, [&] { multiply(batch, rowSpan, columnSpan); });
     else
@@ -328,17 +336,22 @@ private:
                    indices.materialize(address.offset));
   }
 
+  /// A single slice writes the sums, which then need no clearing.
+  bool accumulates() const {
+    return !isa<graph::MatmulOp>(op) || !provablyNonNegative(depth - 1) ||
+           !provablyAtMost(depth, zero + sliceDepth);
+  }
+
   void clearSums(Span rowSpan, Span columnSpan) {
     sums.fill(emitter, 0, rowSpan.count, roundUp(columnSpan.count, panelWidth));
   }
 
   void multiply(ArrayRef<Size> batch, Span rowSpan, Span columnSpan) {
-    Partition panels(columnSpan.count, panelWidth);
     indices.forEach(slabs().count, [&](Size slab) {
       if (packedLhs)
         packLhs(batch, rowSpan, slab);
       Span slabSpan = slabAt(slab);
-      Partition slices(slabSpan.count, kSliceDepth);
+      Partition slices(slabSpan.count, sliceDepth);
       indices.forEach(slices.count, [&](Size slice) {
         Span within = slices[slice];
         Span depthSpan{slabSpan.first + within.first, within.count};
@@ -348,58 +361,103 @@ private:
           return pointerTo(lhs, indexInRow(lhs, batch, rowSpan.first + row,
                                            depthSpan.first));
         };
-        indices.forEach(panels.count, [&](Size panel) {
-          Span part = panels[panel];
-          Span panelSpan{columnSpan.first + part.first, part.count};
-          BlockProduct product{.rows = rowSpan.count,
-                               .depth = depthSpan.count,
-                               .width = panelWidth,
-                               .lhsRow = lhsRow,
-                               .rhs = rhsBlocks(batch, depthSpan, panelSpan),
-                               .sums = sums.from(emitter, zero, part.first),
-                               .accumulates = true};
-          if (streams)
-            streamRhs(product, depthSpan);
+        BlockProduct product{.rows = rowSpan.count,
+                             .depth = depthSpan.count,
+                             .width = panelWidth,
+                             .lhsRow = lhsRow,
+                             .accumulates = accumulates()};
+        Partition sheets(columnSpan.count, sheetWidth());
+        indices.forEach(sheets.count, [&](Size sheet) {
+          Span part = sheets[sheet];
+          Span sheetSpan{columnSpan.first + part.first, part.count};
+          product.sums = sums.from(emitter, zero, part.first);
+          Value next = streams
+                           ? Value()
+                           : upcoming(batch, depthSpan, sheetSpan, columnSpan);
+          if (packedRhs)
+            multiplyPacked(product, batch, depthSpan, sheetSpan, next);
           else
-            fetchRhs(product,
-                     upcoming(batch, depthSpan, panelSpan, columnSpan));
-          // Blocks this tall outgrow the second-level cache.
-          if (packedRhs) {
-            fetchLhs(product);
-            fetchResults(product, batch, rowSpan, depthSpan, panelSpan);
-          }
-          emitBlockProduct(emitter, product);
+            multiplyInPlace(product, batch, depthSpan, sheetSpan, next);
         });
       });
     });
   }
 
+  /// Multiplies by a slice of a stored panel, and fetches the one at `next`.
+  void multiplyInPlace(BlockProduct product, ArrayRef<Size> batch,
+                       Span depthSpan, Span panelSpan, Value next) {
+    int64_t stored = emitter.target.panelColumns;
+    Type elementType = graph::elementTypeOf(rhs);
+    for (int64_t i = 0; i * stored < panelWidth; ++i) {
+      // A tile that reaches past the last stored panel reads that one again.
+      Size column =
+          i == 0 ? zero
+                 : minOf(floorDiv(panelSpan.count - 1, stored), i) * stored;
+      product.rhs.push_back({pointerTo(rhs, rhsIndex(batch, depthSpan.first,
+                                                     panelSpan.first + column)),
+                             elementType, indices.constant(stored)});
+      if (!streams)
+        product.upcoming.push_back(
+            advance(emitter.b, next, elementType,
+                    indices.materialize(depth * (i * stored))));
+    }
+    if (streams)
+      streamRhs(product, depthSpan);
+    emitBlockProduct(emitter, product);
+  }
+
+  /// Packs a slice of a sheet and multiplies by it. Each of its panels fetches
+  /// a share of the one at `next`.
+  void multiplyPacked(BlockProduct product, ArrayRef<Size> batch,
+                      Span depthSpan, Span sheetSpan, Value next) {
+    pack(emitter,
+         {rhs, depthSpan.count, sheetSpan.count,
+          [&](Size k, Size column) {
+            return rhsIndex(batch, depthSpan.first + k,
+                            sheetSpan.first + column);
+          }},
+         *packedRhs, roundUp(sheetSpan.count, panelWidth));
+    // Blocks this tall outgrow the second-level cache. With narrower vectors, a
+    // sheet has several panels, and fetching for each costs more than it saves.
+    if (Size stride = packedLhs ? packedLhs->stride : lhsRowStride;
+        stride && emitter.target.tileColumns >= kBlockColumns)
+      product.lhsAhead = stride * emitter.target.tileRows;
+    MemoryBlock sheetSums = product.sums;
+    std::optional<Runs> runs = runsOfSheet(next);
+    indices.forEach(ceilDiv(sheetSpan.count, panelWidth), [&](Size panel) {
+      product.rhs = {packedRhs->from(emitter, zero, panel * panelWidth)};
+      product.sums = sheetSums.from(emitter, zero, panel * panelWidth);
+      if (runs) {
+        runs->count = ceilDiv(runs->count, sheetWidth() / panelWidth);
+        runs->first = advance(
+            emitter.b, next, emitter.b.getI8Type(),
+            indices.materialize(panel * runs->count * runs->strideBytes));
+        product.scattered = {*runs};
+      }
+      emitBlockProduct(emitter, product);
+    });
+  }
+
+  /// Where the slice of a sheet that starts at `first` lies, if that is
+  /// regular.
+  std::optional<Runs> runsOfSheet(Value first) const {
+    Size one = zero + 1;
+    int64_t bytes = sizeBytes(rhs);
+    if (provablyAtMost(depth, zero + sliceDepth) &&
+        provablyAtMost(columns, zero + sheetWidth()))
+      return std::nullopt; // There is no other.
+    if (rhsColumnStride == one && rhsRowStride)
+      return Runs{first, minOf(depth, sliceDepth), rhsRowStride * bytes,
+                  sheetWidth() * bytes};
+    if (rhsRowStride == one && rhsColumnStride)
+      return Runs{first, minOf(columns, sheetWidth()), rhsColumnStride * bytes,
+                  sliceDepth * bytes};
+    return std::nullopt;
+  }
+
   static int64_t sizeBytes(Value tensor) {
     return storageType(graph::elementTypeOf(tensor)).getIntOrFloatBitWidth() /
            8;
-  }
-
-  void fetchLhs(BlockProduct &product) {
-    if (Size stride = packedLhs ? packedLhs->stride : lhsRowStride)
-      product.lhsAhead = stride * emitter.target.tileRows;
-  }
-
-  /// Has `product` fetch the slice of a panel that starts at `next`.
-  void fetchRhs(BlockProduct &product, Value next) {
-    Size one = indices.constant(1);
-    int64_t bytes = sizeBytes(rhs);
-    if (!packedRhs)
-      for (int64_t i = 0; i < std::ssize(product.rhs); ++i)
-        product.upcoming.push_back(advance(
-            emitter.b, next, graph::elementTypeOf(rhs),
-            indices.materialize(depth * (i * emitter.target.panelColumns))));
-    else if (rhsColumnStride == one && rhsRowStride)
-      product.scattered.push_back({next, minOf(depth, kSliceDepth),
-                                   rhsRowStride * bytes, panelWidth * bytes});
-    else if (rhsRowStride == one && rhsColumnStride)
-      product.scattered.push_back({next, minOf(columns, panelWidth),
-                                   rhsColumnStride * bytes,
-                                   kSliceDepth * bytes});
   }
 
   /// Has `product` fetch its panels a little ahead of itself, and from their
@@ -410,7 +468,7 @@ private:
     // The first of several tiles reads a slice, and fetches only its share.
     int64_t tileRows = streamingTileRows(emitter.target, panelWidth);
     Size ahead = oneIfAtMost(indices.constant(tileRows + 1), product.rows) *
-                     (kSliceDepth * rowBytes) +
+                     (sliceDepth * rowBytes) +
                  kStreamAheadBytes / count;
     for (const MemoryBlock &block : product.rhs)
       product.upcoming.push_back(advance(emitter.b, block.base,
@@ -420,62 +478,15 @@ private:
                       depth * (rowBytes * (count - 1))};
   }
 
-  /// Each slice fetches some of the rows that the results will go to.
-  void fetchResults(BlockProduct &product, ArrayRef<Size> batch, Span rowSpan,
-                    Span depthSpan, Span panelSpan) {
-    Size slices = ceilDiv(depth, kSliceDepth),
-         parts = minOf(slices, kFetchingSlices);
-    Size part = floorDiv(depthSpan.first, kSliceDepth) - (slices - parts);
-    Size share = ceilDiv(rowSpan.count, parts);
-    auto rowAt = [&](Size i) {
-      return indices.named(minOf(maxOf(i, 0) * share, rowSpan.count),
-                           rowSpan.count + 1);
-    };
-    Size first = rowAt(part),
-         count = indices.named(rowAt(part + 1) - first, rowSpan.count + 1);
-    Index index = indexInRow(result, batch, rowSpan.first, panelSpan.first);
-    for (auto [number, stored] : llvm::enumerate(emitter.kernel.getYielded())) {
-      Address address = emitter.resultAddress(number, index);
-      Value start =
-          advance(emitter.b, address.base, graph::elementTypeOf(stored),
-                  indices.materialize(address.offset + first * columns));
-      product.scattered.push_back({start, count, columns * sizeBytes(stored),
-                                   panelWidth * sizeBytes(stored)});
-    }
-  }
-
-  SmallVector<MemoryBlock, 1> rhsBlocks(ArrayRef<Size> batch, Span depthSpan,
-                                        Span panelSpan) {
-    auto indexOf = [&](Size k, Size column) {
-      return rhsIndex(batch, depthSpan.first + k, panelSpan.first + column);
-    };
-    if (packedRhs) {
-      pack(emitter, {rhs, depthSpan.count, panelSpan.count, indexOf},
-           *packedRhs, indices.constant(panelWidth));
-      return {*packedRhs};
-    }
-    // A tile that reaches past the last stored panel reads that one again.
-    int64_t stored = emitter.target.panelColumns;
-    SmallVector<MemoryBlock, 1> blocks;
-    for (int64_t i = 0; i * stored < panelWidth; ++i) {
-      Size column =
-          i == 0 ? zero
-                 : minOf(floorDiv(panelSpan.count - 1, stored), i) * stored;
-      blocks.push_back({pointerTo(rhs, indexOf(zero, column)),
-                        graph::elementTypeOf(rhs), indices.constant(stored)});
-    }
-    return blocks;
-  }
-
   /// The part of the right side that this thread is likely to read next: in the
-  /// next panel, or else in the next slice, or else in the next task. Null if
+  /// next sheet, or else in the next slice, or else in the next task. Null if
   /// it is not in memory.
-  Value upcoming(ArrayRef<Size> batch, Span depthSpan, Span panelSpan,
+  Value upcoming(ArrayRef<Size> batch, Span depthSpan, Span sheetSpan,
                  Span columnSpan) {
     if (!emitter.addressOf(rhs, rhsIndex(batch, zero, zero)))
       return {};
-    Size nextColumn = panelSpan.first + panelWidth;
-    Size nextK = depthSpan.first + kSliceDepth;
+    Size nextColumn = sheetSpan.first + sheetWidth();
+    Size nextK = depthSpan.first + sliceDepth;
     auto choose = [&](Size position, Size end, Size k, Size column,
                       Value otherwise) {
       Value isWithin = emitter.isBelow(position, end);
@@ -524,7 +535,7 @@ private:
   bool readsLhs = false, readsRhs = false;
   /// The code at hand is that for few rows.
   bool streams = false;
-  int64_t panelWidth = 0, mostRows = 0;
+  int64_t sliceDepth = 0, panelWidth = 0, mostRows = 0;
   MemoryBlock sums;
   /// Empty for a side that is read in place.
   std::optional<MemoryBlock> packedLhs, packedRhs;

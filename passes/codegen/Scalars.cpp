@@ -93,11 +93,11 @@ Value emitUnary(ImplicitLocOpBuilder &b, UnaryKind kind, Value x,
     Value one = constant(1), power = emitExp(b, arith::NegFOp::create(b, x));
     return arith::DivFOp::create(b, one, arith::AddFOp::create(b, one, power));
   }
-  // Lowering turns these two into rational approximations.
+  // Lowering turns it into a rational approximation.
   case UnaryKind::Tanh:
     return usesLibm ? callLibm(b, "tanh", x) : math::TanhOp::create(b, x);
   case UnaryKind::Erf:
-    return usesLibm ? callLibm(b, "erf", x) : math::ErfOp::create(b, x);
+    return emitErf(b, x);
   case UnaryKind::Sin:
     return callLibm(b, "sin", x);
   case UnaryKind::Cos:

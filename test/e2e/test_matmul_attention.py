@@ -39,6 +39,11 @@ def test_batches_of_any_size(cpu, transposed):
     check_module(product, *examples, flags=cpu)
 
 
+def test_every_mix_of_tile_heights():
+    weight = randn(400, 70)
+    check_module(lambda x, y: (x @ weight, x @ y), *[[randn(rows, 400), randn(400, 70)] for rows in range(2, 38)])
+
+
 def test_empty_products(tmp_path):
     plan = translate(
         export(torch.mm, [[randn(2, 3), randn(3, 4)], [randn(5, 6), randn(6, 7)]], tmp_path), tmp_path / "p"
@@ -142,6 +147,22 @@ def test_masked_rows_and_blocks(cpu, spelling, masked):
     bias[..., :40, :128] = bias[..., 90:, 128:256] = bias[..., [0, 77, 169], :] = masked
     bias[:, 1, :, 256:] = masked
     check_module(attend, [*heads(2, 3, 5), randn(2, 2, 3, 5)], [*heads(1, 170, 290), bias], flags=cpu)
+
+
+@pytest.mark.parametrize("bias_heads", [1, 4])
+def test_a_bias_that_all_queries_share(cpu, bias_heads):
+    """With a bias for each head, the queries of one key-value head no longer share it."""
+
+    def attend(q, k, v, bias):
+        return F.scaled_dot_product_attention(q, k, v, bias, enable_gqa=True)
+
+    examples = [
+        [*heads(batch, queries, keys, query_heads=4), randn(batch, bias_heads, 1, keys)]
+        for batch, queries, keys in [(2, 3, 5), (3, 60, 33), (3, 70, 300)]
+    ]
+    bias = examples[-1][-1]
+    bias[0, 0, :, :128] = bias[1, ..., 100:] = bias[2, -1] = -torch.inf
+    check_module(attend, *examples, flags=cpu)
 
 
 def test_large_scores_and_nan(cpu):

@@ -35,3 +35,20 @@ plan.kernel @masked_blocks_are_skipped {
   %out = graph.attention %q, %k, %v, %bias scale 0.125 : (!heads, !heads, !heads, !bias) -> !heads
   plan.yield %out : !heads
 }
+
+// -----
+
+!heads = !graph.tensor<[b, s, 12, 64], f32>
+!padding = !graph.tensor<[b, 1, 1, s], f32>
+!bias = !graph.tensor<[b, 12, s, s], f32>
+
+// No block is hidden from only some queries, so the blocks are twice as long.
+// CHECK-LABEL: llvm.func @one_bias_serves_all_queries
+// CHECK:         arith.minsi %{{.+}}, %c128_i64
+// CHECK:         vector<32xf32>
+plan.kernel @one_bias_serves_all_queries {
+^bb0(%q: !heads, %k: !heads, %v: !heads, %padding: !padding):
+  %bias = graph.broadcast %padding : (!padding) -> !bias
+  %out = graph.attention %q, %k, %v, %bias scale 0.125 : (!heads, !heads, !heads, !bias) -> !heads
+  plan.yield %out : !heads
+}
