@@ -7,10 +7,10 @@ The first run downloads llama.cpp's source and builds it; that and the models ar
 
 import argparse
 import json
-import os
 import statistics
+import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
@@ -20,10 +20,11 @@ import torch
 import transformers
 from safetensors.torch import load_file
 
-from cpu import MEGABYTE, Timer, seconds, speedup, take_turns
-from decoders import Decoder, Unavailable, llama_cpp, onnx_runtime
+from decoders import Decoder, llama_cpp, onnx_runtime
 from harness import Plan, export, raddle, save, translate
 from harness.cache import cached
+from races.ceilings import Ceilings
+from races.turns import MEGABYTE, Result, Unavailable, fastest, speedup, take_turns
 
 SMOLLM2_135M = {
     "vocab_size": 49152,
@@ -46,6 +47,7 @@ TARGETS = {
     "int4": {"llama.cpp Q4_0": 0.9},
 }
 BANDWIDTH = "bandwidth"
+PROMPT, LONG_PROMPT, NEW_TOKENS = 32, 128, 64
 
 
 @dataclass
@@ -67,6 +69,11 @@ class Contestant:
         return statistics.median(self.times)
 
 
+def build_model() -> torch.nn.Module:
+    torch.manual_seed(0)
+    return transformers.LlamaForCausalLM(transformers.LlamaConfig(**SMOLLM2_135M, use_cache=False)).eval()
+
+
 def exported(model: torch.nn.Module) -> Path:
     """The plain forward graph, with no cache."""
     ones = [torch.ones(shape, dtype=torch.int64) for shape in [(2, 16), (3, 24)]]
@@ -74,14 +81,23 @@ def exported(model: torch.nn.Module) -> Path:
     return cached("llama-forward", lambda folder: export(model, examples, folder), model.config.to_dict())
 
 
-def raddle_contestant(name: str, plan: Plan, prompts: torch.Tensor, options: argparse.Namespace) -> Contestant:
-    source = save({"input_ids": prompts}, plan.path.with_name(f"prompts{len(prompts)}.safetensors"))
-    result = plan.path.with_name("tokens.safetensors")
-    flags = ["--max-new-tokens", options.tokens, "--ignore-stop", "--threads", options.threads, "--json"]
+def translate_as(name: str, model: torch.nn.Module, folder: Path) -> Plan:
+    flags = [] if name == "fp32" else [f"--quantize={name}"]
+    return translate(exported(model), folder / f"{name}.plan", "--mode=generate", *flags)
 
+
+def generate(plan: Plan, prompts: torch.Tensor, count: int, threads: int) -> tuple[list[int], dict]:
+    """The first request's new tokens, and what `raddle generate --json` says."""
+    source, result = save({"input_ids": prompts}, plan.path.with_suffix(".in")), plan.path.with_suffix(".out")
+    flags = ["--max-new-tokens", count, "--ignore-stop", "--threads", threads, "--json"]
+    report = json.loads(raddle("generate", plan.path, "--input", source, "--output", result, *flags))
+    return load_file(result)["output_ids"][0].tolist(), report
+
+
+def raddle_contestant(name: str, plan: Plan, prompts: torch.Tensor, count: int, threads: int) -> Contestant:
     def decode() -> tuple[list[int], float]:
-        report = json.loads(raddle("generate", plan.path, "--input", source, "--output", result, *flags))
-        return load_file(result)["output_ids"][0].tolist(), report["decode_seconds"] / report["decode_tokens"]
+        tokens, report = generate(plan, prompts, count, threads)
+        return tokens, report["decode_seconds"] / report["decode_tokens"]
 
     return Contestant(name, decode, plan.info["weight_bytes_per_device"] / len(prompts))
 
@@ -119,14 +135,6 @@ def peers(model: torch.nn.Module, prompt: list[int], options: argparse.Namespace
     return [Contestant(name, partial(one.decode, prompt, options.tokens), one.weight_bytes) for name, one in decoders]
 
 
-def bandwidth_timer() -> Timer:
-    """Seconds for a byte, in the fastest of several ways to read a matrix that no cache holds."""
-    matrix = torch.ones(1 << 14, 1 << 13)
-    rows, columns = (torch.ones(size) for size in matrix.shape)
-    readers = [matrix.sum, partial(matrix.sum, 0), partial(matrix.mv, columns), partial(matrix.T.mv, rows)]
-    return lambda: min(seconds(read) for read in readers for _ in range(3)) / matrix.nbytes
-
-
 def agreement_with(model: torch.nn.Module, prompt: list[int]) -> Callable[..., float]:
     """Gives the share of some new tokens that the model would choose too, after the same earlier ones."""
 
@@ -139,10 +147,10 @@ def agreement_with(model: torch.nn.Module, prompt: list[int]) -> Callable[..., f
     return agreement
 
 
-def print_speeds(fastest: dict[str, Contestant], byte_seconds: list[float], agreement: Callable[..., float]) -> None:
+def print_speeds(best: dict[str, Contestant], byte_seconds: list[float], agreement: Callable[..., float]) -> None:
     print(f"\nMemory is read at {1e-9 / statistics.median(byte_seconds):.1f} GB/s\n")
     print(f"  {'':26}{'tokens/s':>9}{'weights a token':>18}{'of bandwidth':>15}{'tokens as in fp32':>20}")
-    for name, one in fastest.items():
+    for name, one in best.items():
         shares = [one.bytes_per_token * byte / token for byte, token in zip(byte_seconds, one.times, strict=True)]
         print(
             f"  {name:26}{1 / one.median_seconds:9.1f}{one.bytes_per_token / MEGABYTE:15.0f} MB"
@@ -150,12 +158,12 @@ def print_speeds(fastest: dict[str, Contestant], byte_seconds: list[float], agre
         )
 
 
-def print_ratios(fastest: dict[str, Contestant], formats: list[str]) -> None:
+def print_ratios(best: dict[str, Contestant], formats: list[str]) -> None:
     pairs = [(f"Raddle {name}", peer, target) for name in formats for peer, target in TARGETS[name].items()]
     pairs += [(f"Raddle {name}, {REQUESTS} requests", f"Raddle {name}", REQUESTS_TARGET) for name in formats]
     print(f"\n  {'':26}{'beside':20}{'speed':>22}{'target':>9}")
     for ours, theirs, target in pairs:
-        ratio = speedup(fastest[ours].times, fastest[theirs].times) if theirs in fastest else "not measured"
+        ratio = speedup(best[ours].times, best[theirs].times) if theirs in best else "not measured"
         print(f"  {ours:26}{theirs:20}{ratio:>22}{target:8.2f}x")
 
 
@@ -163,25 +171,53 @@ def report(model: torch.nn.Module, folder: Path, options: argparse.Namespace) ->
     prompts = torch.randint(model.config.vocab_size, (REQUESTS, options.prompt))
     contestants = []
     for name in options.formats:
-        flags = [] if name == "fp32" else [f"--quantize={name}"]
-        plan = translate(exported(model), folder / f"{name}.plan", "--mode=generate", *flags)
-        contestants.append(raddle_contestant(f"Raddle {name}", plan, prompts[:1], options))
-        contestants.append(raddle_contestant(f"Raddle {name}, {REQUESTS} requests", plan, prompts, options))
+        plan, limits = translate_as(name, model, folder), (options.tokens, options.threads)
+        contestants.append(raddle_contestant(f"Raddle {name}", plan, prompts[:1], *limits))
+        contestants.append(raddle_contestant(f"Raddle {name}, {REQUESTS} requests", plan, prompts, *limits))
     contestants += peers(model, prompts[0].tolist(), options)
 
-    timers = {str(index): one.turn for index, one in enumerate(contestants)} | {BANDWIDTH: bandwidth_timer()}
-    os.sync()  # Writing new files back to disk would take a core from whoever is timed first.
+    timers = {str(index): one.turn for index, one in enumerate(contestants)}
+    timers[BANDWIDTH] = partial(Ceilings(folder, options.threads).seconds_to_read, 1)
     times = take_turns(timers, options.rounds)
-    fastest = {}
+    best = {}
     for index, one in enumerate(contestants):
         one.times = times[str(index)]
-        fastest[one.name] = min(fastest.get(one.name, one), one, key=lambda each: each.median_seconds)
+        best[one.name] = min(best.get(one.name, one), one, key=lambda each: each.median_seconds)
 
     agreement = agreement_with(model, prompts[0].tolist())
-    print_speeds(fastest, times[BANDWIDTH], agreement)
-    print_ratios(fastest, options.formats)
-    if wrong := [name for name, one in fastest.items() if "fp32" in name and agreement(*one.tokens) < 1]:
+    print_speeds(best, times[BANDWIDTH], agreement)
+    print_ratios(best, options.formats)
+    if wrong := [name for name, one in best.items() if "fp32" in name and agreement(*one.tokens) < 1]:
         raise SystemExit(f"These gave other tokens than the model does: {'; '.join(wrong)}")
+
+
+def race_quantized(name: str, model: torch.nn.Module, folder: Path, options: argparse.Namespace) -> Iterator[Result]:
+    plan, (peer,) = translate_as(name, model, folder), TARGETS[name]
+    prompt = torch.randint(model.config.vocab_size, (1, LONG_PROMPT))
+    tokens = prompt[0].tolist()
+    theirs = [llama_cpp.decoder(model, peer.split()[1], flash, LONG_PROMPT, options.threads) for flash in (False, True)]
+    decoding = [raddle_contestant(name, plan, prompt[:, :PROMPT], NEW_TOKENS, options.threads).turn]
+    decoding += [Contestant(peer, partial(one.decode, tokens[:PROMPT], NEW_TOKENS), 0).turn for one in theirs]
+    prefilling = [lambda: generate(plan, prompt, 1, options.threads)[1]["prefill_seconds"]]
+    prefilling += [partial(one.prefill, tokens) for one in theirs]
+    for work, timers in {"Decode": decoding, f"Prefill of {LONG_PROMPT}": prefilling}.items():
+        ours, *others = take_turns({str(index): timer for index, timer in enumerate(timers)}, options.rounds).values()
+        yield Result(f"{work}, {name}", ours, peer, fastest(*others), 1)
+
+
+def race(folder: Path, ceilings: Ceilings, options: argparse.Namespace) -> Iterator[Result]:
+    """The rows of `./dev bench cpu`."""
+    model = build_model()
+    prompt = torch.randint(model.config.vocab_size, (1, PROMPT))
+    ours = raddle_contestant("fp32", translate_as("fp32", model, folder), prompt, NEW_TOKENS, options.threads)
+    timers = {"Raddle": ours.turn, BANDWIDTH: partial(ceilings.seconds_to_read, ours.bytes_per_token)}
+    times = take_turns(timers, options.rounds)
+    yield Result("Decode, fp32", times["Raddle"], "Reading the weights", times[BANDWIDTH], 0.9)
+    try:
+        for name in ("int8", "int4"):
+            yield from race_quantized(name, model, folder, options)
+    except Unavailable as cause:
+        print(f"llama.cpp is left out: {cause}", file=sys.stderr)
 
 
 def main() -> None:
@@ -190,17 +226,16 @@ def main() -> None:
     )
     parser.add_argument("--formats", nargs="+", choices=TARGETS, default=list(TARGETS), help="Raddle's weights")
     parser.add_argument("--rounds", type=int, default=5, help="turns that each contestant takes")
-    parser.add_argument("--prompt", type=int, default=32, help="tokens in a prompt")
-    parser.add_argument("--tokens", type=int, default=64, help="new tokens for a request")
+    parser.add_argument("--prompt", type=int, default=PROMPT, help="tokens in a prompt")
+    parser.add_argument("--tokens", type=int, default=NEW_TOKENS, help="new tokens for a request")
     parser.add_argument("--threads", type=int, default=2, help="threads for every contestant")
     options = parser.parse_args()
     if min(options.rounds, options.prompt, options.threads) < 1 or options.tokens < 2:
         parser.error("--tokens must be at least 2, and the other numbers at least 1")
 
     transformers.logging.set_verbosity_error()
-    torch.manual_seed(0)
     torch.set_num_threads(options.threads)
-    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**SMOLLM2_135M, use_cache=False)).eval()
+    model = build_model()
     print(f"{torch.cpu.get_capabilities()['cpu_name']}, {options.threads} threads, {options.rounds} rounds")
     print(f"SmolLM2-135M's shape, {options.tokens} new tokens after {options.prompt}")
     print(f"ONNX Runtime {onnxruntime.__version__}, transformers {transformers.__version__}")

@@ -14,9 +14,9 @@ from pathlib import Path
 import onnx
 import torch
 
-from cpu import MEGABYTE
 from harness import raddle, save, translate
 from harness.transformer_graph import Transformer
+from races.turns import MEGABYTE
 from scaling import TimedJob, time_jobs
 
 MODEL = Transformer(layers=6, hidden=512, heads=8, kv_heads=8, ffn=2048, gated_mlp=False, vocab=8192)

@@ -5,21 +5,21 @@ A machine's speed drifts from minute to minute, so the contestants take turns an
 """
 
 import argparse
-import os
 import statistics
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
 
-from cpu import speedup, take_turns
 from harness import Plan, assert_close, peak_memory_bytes, save, translate
 from harness.training import events
+from races.turns import Result, speedup, take_turns
 from train import BATCH, LENGTH, MODEL, batch, exported
 
-TARGET = 1.7
-ONE = "one device"
+TARGET = 1.85
+ONE, TWO = "one device", "two, as chosen"
 
 
 @dataclass
@@ -45,7 +45,6 @@ class TimedJob:
 
 def time_jobs(jobs: dict[str, TimedJob], rounds: int) -> dict[str, list[float]]:
     """The jobs must be layouts of one model."""
-    os.sync()  # Writing new files back to disk would take a core from whoever is timed first.
     times = take_turns({name: job.turn for name, job in jobs.items()}, rounds)
     first, *others = jobs.values()
     for job in others:
@@ -58,16 +57,27 @@ def describe(plan: Plan) -> str:
     return ",".join(f"{key}={value}" for key, value in plan.info["parallel"].items() if value != off.get(key, 1))
 
 
-def report(folder: Path, options: argparse.Namespace) -> None:
+def make_jobs(folder: Path, options: argparse.Namespace) -> dict[str, TimedJob]:
     rows = batch(options.batch, options.length)
     data = save(rows, folder / "rows.safetensors")
     common = ["--mode=train", *(f"--shape={name}={options.batch}x{options.length}" for name in rows)]
-    layouts = {ONE: [], "two, as chosen": ["--devices=2"]}
+    layouts = {ONE: [], TWO: ["--devices=2"]}
     layouts |= {f"two, with {pins}": ["--devices=2", f"--parallel={pins}"] for pins in options.parallel}
-    jobs = {
+    return {
         name: TimedJob(translate(exported(), folder / f"{index}.plan", *common, *flags), data, options.steps)
         for index, (name, flags) in enumerate(layouts.items())
     }
+
+
+def race(folder: Path, options: argparse.Namespace) -> Iterator[Result]:
+    """The row of `./dev bench cpu`."""
+    jobs = make_jobs(folder, argparse.Namespace(batch=BATCH, length=LENGTH, parallel=[], steps=1))
+    times = time_jobs(jobs, options.rounds)
+    yield Result("That step on two one-thread devices", times[TWO], "One such device", times[ONE], TARGET)
+
+
+def report(folder: Path, options: argparse.Namespace) -> None:
+    jobs = make_jobs(folder, options)
     times = time_jobs(jobs, options.rounds)
     print(f"  {'':32}{'step':>8}   {'speed beside one':20}layout")
     for name, job in jobs.items():

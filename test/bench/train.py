@@ -12,6 +12,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -21,11 +22,13 @@ from pathlib import Path
 import torch
 import transformers
 
-from cpu import MEGABYTE, seconds, speedup, take_turns
 from harness import assert_close, export, save, translate
 from harness.cache import cached
 from harness.pretrained import PRETRAINED, Tensors
 from harness.training import events
+from races.ceilings import Ceilings
+from races.forward import count_flops
+from races.turns import MEGABYTE, Result, Timer, seconds, speedup, take_turns
 
 BATCH, LENGTH = 4, 128
 WITHOUT_DROPOUT = {"use_cache": False, "resid_pdrop": 0.0, "embd_pdrop": 0.0, "attn_pdrop": 0.0}
@@ -113,18 +116,36 @@ class RaddleJobs:
         return statistics.median(step["seconds"] for step in events(self.log, "step")[1:])
 
 
-def report_steps(jobs: RaddleJobs, options: argparse.Namespace) -> None:
-    peers = [peer for peer, (_, compiles) in PEERS.items() if options.torch_compile or not compiles]
+def time_steps(
+    jobs: RaddleJobs, peers: list[str], others: dict[str, Timer], options: argparse.Namespace
+) -> tuple[dict[str, list[float]], dict[str, int]]:
+    """Everyone's times, and the peers' peak memory."""
     with ExitStack() as stack:
         spawn = multiprocessing.get_context("spawn")
         processes = {peer: stack.enter_context(ProcessPoolExecutor(1, spawn)) for peer in peers}
         warm_ups = [process.submit(pytorch_step, peer, options.threads).result() for peer, process in processes.items()]
-        os.sync()  # Writing new files back to disk would take a core from whoever is timed first.
         timers = {peer: partial(pytorch_turn, process, peer, options) for peer, process in processes.items()}
-        times = take_turns({"Raddle": jobs.turn, **timers}, options.rounds)
+        times = take_turns({"Raddle": jobs.turn, **timers, **others}, options.rounds)
         peaks = {peer: peak_bytes(process.submit(os.getpid).result()) for peer, process in processes.items()}
     for _, loss in warm_ups:
         assert_close(torch.tensor(events(jobs.log, "step")[0]["loss"]), torch.tensor(loss))
+    return times, peaks
+
+
+def race(folder: Path, ceilings: Ceilings, options: argparse.Namespace) -> Iterator[Result]:
+    """The rows of `./dev bench cpu`."""
+    options = argparse.Namespace(**vars(options), steps=1)
+    peers = [peer for peer, (fused, _) in PEERS.items() if fused and peer not in options.without]
+    # Each product has two more of its size in the backward pass.
+    peak = partial(ceilings.seconds_to_compute, 3 * count_flops(MODEL, batch()))
+    times, _ = time_steps(RaddleJobs(folder, options), peers, {"peak": peak}, options)
+    for peer in peers:
+        yield Result(f"GPT-2 training step, {BATCH}x{LENGTH}", times["Raddle"], peer, times[peer], 1.4, times["peak"])
+
+
+def report_steps(jobs: RaddleJobs, options: argparse.Namespace) -> None:
+    peers = [peer for peer, (_, compiles) in PEERS.items() if options.torch_compile or not compiles]
+    times, peaks = time_steps(jobs, peers, {}, options)
     print(f"  {'':24}{'step':>8}{'peak memory':>14}   Raddle's speed beside it")
     for name, peak in {"Raddle": jobs.peak_bytes, **peaks}.items():
         ratio = speedup(times["Raddle"], times[name]) if name in peers else ""

@@ -17,9 +17,11 @@ from types import ModuleType
 import numpy as np
 import torch
 
-from harness.cache import FOLDER, cached_folder
+from harness.cache import cached_folder
+from races.peers import PEERS_FOLDER
+from races.turns import Unavailable
 
-from . import Decoder, Unavailable
+from . import Decoder
 
 RELEASE = "0.3.36"
 FORMATS = ["Q8_0", "Q4_0"]
@@ -61,7 +63,7 @@ def download(home: Path) -> None:
 @cache
 def load() -> ModuleType:
     """The bindings. Its writer of model files, `gguf`, can then be imported too."""
-    home = FOLDER.with_name("peers") / f"llama-cpp-python-{RELEASE}"
+    home = PEERS_FOLDER / f"llama-cpp-python-{RELEASE}"
     if not home.exists():
         download(home)
     source = home / "vendor/llama.cpp"
