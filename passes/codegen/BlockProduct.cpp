@@ -76,6 +76,15 @@ private:
 
     SmallVector<Value> tile(height * vectors,
                             number(b, VectorType::get(lanes, type), 0));
+    if (product.carry)
+      tile = branch(b, isSet(product.carry->resumes), tile, [&] {
+        SmallVector<Value> carried;
+        for (int64_t i = 0; i < height * vectors; ++i)
+          carried.push_back(
+              product.carry->block.load(emitter, firstRow + i / vectors,
+                                        indices.constant(i % vectors * lanes)));
+        return carried;
+      });
     for (const Runs &runs : product.scattered)
       prefetchRuns(runs, place);
     Size done = indices.constant(0);
@@ -90,8 +99,18 @@ private:
       done = stretches * kStretchSteps;
     }
     tile = addSteps(tile, lhsRows, {done, product.depth - done}, place);
-    storeTile(tile, product.sums.from(emitter, firstRow, indices.constant(0)));
+    auto finish = [&] {
+      storeTile(tile, product.sums, firstRow, product.accumulates);
+    };
+    if (!product.carry)
+      return finish();
+    when(emitter, isSet(product.carry->pauses), [&] {
+      storeTile(tile, product.carry->block, firstRow, /*accumulates=*/false);
+    });
+    when(emitter, isSet(-product.carry->pauses + 1), finish);
   }
+
+  Value isSet(Size flag) { return emitter.isBelow(indices.constant(0), flag); }
 
   SmallVector<Value> addSteps(ValueRange tile, ArrayRef<Value> lhsRows,
                               Span steps, Size tileNumber) {
@@ -179,12 +198,14 @@ private:
                (product.lhsAhead + k) * (type.getIntOrFloatBitWidth() / 8));
   }
 
-  void storeTile(ArrayRef<Value> tile, const MemoryBlock &sums) {
+  void storeTile(ArrayRef<Value> tile, const MemoryBlock &block, Size firstRow,
+                 bool accumulates) {
+    MemoryBlock sums = block.from(emitter, firstRow, indices.constant(0));
     for (auto [i, vector] : llvm::enumerate(tile)) {
       Size row = indices.constant(i / vectors);
       Size column = indices.constant(i % vectors * lanes);
       Value sum = vector;
-      if (product.accumulates)
+      if (accumulates)
         sum = emitBinary(b, graph::BinaryKind::Add,
                          sums.load(emitter, row, column), sum, type);
       sums.store(emitter, sum, row, column);
@@ -204,10 +225,46 @@ void emitBlockProduct(KernelEmitter &emitter, const BlockProduct &product) {
   TileEmitter(emitter, product).emit();
 }
 
+void forEachPass(KernelEmitter &emitter, const BlockProduct &product,
+                 int64_t passDepth, const MemoryBlock &carry,
+                 function_ref<void(const BlockProduct &)> body) {
+  Indices &indices = emitter.indices;
+  auto skip = [&](Value pointer, Type type, Size count) {
+    return advance(emitter.b, pointer, type, indices.materialize(count));
+  };
+  Partition passes(product.depth, passDepth);
+  indices.forEach(passes.count, [&](Size number) {
+    Span span = passes[number];
+    BlockProduct pass = product;
+    pass.depth = span.count;
+    pass.carry = {carry, minOf(number, 1), minOf(passes.count - 1 - number, 1)};
+    auto lhsRow = [&](Size row) {
+      return skip(product.lhsRow(row), product.sums.elementType, span.first);
+    };
+    pass.lhsRow = lhsRow;
+    Type rhsType = product.rhs.front().elementType;
+    Size skipped = span.first * product.rhs.front().stride;
+    for (MemoryBlock &block : pass.rhs)
+      block.base = skip(block.base, rhsType, skipped);
+    for (Value &next : pass.upcoming)
+      next = skip(next, rhsType, skipped);
+    if (pass.stream)
+      pass.stream->endBytes =
+          pass.stream->endBytes -
+          skipped * (storageType(rhsType).getIntOrFloatBitWidth() / 8);
+    for (Runs &runs : pass.scattered) {
+      runs.count = ceilDiv(runs.count, passes.count);
+      runs.first = skip(runs.first, emitter.b.getI8Type(),
+                        number * runs.count * runs.strideBytes);
+    }
+    body(pass);
+  });
+}
+
 int64_t streamingTileRows(const Target &target, int64_t width) {
   constexpr int64_t kMostRows = 8;
-  return llvm::bit_floor<uint64_t>(
-      std::min(target.tileRows * target.tileColumns / width, kMostRows));
+  return llvm::bit_floor<uint64_t>(std::clamp<int64_t>(
+      target.tileRows * target.tileColumns / width, 1, kMostRows));
 }
 
 int64_t productWidth(const Target &target, Size columns) {

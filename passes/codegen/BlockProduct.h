@@ -20,6 +20,14 @@ struct Stream {
   Size endBytes, gapBytes;
 };
 
+/// Where a product that is cut along its depth keeps its unfinished sums, so
+/// that the cuts change no bit. The flags are 0 or 1.
+struct Carry {
+  MemoryBlock block;
+  /// It starts from `block`; and it ends there, and leaves `sums` alone.
+  Size resumes, pauses;
+};
+
 /// `sums[rows, width] (+)= lhs[rows, depth] * rhs[depth, width]`. An element's
 /// terms are added from first to last, whichever tile it falls in.
 struct BlockProduct {
@@ -44,9 +52,21 @@ struct BlockProduct {
   /// elements past its own.
   Size lhsAhead = {};
   std::optional<Stream> stream = {};
+  std::optional<Carry> carry = {};
 };
 
 void emitBlockProduct(KernelEmitter &emitter, const BlockProduct &product);
+/// The same, through a function that kernels share. The rows of the left side
+/// are `lhsStride` apart, it has no `lhsStep`, and the strides of the right
+/// side are constants.
+void callBlockProduct(KernelEmitter &emitter, BlockProduct product,
+                      Size lhsStride);
+
+/// Calls `body` on products of at most `passDepth` that together are `product`,
+/// through `carry`, a block like its sums.
+void forEachPass(KernelEmitter &emitter, const BlockProduct &product,
+                 int64_t passDepth, const MemoryBlock &carry,
+                 function_ref<void(const BlockProduct &)> body);
 
 /// The rows in a tile of a product of `width` that has a `Stream`.
 int64_t streamingTileRows(const Target &target, int64_t width);

@@ -37,6 +37,7 @@ raddle_compiler_library(RaddleCodegen
     RowSchedule.cpp
     Scalars.cpp
     ScatterSchedule.cpp
+    SharedProduct.cpp
     SharedTiles.cpp
     SortSchedule.cpp
     Strips.cpp

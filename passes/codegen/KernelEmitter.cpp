@@ -104,6 +104,12 @@ KernelEmitter::KernelEmitter(plan::KernelOp kernel, LLVM::LLVMFuncOp function,
                     b.getUnitAttr());
 }
 
+KernelEmitter::KernelEmitter(LLVM::LLVMFuncOp function, const Target &target,
+                             DenseMap<Size, Value> symbols)
+    : b(ImplicitLocOpBuilder::atBlockEnd(function.getLoc(), &function.front())),
+      target(target), indices(b, target.lanes, std::move(symbols)),
+      function(function) {}
+
 Span KernelEmitter::declareTasks(Size count) {
   tasks = count;
   if (target.isCuda) {

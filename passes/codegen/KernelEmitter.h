@@ -34,6 +34,10 @@ public:
   /// model's, in the plan's order.
   KernelEmitter(plan::KernelOp kernel, LLVM::LLVMFuncOp function,
                 const Target &target, ArrayRef<Size> symbols);
+  /// For a CPU function that kernels call, whose entry block is empty. It has
+  /// no tensors, tasks or scratch memory.
+  KernelEmitter(LLVM::LLVMFuncOp function, const Target &target,
+                DenseMap<Size, Value> symbols);
 
   ImplicitLocOpBuilder b;
   const Target &target;

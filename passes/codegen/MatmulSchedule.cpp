@@ -17,6 +17,9 @@ namespace raddle::codegen {
 /// Deep enough that a tile seldom stops to add its sums to memory. A right side
 /// that is packed as it is met shares the cache with its source.
 constexpr int64_t kSliceDepth = 384, kPackedSliceDepth = 256;
+/// A slice of a panel that is larger than this is taken in passes, each of
+/// which stays in the first-level cache while all the rows meet it.
+constexpr int64_t kMostSliceBytes = 24 << 10, kPassDepth = 128;
 /// Enough rows that a slice takes longer to multiply than to fetch from memory.
 constexpr int64_t kBlockTiles = 32;
 /// A left side that is packed keeps a slab of its depth, and so gets fewer
@@ -33,8 +36,9 @@ constexpr int64_t kBlockColumns = 64;
 constexpr int64_t kDeepBlockColumns = 256;
 /// The most rows that stream the weights. Experts share theirs out.
 constexpr int64_t kFewRows = 16, kFewGroupedRows = 64;
-/// Two vectors of sums hide the latency of one row's additions.
-constexpr int64_t kStripColumns = 32;
+/// Memory gives several panels at once faster than one. A single row has the
+/// registers for them all.
+constexpr int64_t kStripColumns = 32, kOneRowStripColumns = 64;
 
 /// `tensor` without a cast that loading it does anyway.
 static Value beforeWidening(Value tensor) {
@@ -95,9 +99,13 @@ public:
     sliceDepth = readsRhs ? kSliceDepth : kPackedSliceDepth;
 
     Size hasFew = oneIfRowsAreFew(), hasMany = -hasFew + 1;
+    Size hasOne = hasFew * oneIfRowIsAlone();
+    hasFew = hasFew - hasOne;
     BlockGrid blocks = planBlocks();
-    StripGrid strips = planStrips();
-    Span tasks = emitter.declareTasks(hasFew * strips.countTasks() +
+    StripGrid strips = planStrips(kStripColumns),
+              rowStrips = planStrips(kOneRowStripColumns);
+    Span tasks = emitter.declareTasks(hasOne * rowStrips.countTasks() +
+                                      hasFew * strips.countTasks() +
                                       hasMany * countTasks(emitter, blocks));
     auto onlyIf = [&](Size flag, function_ref<void()> body) {
       if (flag.is(1))
@@ -106,7 +114,8 @@ public:
         when(emitter, emitter.isBelow(zero, flag), body);
     };
     onlyIf(hasMany, [&] { emitBlocks(blocks, tasks); });
-    onlyIf(hasFew, [&] { emitStrips(strips, tasks); });
+    onlyIf(hasFew, [&] { emitStrips(strips, tasks, /*isOneRow=*/false); });
+    onlyIf(hasOne, [&] { emitStrips(rowStrips, tasks, /*isOneRow=*/true); });
   }
 
 private:
@@ -117,13 +126,25 @@ private:
   }
   int64_t fewRows() const { return isGrouped() ? kFewGroupedRows : kFewRows; }
 
-  Size oneIfRowsAreFew() {
+  /// 0 if that cannot be so for any input.
+  Size oneIfRowsAtMost(int64_t count) {
     Size least = substitute(rows, [&](Size atom) {
       return atom.getKind() == graph::SizeKind::Symbol ? zero + 1 : Size();
     });
-    if (!readsRhs || least.getValue() > fewRows())
+    return least.getValue() > count ? zero : oneIfAtMost(rows, zero + count);
+  }
+
+  Size oneIfRowsAreFew() {
+    return readsRhs ? oneIfRowsAtMost(fewRows()) : zero;
+  }
+
+  Size oneIfRowIsAlone() {
+    if (isGrouped() || type.getIntOrFloatBitWidth() > 32 ||
+        kOneRowStripColumns % emitter.target.panelColumns != 0 ||
+        kOneRowStripColumns >
+            emitter.target.tileRows * emitter.target.tileColumns)
       return zero;
-    return oneIfAtMost(rows, indices.constant(fewRows()));
+    return oneIfRowsAtMost(1) * minOf(rows, 1);
   }
 
   BlockGrid planBlocks() {
@@ -152,6 +173,13 @@ private:
 
   void allocate(Size blockRows, Size blockColumns) {
     sums = MemoryBlock::allocate(emitter, type, blockRows, blockColumns);
+    carry.reset();
+    // A stream's prefetches take room in that cache too.
+    if (!blockRows.is(1) && !provablyAtMost(depth, zero + kPassDepth) &&
+        (streams ||
+         sliceDepth * panelWidth * int64_t(sizeof(float)) > kMostSliceBytes))
+      carry =
+          MemoryBlock::allocate(emitter, type, blockRows, zero + panelWidth);
     if (!readsLhs)
       allocatePackedLhs(blockRows);
     if (!readsRhs)
@@ -175,25 +203,29 @@ private:
                  });
   }
 
-  int64_t stripColumns() const {
-    return llvm::alignTo(kStripColumns, emitter.target.panelColumns);
+  int64_t inWholePanels(int64_t width) const {
+    return llvm::alignTo(width, emitter.target.panelColumns);
   }
 
-  StripGrid planStrips() {
+  StripGrid planStrips(int64_t width) {
     return {graph::product(op->getContext(), taskBatchShape()),
-            ceilDiv(columns, stripColumns()),
-            depth * stripColumns() * sizeBytes(rhs)};
+            ceilDiv(columns, inWholePanels(width)),
+            depth * inWholePanels(width) * sizeBytes(rhs)};
   }
 
-  void emitStrips(const StripGrid &grid, Span tasks) {
+  void emitStrips(const StripGrid &grid, Span tasks, bool isOneRow) {
     streams = true;
-    panelWidth = std::min(stripColumns(), emitter.target.tileColumns);
+    stripColumns =
+        inWholePanels(isOneRow ? kOneRowStripColumns : kStripColumns);
+    panelWidth = isOneRow ? stripColumns
+                          : std::min(stripColumns, emitter.target.tileColumns);
     mostRows = fewRows();
-    Size blockRows = minOf(rows, mostRows);
+    Size blockRows = isOneRow ? zero + 1 : minOf(rows, mostRows);
     allocate(blockRows, indices.constant(panelWidth));
     forEachStripRun(emitter, grid, tasks, [&](Size pass, Span run) {
       Index batch = delinearize(pass, taskBatchShape());
-      Span rowSpan{zero, indices.named(rows, blockRows + 1)};
+      Span rowSpan{zero,
+                   isOneRow ? blockRows : indices.named(rows, blockRows + 1)};
       forEachMatrix(batch, rowSpan, blockRows, run);
     });
   }
@@ -206,7 +238,7 @@ private:
       if (!streams)
         return emitBlock(matrix, exists, piece, part);
       Partition panels(columns, panelWidth);
-      int64_t perStrip = stripColumns() / panelWidth;
+      int64_t perStrip = stripColumns / panelWidth;
       Size first = part.first * perStrip;
       indices.forEach(
           minOf(part.count * perStrip, panels.count - first), [&](Size i) {
@@ -383,6 +415,24 @@ private:
     });
   }
 
+  /// Null unless the rows that products read are evenly spaced.
+  Size lhsStride() const {
+    return packedLhs ? packedLhs->stride : lhsRowStride;
+  }
+
+  void emitProduct(const BlockProduct &product) {
+    auto emitWhole = [&](const BlockProduct &whole) {
+      if (lhsStride())
+        callBlockProduct(emitter, whole, lhsStride());
+      else
+        emitBlockProduct(emitter, whole);
+    };
+    if (carry)
+      forEachPass(emitter, product, kPassDepth, *carry, emitWhole);
+    else
+      emitWhole(product);
+  }
+
   /// Multiplies by a slice of a stored panel, and fetches the one at `next`.
   void multiplyInPlace(BlockProduct product, ArrayRef<Size> batch,
                        Span depthSpan, Span panelSpan, Value next) {
@@ -403,7 +453,7 @@ private:
     }
     if (streams)
       streamRhs(product, depthSpan);
-    emitBlockProduct(emitter, product);
+    emitProduct(product);
   }
 
   /// Packs a slice of a sheet and multiplies by it. Each of its panels fetches
@@ -419,9 +469,8 @@ private:
          *packedRhs, roundUp(sheetSpan.count, panelWidth));
     // Blocks this tall outgrow the second-level cache. With narrower vectors, a
     // sheet has several panels, and fetching for each costs more than it saves.
-    if (Size stride = packedLhs ? packedLhs->stride : lhsRowStride;
-        stride && emitter.target.tileColumns >= kBlockColumns)
-      product.lhsAhead = stride * emitter.target.tileRows;
+    if (lhsStride() && emitter.target.tileColumns >= kBlockColumns)
+      product.lhsAhead = lhsStride() * emitter.target.tileRows;
     MemoryBlock sheetSums = product.sums;
     std::optional<Runs> runs = runsOfSheet(next);
     indices.forEach(ceilDiv(sheetSpan.count, panelWidth), [&](Size panel) {
@@ -434,7 +483,7 @@ private:
             indices.materialize(panel * runs->count * runs->strideBytes));
         product.scattered = {*runs};
       }
-      emitBlockProduct(emitter, product);
+      emitProduct(product);
     });
   }
 
@@ -468,7 +517,7 @@ private:
     // The first of several tiles reads a slice, and fetches only its share.
     int64_t tileRows = streamingTileRows(emitter.target, panelWidth);
     Size ahead = oneIfAtMost(indices.constant(tileRows + 1), product.rows) *
-                     (sliceDepth * rowBytes) +
+                     (kPassDepth * rowBytes) +
                  kStreamAheadBytes / count;
     for (const MemoryBlock &block : product.rhs)
       product.upcoming.push_back(advance(emitter.b, block.base,
@@ -535,8 +584,10 @@ private:
   bool readsLhs = false, readsRhs = false;
   /// The code at hand is that for few rows.
   bool streams = false;
-  int64_t sliceDepth = 0, panelWidth = 0, mostRows = 0;
+  int64_t sliceDepth = 0, stripColumns = 0, panelWidth = 0, mostRows = 0;
   MemoryBlock sums;
+  /// Empty unless slices are taken in passes.
+  std::optional<MemoryBlock> carry;
   /// Empty for a side that is read in place.
   std::optional<MemoryBlock> packedLhs, packedRhs;
   /// Points to a number that tells which rows `packedLhs` holds.

@@ -95,7 +95,7 @@ def test_a_row_is_the_same_in_any_batch_on_any_threads(cpu, tmp_path):
     rows = randn(401, 700)
     plan = translate(export(nn.Linear(700, 150), [[rows[:2]], [rows]], tmp_path), tmp_path / "p", *cpu)
     (whole,) = plan.run([rows], "--threads", 16)
-    for count in [1, 2, 5, 200]:
+    for count in [1, 2, 5, 16, 200]:
         assert_identical(plan.run([rows[-count:]], "--threads", 1), [whole[-count:]])
 
 

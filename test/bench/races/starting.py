@@ -41,11 +41,16 @@ def cold_compile_seconds(name: str, threads: int) -> float:
 
 def race(name: str, folder: Path, options: argparse.Namespace) -> Iterator[Result]:
     model, plan = MODELS[name], folder / "model.plan"
-    translating = partial(translate, model.export(), plan)
+    exported = model.export()
+
+    def translating() -> float:
+        plan.unlink(missing_ok=True)  # Like torch.compile, it has nothing to replace.
+        return seconds(partial(translate, exported, plan))
+
     translating()
     if COMPILED not in options.without:
         compiling = partial(in_new_process, cold_compile_seconds, name, options.threads)
-        times = take_turns({"Raddle": partial(seconds, translating), COMPILED: compiling}, COMPILE_ROUNDS)
+        times = take_turns({"Raddle": translating, COMPILED: compiling}, COMPILE_ROUNDS)
         yield Result(f"Compiling {NAMES[name]}", times["Raddle"], COMPILED, times[COMPILED], 10)
 
     inputs = model.inputs(BATCH, LENGTH)

@@ -8,15 +8,20 @@
 !weight = !graph.tensor<[512, 100], f32>
 !y = !graph.tensor<[b, s, 100], f32>
 
-// A tile is 6 rows of 2 vectors, and its loop takes 4 steps at a time.
+// Many rows, a few and one have a function each. The first has a tile of 6 rows
+// of 2 vectors, and its loop takes 4 steps at a time.
 // CHECK-LABEL: llvm.func @panels_are_read_in_place
 // CHECK-NOT:     masked
+// CHECK:         llvm.call @[[MANY:product.16xf32[^(]*]](
+// CHECK:         arith.negf
+// CHECK:         llvm.intr.masked.store
+// CHECK:         llvm.call @product.16xf32.{{.*}}.carry.stream(
+// CHECK:         llvm.call @product.64xf32.{{.*}}.row.stream(
+// CHECK:       llvm.func hidden @[[MANY]](
 // CHECK:         %{{.+}}:12 = scf.for
 // CHECK:           llvm.intr.prefetch
 // CHECK-COUNT-48:  vector.fma
 // CHECK-NEXT:      scf.yield
-// CHECK:         arith.negf
-// CHECK:         llvm.intr.masked.store
 plan.kernel @panels_are_read_in_place {
 ^bb0(%x: !x, %panels: !panels):
   %moved = graph.transpose %panels [1, 0, 2] : (!panels) -> !moved
@@ -37,8 +42,7 @@ plan.kernel @panels_are_read_in_place {
 // The rows are a panel's width apart, but the argument ends within the last.
 // CHECK-LABEL: llvm.func @short_panel_is_packed
 // CHECK:         llvm.intr.masked.load
-// CHECK-NOT:     prefetch
-// CHECK:         return
+// CHECK:         llvm.call @product.16xf32.by4.80xf32(
 plan.kernel @short_panel_is_packed {
 ^bb0(%x: !x, %flat: !flat):
   %rows = graph.windows %flat dim 0 stride 16 dilation 1 : (!flat) -> !rows
@@ -77,4 +81,24 @@ plan.kernel @small_batches_share_a_task {
 ^bb0(%x: !x, %rhs: !rhs):
   %y = graph.matmul %x, %rhs : (!x, !rhs) -> !y
   plan.yield %y : !y
+}
+
+// -----
+
+!x = !graph.tensor<[m, 400], f32>
+
+// CHECK-LABEL: llvm.func @one_size
+// CHECK:         llvm.call @[[SHARED:product[^(]*]](
+// CHECK-LABEL: llvm.func @another_size
+// CHECK:         llvm.call @[[SHARED]](
+// CHECK-NOT:   llvm.func
+plan.kernel @one_size {
+^bb0(%x: !x, %w: !graph.tensor<[400, 128], f32>):
+  %y = graph.matmul %x, %w : (!x, !graph.tensor<[400, 128], f32>) -> !graph.tensor<[m, 128], f32>
+  plan.yield %y : !graph.tensor<[m, 128], f32>
+}
+plan.kernel @another_size {
+^bb0(%x: !x, %w: !graph.tensor<[400, 960], f32>):
+  %y = graph.matmul %x, %w : (!x, !graph.tensor<[400, 960], f32>) -> !graph.tensor<[m, 960], f32>
+  plan.yield %y : !graph.tensor<[m, 960], f32>
 }
