@@ -4,6 +4,7 @@
 
 #include "dialects/graph/Size.h"
 #include "frontend/torch/Archive.h"
+#include "runtime/format/JsonLimits.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -38,8 +39,12 @@ Result<AttachedFiles> readTokenizerFolder(const std::string &folder) {
   AttachedFiles files;
   for (const char *name : kAttachedNames) {
     std::string path = joinText(folder, "/", name);
-    if (!llvm::sys::fs::is_regular_file(path))
+    uint64_t sizeBytes = 0;
+    if (!llvm::sys::fs::is_regular_file(path) ||
+        llvm::sys::fs::file_size(path, sizeBytes))
       continue;
+    RADDLE_TRY(
+        format::checkTextSize(name, sizeBytes, format::kMaxDocumentBytes));
     auto buffer = llvm::MemoryBuffer::getFile(path);
     if (!buffer)
       return Error(Code::Io, "cannot read ", name, ": ",

@@ -14,9 +14,12 @@ bool precedes(Size lhs, Size rhs) {
     return lhs.getKind() < rhs.getKind();
   if (lhs.getName() != rhs.getName())
     return lhs.getName().strref() < rhs.getName().strref();
-  if (lhs.getOperands() != rhs.getOperands())
-    return std::ranges::lexicographical_compare(lhs.getOperands(),
-                                                rhs.getOperands(), precedes);
+  // `lexicographical_compare` would descend twice at each level.
+  for (auto [left, right] : llvm::zip(lhs.getOperands(), rhs.getOperands()))
+    if (left != right)
+      return precedes(left, right);
+  if (lhs.getOperands().size() != rhs.getOperands().size())
+    return lhs.getOperands().size() < rhs.getOperands().size();
   return lhs.getValue() < rhs.getValue();
 }
 
@@ -32,6 +35,27 @@ int64_t checkedMul(int64_t lhs, int64_t rhs) {
   if (llvm::MulOverflow(lhs, rhs, result))
     throw BuildError("a size overflows 64 bits");
   return result;
+}
+
+BuildError tooIntricate() {
+  return BuildError("a size is past the limit of " + Twine(kMaxSizeParts) +
+                    " parts, nested " + Twine(kMaxSizeDepth) +
+                    " deep; fix the inputs' shapes with --shape");
+}
+
+static void countParts(ArrayRef<Size> sizes, int64_t depth, int64_t &parts) {
+  parts += std::ssize(sizes);
+  if (parts > kMaxSizeParts || depth > kMaxSizeDepth)
+    throw tooIntricate();
+  for (Size size : sizes)
+    if (size.getKind() != SizeKind::Symbol)
+      countParts(size.getOperands(), depth + 1, parts);
+}
+
+Size compose(SizeKind kind, int64_t value, ArrayRef<Size> operands) {
+  int64_t parts = 0;
+  countParts(operands, 0, parts);
+  return Size::get(operands.front().getContext(), kind, value, {}, operands);
 }
 
 Term Term::operator*(const Term &other) const {
@@ -54,7 +78,9 @@ std::optional<Term> Term::dividedBy(const Term &divisor) const {
 }
 
 Term Term::commonDivisor(const Term &other) const {
-  Term result{std::gcd(coefficient, other.coefficient)};
+  // The least integer has no magnitude in 64 bits.
+  Term result{
+      std::gcd(checkedMul(coefficient, -1), checkedMul(other.coefficient, -1))};
   std::ranges::set_intersection(atoms, other.atoms,
                                 std::back_inserter(result.atoms), precedes);
   return result;
@@ -95,14 +121,13 @@ Size sumOf(MLIRContext *context, SmallVector<Term> terms) {
     else if (coefficient == 1 && atoms.size() == 1)
       operands.push_back(atoms.front());
     else if (coefficient != 0)
-      operands.push_back(
-          Size::get(context, SizeKind::Product, coefficient, {}, atoms));
+      operands.push_back(compose(SizeKind::Product, coefficient, atoms));
   }
   if (operands.empty())
     return constantSize(context, constant);
   if (operands.size() == 1 && constant == 0)
     return operands.front();
-  return Size::get(context, SizeKind::Sum, constant, {}, operands);
+  return compose(SizeKind::Sum, constant, operands);
 }
 
 } // namespace raddle::graph

@@ -14,6 +14,12 @@ bool precedes(Size lhs, Size rhs);
 int64_t checkedAdd(int64_t lhs, int64_t rhs);
 int64_t checkedMul(int64_t lhs, int64_t rhs);
 
+/// Bounds on a size as it would be printed, which every walk of it follows.
+constexpr int64_t kMaxSizeParts = 1 << 16, kMaxSizeDepth = 256;
+BuildError tooIntricate();
+/// A size that has operands. Throws `tooIntricate` past those bounds.
+Size compose(SizeKind kind, int64_t value, ArrayRef<Size> operands);
+
 struct Term {
   int64_t coefficient = 1;
   /// Sorted, and repeated for powers.

@@ -45,8 +45,10 @@ Size operator+(Size lhs, Size rhs) {
 }
 
 Size operator*(Size lhs, Size rhs) {
-  SmallVector<Term> terms, rightTerms = termsOf(rhs);
-  for (const Term &left : termsOf(lhs))
+  SmallVector<Term> terms, leftTerms = termsOf(lhs), rightTerms = termsOf(rhs);
+  if (std::ssize(leftTerms) * std::ssize(rightTerms) > kMaxSizeParts)
+    throw tooIntricate();
+  for (const Term &left : leftTerms)
     for (const Term &right : rightTerms)
       terms.push_back(left * right);
   return sumOf(lhs.getContext(), std::move(terms));
@@ -76,7 +78,7 @@ static Size extremum(SizeKind kind, Size lhs, Size rhs) {
     return kind == SizeKind::Min ? rhs : lhs;
   if (precedes(lhs, rhs)) // Constants go last.
     std::swap(lhs, rhs);
-  return Size::get(lhs.getContext(), kind, 0, {}, {lhs, rhs});
+  return compose(kind, 0, {lhs, rhs});
 }
 
 Size minOf(Size lhs, Size rhs) { return extremum(SizeKind::Min, lhs, rhs); }

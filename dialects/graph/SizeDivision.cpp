@@ -93,7 +93,7 @@ static Size divideRemainder(Size remainder, Size divisor) {
         return floorDiv(parts.quotient, *exactDiv(divisor, common));
     }
   }
-  return Size::get(context, SizeKind::FloorDiv, 0, {}, {remainder, divisor});
+  return compose(SizeKind::FloorDiv, 0, {remainder, divisor});
 }
 
 Size floorDiv(Size lhs, Size rhs) {

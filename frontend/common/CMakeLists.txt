@@ -12,6 +12,7 @@ raddle_compiler_library(RaddleFrontendCommon
     LinearAlgebra.cpp
     Losses.cpp
     ModelBuilder.cpp
+    ModelLimits.cpp
     ModelState.cpp
     Normalization.cpp
     Objective.cpp

@@ -20,6 +20,7 @@ ModelBuilder::ModelBuilder(MLIRContext *context, const ImportOptions &options)
     : graph::Builder(UnknownLoc::get(context), context), options(options),
       symbols(context), solver(*this, symbols), state(options.frozen) {
   context->loadDialect<graph::GraphDialect, func::FuncDialect>();
+  setListener(&limits);
   module = ModuleOp::create(getLoc());
   setInsertionPointToEnd(module->getBody());
   main = create<func::FuncOp>("main", getFunctionType({}, {}));
@@ -53,6 +54,7 @@ Value ModelBuilder::addInput(StringRef name, ArrayRef<Size> shape,
                              Type elementType) {
   if (llvm::is_contained(inputNames, name))
     throw BuildError("the model has two inputs named '" + name + "'");
+  ModelLimits::checkRank(shape.size());
   for (auto [dim, extent] : llvm::enumerate(shape))
     symbols.noteDimension(extent, name + " dimension " + Twine(dim));
   applyFixedShape(name, shape);

@@ -4,6 +4,7 @@
 #define RADDLE_FRONTEND_COMMON_MODELBUILDER_H
 
 #include "dialects/graph/Builder.h"
+#include "frontend/common/ModelLimits.h"
 #include "frontend/common/ModelState.h"
 #include "frontend/common/Plugins.h"
 #include "frontend/common/ShapeSolver.h"
@@ -116,6 +117,7 @@ private:
   void markTrainingPorts();
 
   ImportOptions options;
+  ModelLimits limits;
   ShapeSymbols symbols;
   ShapeSolver solver;
   OwningOpRef<ModuleOp> module;

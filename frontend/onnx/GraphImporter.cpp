@@ -18,14 +18,8 @@ namespace raddle::frontend {
 
 using graph::BuildError;
 
-constexpr int kMaxCallDepth = 100;
-
 OnnxGraphImporter::OnnxGraphImporter(ModelBuilder &b, OnnxModelFile &file)
-    : b(b), file(file), evaluator(b) {
-  for (const onnx::FunctionProto &function : file.getModel().functions())
-    functions[{canonicalDomain(function.domain()), function.name(),
-               function.overload()}] = &function;
-}
+    : b(b), file(file), evaluator(b) {}
 
 FailureOr<SmallVector<Value>>
 OnnxGraphImporter::run(llvm::StringMap<Value> inputs) {
@@ -166,9 +160,8 @@ SmallVector<Value> OnnxGraphImporter::importOperator(const NodeProto &node,
     });
   };
   StringRef domain = canonicalDomain(node.domain());
-  if (auto local = functions.find({domain, node.op_type(), node.overload()});
-      local != functions.end())
-    return call(*local->second, node, readInputs(), scope.frame,
+  if (const onnx::FunctionProto *local = file.findFunction(node))
+    return call(*local, node, readInputs(), scope.frame,
                 /*isDefinition=*/false);
 
   auto hasFailedInput = [&](ArrayRef<Value> inputs) {

@@ -10,8 +10,6 @@
 
 #include "llvm/ADT/StringSet.h"
 
-#include <map>
-
 namespace raddle::frontend {
 
 class OnnxDefinition;
@@ -80,10 +78,6 @@ private:
   OnnxModelFile &file;
   ShapeEvaluator evaluator;
   Sequences sequences;
-  /// By domain, name and overload.
-  std::map<std::tuple<StringRef, StringRef, StringRef>,
-           const onnx::FunctionProto *>
-      functions;
   UnsupportedOperators unsupported;
   bool hasError = false;
 };

@@ -3,6 +3,7 @@
 #include "frontend/onnx/ModelFile.h"
 
 #include "dialects/graph/Size.h"
+#include "frontend/common/ModelLimits.h"
 #include "frontend/onnx/Payloads.h"
 
 #include "llvm/Support/FileSystem.h"
@@ -39,7 +40,43 @@ opsetVersions(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>
 
 OnnxModelFile::OnnxModelFile(StringRef path) : path(path) {
   parse();
+  indexFunctions();
+  int64_t total = 0;
+  countNodes(model.graph().node(), 0, total);
   convertOpset();
+}
+
+void OnnxModelFile::indexFunctions() {
+  functions.clear();
+  for (const onnx::FunctionProto &function : model.functions())
+    functions[{canonicalDomain(function.domain()), function.name(),
+               function.overload()}] = &function;
+}
+
+const onnx::FunctionProto *
+OnnxModelFile::findFunction(const onnx::NodeProto &node) const {
+  auto found = functions.find(
+      {canonicalDomain(node.domain()), node.op_type(), node.overload()});
+  return found == functions.end() ? nullptr : found->second;
+}
+
+/// A few functions that each call the next twice stand for billions of nodes.
+void OnnxModelFile::countNodes(
+    const google::protobuf::RepeatedPtrField<onnx::NodeProto> &nodes, int depth,
+    int64_t &total) const {
+  ModelLimits::checkOperations(total += nodes.size());
+  for (const onnx::NodeProto &node : nodes) {
+    for (const onnx::AttributeProto &attribute : node.attribute())
+      countNodes(attribute.g().node(), depth + 1, total);
+    const onnx::FunctionProto *callee = findFunction(node);
+    if (callee && depth >= kMaxCallDepth)
+      throw BuildError(
+          node.domain() + "." + node.op_type() +
+          ": the function calls itself, or is nested past the limit of " +
+          Twine(kMaxCallDepth));
+    if (callee)
+      countNodes(callee->node(), depth + 1, total);
+  }
 }
 
 void OnnxModelFile::parse() {
@@ -81,6 +118,7 @@ void OnnxModelFile::convertOpset() {
     if (!model.functions().empty())
       onnx::inliner::InlineLocalFunctions(model);
     model = onnx::version_conversion::ConvertVersion(model, kOldestOpset);
+    indexFunctions();
   } catch (const std::exception &error) {
     throw BuildError(llvm::formatv(
         "'{0}' uses opset {1}, and cannot be converted to opset {2} ({3}); "

@@ -5,12 +5,14 @@
 
 #include "llvm/ADT/StringMap.h"
 
+#include <map>
 #include <onnx/onnx_pb.h>
 
 namespace raddle::frontend {
 
 /// The oldest version of the standard operators that the rules follow.
 constexpr int kOldestOpset = 13;
+constexpr int kMaxCallDepth = 100;
 
 /// Versions by domain; the standard operators' domain is "".
 using OpsetVersions = llvm::StringMap<int>;
@@ -29,16 +31,25 @@ public:
   const onnx::ModelProto &getModel() const { return model; }
   /// The version of the standard operators before any conversion.
   int getWrittenOpset() const { return writtenOpset; }
+  /// The model's own function that `node` calls, or null.
+  const onnx::FunctionProto *findFunction(const onnx::NodeProto &node) const;
   /// The real path of a file of external data, which must be in the model's
   /// folder.
   const std::string &locate(llvm::StringRef location);
 
 private:
   void parse();
+  void indexFunctions();
+  void
+  countNodes(const google::protobuf::RepeatedPtrField<onnx::NodeProto> &nodes,
+             int depth, int64_t &total) const;
   void convertOpset();
 
   std::string path;
   onnx::ModelProto model;
+  /// By domain, name and overload.
+  std::map<std::array<llvm::StringRef, 3>, const onnx::FunctionProto *>
+      functions;
   int writtenOpset = 0;
   llvm::StringMap<std::string> located;
 };

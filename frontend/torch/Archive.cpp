@@ -3,6 +3,7 @@
 #include "frontend/torch/Archive.h"
 
 #include "dialects/graph/Size.h"
+#include "runtime/format/JsonLimits.h"
 
 #include <array>
 #include <cstring>
@@ -90,23 +91,35 @@ SmallVector<std::string> Archive::list(StringRef prefix) const {
   return entries;
 }
 
+static zip_stat_t statusOf(zip_t *handle, const std::string &name) {
+  zip_stat_t status;
+  if (zip_stat(handle, name.c_str(), 0, &status) != 0)
+    throw damaged(name + " is missing");
+  return status;
+}
+
 std::string Archive::read(StringRef entry) const {
-  OpenEntry source = openEntry(handle.get(), root + entry.str());
+  std::string name = root + entry.str();
+  uint64_t sizeBytes = statusOf(handle.get(), name).size;
+  if (Status fits =
+          format::checkTextSize(entry, sizeBytes, format::kMaxDocumentBytes);
+      !fits.ok())
+    throw BuildError(fits.error().message());
+  OpenEntry source = openEntry(handle.get(), name);
   std::string bytes;
   std::array<char, 1 << 16> chunk;
   while (int64_t count = zip_fread(source.get(), chunk.data(), chunk.size())) {
     if (count < 0)
       throw damaged(entry + ": " + zip_file_strerror(source.get()));
-    bytes.append(chunk.data(), count);
+    if (bytes.append(chunk.data(), count).size() > sizeBytes)
+      throw damaged(entry + " is longer than it says");
   }
   return bytes;
 }
 
 Archive::Extent Archive::locate(StringRef entry) const {
   std::string name = root + entry.str();
-  zip_stat_t status;
-  if (zip_stat(handle.get(), name.c_str(), 0, &status) != 0)
-    throw damaged(entry + " is missing");
+  zip_stat_t status = statusOf(handle.get(), name);
   if (status.comp_method != ZIP_CM_STORE)
     throw BuildError("the weights in the archive are compressed, so it was "
                      "zipped again; use the file that torch.export.save wrote");

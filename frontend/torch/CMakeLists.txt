@@ -41,5 +41,5 @@ raddle_compiler_library(RaddleFrontendTorch
     ViewRules.cpp
     Weights.cpp
     WindowRules.cpp
-  LINK RaddleFrontendCommon)
+  LINK RaddleFrontendCommon RaddleFormat)
 target_link_libraries(RaddleFrontendTorch PRIVATE libzip::zip nlohmann_json::nlohmann_json)

@@ -78,7 +78,8 @@ private:
   Scalar evaluate(int precedence) {
     llvm::SaveAndRestore nested(depth, depth + 1);
     if (depth > kMaxNesting)
-      fail();
+      throw BuildError("an expression nests past the limit of " +
+                       Twine(kMaxNesting));
     Scalar result = evaluateOperand();
     bool hasCompared = false;
     while (true) {

@@ -3,6 +3,7 @@
 #include "frontend/torch/Program.h"
 
 #include "dialects/graph/Size.h"
+#include "runtime/format/JsonLimits.h"
 
 #include "llvm/Support/Path.h"
 
@@ -24,7 +25,14 @@ static BuildError malformed(const Twine &detail) {
 
 static void checkNesting(int depth) {
   if (depth > kMaxNesting)
-    throw malformed("it nests too deeply");
+    throw malformed("it nests past the limit of " + Twine(kMaxNesting));
+}
+
+/// Text that is no JSON throws, or else gives a discarded value.
+static Json parse(const std::string &text, bool throws = true) {
+  if (Status depth = format::checkJsonDepth("its JSON", text); !depth.ok())
+    throw malformed(depth.error().message());
+  return Json::parse(text, nullptr, throws);
 }
 
 static const std::string &textOf(const Json &json) {
@@ -256,8 +264,7 @@ struct LeafNamer {
     if (auto fields = namedTuples.find(textOf(context));
         fields != namedTuples.end())
       return Json(fields->at("field_names").get<std::vector<std::string>>());
-    Json keys =
-        Json::parse(textOf(context), nullptr, /*allow_exceptions=*/false);
+    Json keys = parse(textOf(context), /*throws=*/false);
     // A data class lists the fields that it has, and then those that are None.
     if (keys.is_array() && !keys.empty() && keys[0].is_array())
       return std::move(keys[0]);
@@ -321,10 +328,10 @@ static void readSignature(const Json &module, Program &program) {
   const Json &call = module.at("module_call_graph").at(0).at("signature");
   const Json &namedTuples = optional(module, "treespec_namedtuple_fields");
   LeafNamer inputs{namedTuples}, outputs{namedTuples};
-  outputs.addLeaves(Json::parse(textOf(call.at("out_spec"))).at(1), "");
+  outputs.addLeaves(parse(textOf(call.at("out_spec"))).at(1), "");
 
   // The arguments are a tuple of the positional ones and a dict of the others.
-  Json spec = Json::parse(textOf(call.at("in_spec")));
+  Json spec = parse(textOf(call.at("in_spec")));
   const Json &arguments = spec.at(1).at("children_spec");
   const Json &positional = arguments.at(0).at("children_spec");
   const Json &names = optional(call, "forward_arg_names");
@@ -365,7 +372,7 @@ static void readStoredTensors(const Archive &archive, const std::string &model,
     throw BuildError("its " + kind +
                      " are pickled, as an old PyTorch saves them; export "
                      "the model again with PyTorch 2.9 or newer");
-  Json json = Json::parse(archive.read(index));
+  Json json = parse(archive.read(index));
   for (const auto &[name, config] : json.at("config").items()) {
     StoredTensor &tensor = program.stored[name];
     tensor.entry = folder + textOf(config.at("path_name"));
@@ -383,7 +390,7 @@ Program readProgram(const Archive &archive) try {
     throw BuildError(
         "it holds " + Twine(models.size()) +
         " exported programs; save one alone with torch.export.save");
-  Json json = Json::parse(archive.read(models.front()));
+  Json json = parse(archive.read(models.front()));
   int64_t version = json.at("schema_version").at("major").get<int64_t>();
   if (version != kSchemaMajorVersion)
     throw BuildError("it uses version " + Twine(version) +

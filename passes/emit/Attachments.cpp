@@ -3,6 +3,7 @@
 
 #include "passes/emit/Attachments.h"
 
+#include "runtime/format/JsonLimits.h"
 #include "runtime/format/PlanWriter.h"
 
 #include <nlohmann/json.hpp>
@@ -52,6 +53,7 @@ Result<Attachments> parseAttachments(std::map<std::string, std::string> files) {
   for (const auto &[name, text] : files) {
     if (!name.ends_with(".json"))
       continue;
+    RADDLE_TRY(format::checkJsonDepth(name, text));
     try {
       parsed[name] = Json::parse(text);
     } catch (const Json::exception &error) {

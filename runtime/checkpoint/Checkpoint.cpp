@@ -4,6 +4,7 @@
 
 #include "runtime/checkpoint/Store.h"
 #include "runtime/format/Checksum.h"
+#include "runtime/format/JsonLimits.h"
 #include "runtime/format/Safetensors.h"
 #include "runtime/format/WeightRecipe.h"
 
@@ -41,7 +42,8 @@ Status Checkpoint::readManifest() {
   std::string text;
   RADDLE_TRY(store::read(path, [&](std::span<const std::byte> bytes) {
     text.append(reinterpret_cast<const char *>(bytes.data()), bytes.size());
-    return Status();
+    return format::checkTextSize(kManifestName, text.size(),
+                                 format::kMaxIndexBytes);
   }));
   RADDLE_ASSIGN(contents, parseManifest(text));
   for (int index = 0; index < contents.training.tensors_size(); ++index)

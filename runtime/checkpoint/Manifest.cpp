@@ -3,6 +3,7 @@
 #include "runtime/checkpoint/Manifest.h"
 
 #include "runtime/format/Checksum.h"
+#include "runtime/format/JsonLimits.h"
 #include "runtime/format/Tensor.h"
 #include "runtime/format/WeightRecipe.h"
 
@@ -119,6 +120,7 @@ Result<Manifest> parseManifest(std::string_view text) {
     return Error(
         Code::Corrupt, kManifestName,
         " does not match its checksum, so it was cut short or changed");
+  RADDLE_TRY(format::checkJsonDepth(kManifestName, text));
   try {
     return readFields(Json::parse(text));
   } catch (const Json::exception &exception) {

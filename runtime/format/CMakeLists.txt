@@ -16,6 +16,7 @@ add_library(RaddleFormat STATIC
   ElementType.cpp
   FileDescriptor.cpp
   GenerationValidator.cpp
+  JsonLimits.cpp
   Manifest.cpp
   ManifestValidator.cpp
   Mapping.cpp

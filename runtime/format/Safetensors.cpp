@@ -2,6 +2,8 @@
 
 #include "runtime/format/Safetensors.h"
 
+#include "runtime/format/JsonLimits.h"
+
 #include <algorithm>
 #include <cstring>
 #include <nlohmann/json.hpp>
@@ -57,9 +59,11 @@ Status SafetensorsFile::readHeader() {
   bytes = bytes.subspan(sizeof(headerBytes));
   if (headerBytes > bytes.size())
     return malformed("truncated within its header");
-  const auto *text = reinterpret_cast<const char *>(bytes.data());
-  json header = json::parse(text, text + headerBytes, nullptr,
-                            /*allow_exceptions=*/false);
+  std::string_view text(reinterpret_cast<const char *>(bytes.data()),
+                        headerBytes);
+  RADDLE_TRY(checkTextSize("its header", headerBytes, kMaxIndexBytes));
+  RADDLE_TRY(checkJsonDepth("its header", text));
+  json header = json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (!header.is_object())
     return malformed("its header is not valid JSON");
   bytes = bytes.subspan(headerBytes);

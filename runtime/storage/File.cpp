@@ -2,6 +2,7 @@
 
 #include "runtime/storage/File.h"
 
+#include "runtime/format/JsonLimits.h"
 #include <algorithm>
 #include <cstring>
 #include <fstream>
@@ -173,12 +174,13 @@ Status File::streamUncached(const Sink &sink) const {
 Result<format::Mapping> File::outline() const {
   if (isLocal())
     return format::Mapping::ofFile(descriptor);
-  constexpr uint64_t kUsualBytes = 128 << 10, kMaxHeaderBytes = 100 << 20;
+  constexpr uint64_t kUsualBytes = 128 << 10;
   std::vector<std::byte> head(std::min(size, kUsualBytes));
   RADDLE_TRY(fetch(0, head));
   uint64_t stated = 0;
   std::memcpy(&stated, head.data(), std::min(head.size(), sizeof(stated)));
-  if (stated <= kMaxHeaderBytes && stated + sizeof(stated) > head.size()) {
+  if (stated <= format::kMaxIndexBytes &&
+      stated + sizeof(stated) > head.size()) {
     head.resize(std::min(size, stated + sizeof(stated)));
     RADDLE_TRY(fetch(0, head));
   }
