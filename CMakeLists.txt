@@ -17,6 +17,16 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
+# A compiler from a conda environment comes with that environment's libraries.
+cmake_path(SET toolchain NORMALIZE ${CMAKE_CXX_COMPILER}/../..)
+if(EXISTS ${toolchain}/conda-meta)
+  list(APPEND CMAKE_PREFIX_PATH ${toolchain})
+endif()
+# The build folder is laid out as an installation is, so one search path serves both.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+set(CMAKE_INSTALL_RPATH $ORIGIN/../lib/raddle $ORIGIN/../lib)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
 add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers)
 # Protobuf names 78 Abseil libraries, of which a program needs few.
 add_link_options(LINKER:--as-needed)
@@ -24,6 +34,7 @@ include_directories(${PROJECT_SOURCE_DIR})
 include_directories(SYSTEM ${PROJECT_BINARY_DIR}) # Generated code.
 
 include(cmake/Cuda.cmake)
+include(cmake/Sanitizers.cmake)
 add_subdirectory(runtime)
 if(RADDLE_HAS_CUDA)
   add_subdirectory(ops)
@@ -40,3 +51,4 @@ add_subdirectory(examples/c)
 if(RADDLE_BUILD_TESTS)
   add_subdirectory(test)
 endif()
+include(cmake/Install.cmake)

@@ -14,7 +14,10 @@
 #include "passes/stage/Passes.h"
 #include "passes/train/Passes.h"
 
+#include "mlir/IR/AsmState.h"
 #include "mlir/IR/Verifier.h"
+
+#include <filesystem>
 
 namespace raddle {
 
@@ -95,6 +98,28 @@ constexpr Phase kPhases[] = {
 
 ArrayRef<Phase> phases() { return kPhases; }
 
+static LogicalResult writeReproducer(PassManager &passes, ModuleOp module,
+                                     const std::string &path) {
+  std::string pipeline;
+  llvm::raw_string_ostream pipelineText(pipeline);
+  passes.printAsTextualPipeline(pipelineText);
+  AsmState state(module, OpPrintingFlags().enableDebugInfo());
+  state.attachResourcePrinter("mlir_reproducer",
+                              [&](Operation *, AsmResourceBuilder &resources) {
+                                resources.buildString("pipeline", pipeline);
+                                resources.buildBool("disable_threading", true);
+                                resources.buildBool("verify_each", true);
+                              });
+  llvm::Error error = llvm::writeToOutput(path, [&](raw_ostream &stream) {
+    module->print(stream, state);
+    return llvm::Error::success();
+  });
+  if (error)
+    return emitError(UnknownLoc::get(module.getContext()),
+                     "--reproducer: " + llvm::toString(std::move(error)));
+  return success();
+}
+
 LogicalResult runPhase(const Phase &phase, ModuleOp module,
                        const PipelineOptions &options, TimingScope &timing) {
   TimingScope phaseTiming = timing.nest(phase.name);
@@ -102,12 +127,21 @@ LogicalResult runPhase(const Phase &phase, ModuleOp module,
   phase.addPasses(passes, options);
   if (passes.empty())
     return success();
+  // It is written beforehand, so that it outlasts a crash.
+  if (!options.reproducer.empty() &&
+      failed(writeReproducer(passes, module, options.reproducer)))
+    return failure();
   passes.enableTiming(phaseTiming);
   passes.enableVerifier(false);
   if (failed(passes.run(module)))
     return failure();
   TimingScope verifying = phaseTiming.nest("verify");
-  return verify(module);
+  if (failed(verify(module)))
+    return failure();
+  std::error_code ignored;
+  if (std::filesystem::is_regular_file(options.reproducer, ignored))
+    std::filesystem::remove(options.reproducer, ignored);
+  return success();
 }
 
 } // namespace raddle

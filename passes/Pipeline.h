@@ -22,6 +22,8 @@ struct PipelineOptions {
   /// 4 or 8 to quantise the weights, or else 0.
   int64_t weightBits = 0;
   SearchRequest search;
+  /// If set, a phase that fails leaves its input and its passes in this file.
+  std::string reproducer;
 };
 
 struct Phase {

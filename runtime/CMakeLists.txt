@@ -1,6 +1,7 @@
 add_subdirectory(format)
 add_subdirectory(cluster)
 add_subdirectory(checkpoint)
+add_subdirectory(data/zip)
 add_subdirectory(job/store)
 add_subdirectory(storage)
 add_subdirectory(telemetry)
@@ -90,8 +91,14 @@ add_library(RaddleRuntime STATIC
   job/recovery/Stragglers.cpp
   job/recovery/Watchdog.cpp
 )
+# Four programs each hold a copy, and few files have a loop that takes time.
+foreach(library RaddleCheckpoint RaddleCluster RaddleRuntime RaddleStorage RaddleStore RaddleTelemetry)
+  target_compile_options(${library} PRIVATE -Os -ffunction-sections)
+endforeach()
+set_source_files_properties(comm/Reduction.cpp data/Integers.cpp generate/Sampler.cpp PROPERTIES COMPILE_OPTIONS -O3)
+target_link_options(RaddleRuntime INTERFACE LINKER:--gc-sections)
 # A seed draws the same token whether or not the processor fuses multiplies and adds.
-set_source_files_properties(generate/Sampler.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+set_property(SOURCE generate/Sampler.cpp APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
 target_compile_definitions(RaddleRuntime PUBLIC RADDLE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(RaddleRuntime PUBLIC RaddleCheckpoint RaddleCluster RaddleFormat RaddleStorage RaddleStore RaddleTelemetry)
 target_link_libraries(RaddleRuntime PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
@@ -125,7 +132,8 @@ add_library(RaddleC SHARED api/CApi.cpp api/Engine.cpp api/LastError.cpp api/Opt
 target_include_directories(RaddleC PUBLIC include)
 target_link_libraries(RaddleC PRIVATE RaddleRuntime)
 target_link_options(RaddleC PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/Exports.map LINKER:--no-undefined LINKER:--gc-sections)
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/Exports.map)
+raddle_forbid_undefined(RaddleC)
 set_target_properties(RaddleC PROPERTIES
   OUTPUT_NAME raddle
   VERSION ${PROJECT_VERSION}
@@ -133,10 +141,8 @@ set_target_properties(RaddleC PROPERTIES
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/api/Exports.map
 )
 add_dependencies(RaddleC raddle-worker)
+add_library(Raddle::Runtime ALIAS RaddleC)
 
 if(RADDLE_HAS_CUDA)
   add_subdirectory(device/emulator)
 endif()
-
-install(TARGETS RaddleC raddle-worker)
-install(DIRECTORY include/raddle TYPE INCLUDE)

@@ -292,7 +292,12 @@ FailureOr<SmallerLayouts> searchSmallerLayouts(ModuleOp module,
 namespace {
 struct SearchLayout : impl::SearchLayoutPassBase<SearchLayout> {
   using Base::Base;
-  explicit SearchLayout(SearchRequest request) : given(std::move(request)) {}
+  explicit SearchLayout(const SearchRequest &request) : given(request) {
+    // A reproducer has only these.
+    devices = request.parallel.devices;
+    parallel = request.parallel.pinsAsText();
+    optimizer = request.optimizer;
+  }
 
   void runOnOperation() override {
     if (failed(run(getOperation())))

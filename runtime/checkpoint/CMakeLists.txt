@@ -11,4 +11,5 @@ add_library(RaddleCheckpoint STATIC
   StreamingCopy.cpp
   Tiling.cpp
 )
+set_source_files_properties(StreamingCopy.cpp PROPERTIES COMPILE_OPTIONS -O3)
 target_link_libraries(RaddleCheckpoint PUBLIC RaddleFormat Threads::Threads PRIVATE RaddleStorage nlohmann_json::nlohmann_json)

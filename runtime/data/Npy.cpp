@@ -3,6 +3,7 @@
 
 #include "runtime/data/Npy.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cstring>
 
@@ -41,12 +42,37 @@ static std::optional<IntegerType> parseType(std::string_view text) {
   return IntegerType{text[2] - '0', text[1] == 'i'};
 }
 
-Result<IntegerArray> readNpy(std::span<const std::byte> file) {
+namespace {
+struct Header {
+  std::string_view type, shapeText;
+  format::Shape shape;
+  bool isColumnMajor;
+  /// All that follows it.
+  std::span<const std::byte> rest;
+};
+} // namespace
+
+/// Takes "2, 3", "2," or "".
+static std::optional<format::Shape> parseShape(std::string_view text) {
+  constexpr size_t kMostDims = 64; // NumPy's own limit.
+  format::Shape shape;
+  while (!text.empty()) {
+    auto [rest, failure] = std::from_chars(
+        text.data(), text.data() + text.size(), shape.emplace_back());
+    if (failure != std::errc() || shape.back() < 0 || shape.size() > kMostDims)
+      return std::nullopt;
+    text.remove_prefix(std::min(
+        text.find_first_not_of(", ", rest - text.data()), text.size()));
+  }
+  return shape;
+}
+
+static Result<Header> readHeader(std::span<const std::byte> file) {
   Error malformed(Code::Corrupt, "its header is not that of a plain .npy "
                                  "array; write it with numpy.save");
   constexpr size_t kLengthOffset = kMagic.size() + 2;
   uint32_t headerBytes = 0;
-  if (file.size() < kLengthOffset + sizeof(headerBytes))
+  if (!isNpy(file) || file.size() < kLengthOffset + sizeof(headerBytes))
     return malformed;
   size_t lengthBytes = file[kMagic.size()] == std::byte{1} ? 2 : 4;
   std::memcpy(&headerBytes, &file[kLengthOffset], lengthBytes);
@@ -57,21 +83,49 @@ Result<IntegerArray> readNpy(std::span<const std::byte> file) {
   file = file.subspan(headerBytes);
 
   auto typeText = findValue(header, "'descr'", '\'', '\'');
-  auto shape = findValue(header, "'shape'", '(', ')');
+  auto shapeText = findValue(header, "'shape'", '(', ')');
+  auto shape = shapeText ? parseShape(*shapeText) : std::nullopt;
+  bool isColumnMajor =
+      findValue(header, "'fortran_order'", 'T', 'e').has_value();
   if (!typeText || !shape)
     return malformed;
-  std::optional<IntegerType> type = parseType(*typeText);
+  return Header{*typeText, *shapeText, *shape, isColumnMajor, file};
+}
+
+Result<NpyTensor> readNpyTensor(std::span<const std::byte> file) {
+  using namespace format;
+  constexpr std::pair<std::string_view, ElementType> kTypes[] = {
+      {"|b1", BOOL}, {"|u1", U8},  {"|i1", I8},  {"<i2", I16}, {"<i4", I32},
+      {"<i8", I64},  {"<f2", F16}, {"<f4", F32}, {"<f8", F64}};
+  RADDLE_ASSIGN(Header header, readHeader(file));
+  auto known = std::ranges::find(kTypes, header.type,
+                                 [](auto entry) { return entry.first; });
+  if (known == std::end(kTypes))
+    return Error(Code::InvalidArgument, "its type is '", header.type,
+                 "', which no plan takes; convert it with astype, to "
+                 "little-endian floats, signed integers, uint8 or bool");
+  std::optional<int64_t> sizeBytes =
+      denseSizeBytes(known->second, header.shape);
+  if (!sizeBytes || *sizeBytes > std::ssize(header.rest))
+    return Error(Code::Corrupt, "it is truncated: ", header.rest.size(),
+                 " bytes are too few for the shape (", header.shapeText, ")");
+  return NpyTensor{known->second, header.shape, header.isColumnMajor,
+                   header.rest.first(*sizeBytes)};
+}
+
+Result<IntegerArray> readNpy(std::span<const std::byte> file) {
+  RADDLE_ASSIGN(Header header, readHeader(file));
+  std::optional<IntegerType> type = parseType(header.type);
   if (!type)
-    return Error(Code::InvalidArgument, "its type is '", *typeText,
+    return Error(Code::InvalidArgument, "its type is '", header.type,
                  "', but tokens are little-endian integers; convert it with "
                  "astype");
-  uint64_t count = 0;
-  const char *end = shape->data() + shape->size();
-  auto [rest, failure] = std::from_chars(shape->data(), end, count);
-  if (failure != std::errc() || std::string_view(rest, end) != ",")
-    return Error(Code::InvalidArgument, "its shape is (", *shape,
+  if (header.shape.size() != 1)
+    return Error(Code::InvalidArgument, "its shape is (", header.shapeText,
                  "), but a token file has one dimension; flatten it, or save "
                  "its rows in a safetensors file");
+  auto count = static_cast<uint64_t>(header.shape.front());
+  file = header.rest;
   if (count > file.size() / type->widthBytes)
     return Error(Code::Corrupt, "it is truncated: it holds ",
                  file.size() / type->widthBytes, " of its ", count, " tokens");

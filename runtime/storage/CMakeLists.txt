@@ -9,7 +9,6 @@ add_library(RaddleStorage STATIC
   Transfer.cpp
 )
 target_compile_definitions(RaddleStorage PRIVATE RADDLE_VERSION="${PROJECT_VERSION}")
-target_compile_options(RaddleStorage PRIVATE -O1)
 # The runtime knows where its plug-ins are installed.
 target_link_libraries(RaddleStorage PUBLIC RaddleFormat PRIVATE RaddleRuntime)
 
@@ -27,8 +26,6 @@ add_library(RaddleArrow SHARED
 target_compile_definitions(RaddleArrow PRIVATE RADDLE_VERSION="${PROJECT_VERSION}")
 target_compile_options(RaddleArrow PRIVATE -O1)
 target_link_libraries(RaddleArrow PRIVATE Arrow::arrow_shared Parquet::parquet_shared yaml-cpp::yaml-cpp)
-target_link_options(RaddleArrow PRIVATE LINKER:--no-undefined)
+raddle_forbid_undefined(RaddleArrow)
 set_target_properties(RaddleArrow PROPERTIES OUTPUT_NAME raddle-arrow CXX_VISIBILITY_PRESET hidden)
 add_dependencies(RaddleStorage RaddleArrow)
-
-install(TARGETS RaddleArrow)

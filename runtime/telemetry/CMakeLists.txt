@@ -8,13 +8,11 @@ add_library(RaddleTelemetry STATIC
   RankMeter.cpp
   SysfsSensors.cpp
 )
-target_compile_options(RaddleTelemetry PRIVATE -O0)
 target_link_libraries(RaddleTelemetry PUBLIC RaddleFormat PRIVATE RaddleRuntime nlohmann_json::nlohmann_json)
 
 add_executable(raddle-clock-guard GuardMain.cpp)
 target_link_libraries(raddle-clock-guard PRIVATE ${CMAKE_DL_LIBS})
 add_dependencies(RaddleTelemetry raddle-clock-guard)
-install(TARGETS raddle-clock-guard)
 
 # Only a job that is accounted for loads this.
 find_package(SQLite3 QUIET)
@@ -27,7 +25,6 @@ target_compile_definitions(RaddleLedger PRIVATE RADDLE_VERSION="${PROJECT_VERSIO
 target_compile_options(RaddleLedger PRIVATE -O0)
 target_include_directories(RaddleLedger SYSTEM PRIVATE ${SQLite3_INCLUDE_DIRS})
 target_link_libraries(RaddleLedger PRIVATE ${SQLite3_LIBRARIES})
-target_link_options(RaddleLedger PRIVATE LINKER:--no-undefined)
+raddle_forbid_undefined(RaddleLedger)
 set_target_properties(RaddleLedger PROPERTIES OUTPUT_NAME raddle-ledger CXX_VISIBILITY_PRESET hidden)
 add_dependencies(RaddleTelemetry RaddleLedger)
-install(TARGETS RaddleLedger)

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import definitions
+import layers
 import tidy
 
 TIDY_BUDGET_SECONDS = 900
@@ -43,7 +44,7 @@ def main() -> None:
         "clang-format --dry-run --Werror": native,
         "ruff format --check": python,
         "ruff check": python,
-        "mypy": [file for file in python if file.parts[0] != "test"],
+        "mypy": [file for file in python if "test" not in file.parts],
     }
     failed = []
     for command, paths in checks.items():
@@ -53,6 +54,9 @@ def main() -> None:
     if clashes := definitions.clashes(native):
         print(*clashes, sep="\n")
         failed.append("one definition of each type")
+    if breaches := layers.breaches(native):
+        print(*breaches, sep="\n")
+        failed.append("layers")
     if not tidy.check(native, options.build, options.cache, math.inf if options.all else TIDY_BUDGET_SECONDS):
         failed.append("clang-tidy")
     if failed:

@@ -13,8 +13,16 @@ nanobind_add_module(RaddlePython NB_SUPPRESS_WARNINGS native/Engine.cpp native/M
 target_link_libraries(RaddlePython PRIVATE RaddleC)
 set_target_properties(RaddlePython PROPERTIES
   OUTPUT_NAME _native
+  INSTALL_RPATH $ORIGIN/../../lib
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python/raddle
 )
+
+if(SKBUILD)
+  # A wheel puts libraddle in the environment's lib/, or in that of `pip install --target`.
+  set_target_properties(RaddlePython PROPERTIES INSTALL_RPATH "$ORIGIN/../../..;$ORIGIN/../lib")
+  install(TARGETS RaddlePython DESTINATION ${SKBUILD_PLATLIB_DIR}/raddle COMPONENT python)
+  return()
+endif()
 
 # What an installed package's metadata says, so that torch.compile finds the backend by name.
 set(metadata ${PROJECT_BINARY_DIR}/python/raddle-${PROJECT_VERSION}.dist-info)

@@ -1,6 +1,7 @@
 // `raddle migrate`: turns a PyTorch C++ or CUDA extension into a plug-in.
 
 #include "frontend/extension/Extension.h"
+#include "tools/Help.h"
 
 #include "clang/Frontend/ASTUnit.h"
 
@@ -77,6 +78,8 @@ int main(int argc, char **argv) {
     app.add_option("-o,--output", output, "A new folder, for the CMake project")
         ->type_name("DIR")
         ->required();
+    raddle::showExample(app,
+                        "raddle migrate ops.cpp kernels.cu -p build -o plugin");
     try {
       app.parse(argc, argv);
     } catch (const CLI::ParseError &error) {

@@ -1,12 +1,10 @@
 add_executable(raddle-probe Main.cpp)
 target_compile_options(raddle-probe PRIVATE -O1)
 target_link_libraries(raddle-probe PRIVATE RaddleRuntime RaddleUcx ucx::ucp)
-install(TARGETS raddle-probe)
 
 if(RADDLE_HAS_CUDA)
   target_sources(raddle-probe PRIVATE GpuTasks.cpp)
   add_library(RaddleEmulatedProbe SHARED EmulatedKernel.cpp)
   set_target_properties(RaddleEmulatedProbe PROPERTIES OUTPUT_NAME raddle-emulated-probe)
   add_dependencies(raddle-probe RaddleEmulatedProbe)
-  install(TARGETS RaddleEmulatedProbe)
 endif()

@@ -2,6 +2,7 @@
 
 #include "tools/raddle-translate/CommandLine.h"
 
+#include "tools/Help.h"
 #include "tools/raddle-translate/ModelSource.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -71,9 +72,9 @@ static void becomeCheck(CLI::App &app, CommandLine &line) {
       "check --against-reference --help`.");
   app.add_flag("--json", line.printsJson, "Prints JSON");
   for (const char *name :
-       {"--output", "--weights", "--tokenizer", "--cpu", "--quantize",
-        "--devices", "--cluster", "--parallel", "--min-devices", "--optimizer",
-        "--emit", "--locations", "--timing"})
+       {"--depfile", "--output", "--weights", "--tokenizer", "--cpu",
+        "--quantize", "--devices", "--cluster", "--parallel", "--min-devices",
+        "--optimizer", "--emit", "--locations", "--timing"})
     app.remove_option(app.get_option(name));
 }
 
@@ -200,12 +201,27 @@ parseCommandLine(int argc, char **argv,
   app.add_flag("--locations", line.printsLocations,
                "Prints where each operation comes from")
       ->needs(emit);
+  app.add_option("--depfile", line.depfile,
+                 "Lists the files that were read, as a rule for Make or Ninja")
+      ->type_name("FILE")
+      ->group(line.onlyPlans ? "" : "OPTIONS")
+      ->needs("--output");
+  app.add_option("--reproducer", line.reproducer,
+                 "If a pass fails or crashes, leaves its phase's IR and passes "
+                 "here, for `raddle-opt --run-reproducer`")
+      ->type_name("FILE.mlir");
   app.add_flag("--timing", line.printsTiming,
                "Reports the time of each phase and pass");
   if (line.onlyPlans)
     addPlanningOptions(app, line);
   if (line.onlyChecks)
     becomeCheck(app, line);
+  showExample(app,
+              line.onlyPlans
+                  ? "raddle plan model.pt2 --mode train --cluster h100:64"
+              : line.onlyChecks
+                  ? "raddle check model.onnx --json"
+                  : "raddle translate model.pt2 -o model.plan --devices 2");
 
   try {
     app.parse(argc, argv);

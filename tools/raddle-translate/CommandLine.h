@@ -20,6 +20,7 @@ struct CommandLine {
   std::string output;
   /// As it was given, which may be a URI.
   std::string shownOutput;
+  std::string depfile, reproducer;
   std::string weights;
   std::string tokenizer;
   std::vector<std::string> plugins;

@@ -79,6 +79,11 @@ static ExitStatus translate(const CommandLine &line, MLIRContext &context) {
     return ExitStatus::Failure;
   if (Status status = checkOutputs(line, module); !status.ok())
     return refuse(status.error().message());
+  // Later phases drop the weights that no output needs, but an edit of their
+  // files could still make the model unreadable.
+  if (Status status = writeDepfile(line, module); !status.ok())
+    return refuse(status.error().message());
+  options.reproducer = line.reproducer;
   Result<emit::Attachments> attachments = readAttachments(line, modelFile);
   if (!attachments.ok())
     return refuse(attachments.error().message());

@@ -5,6 +5,7 @@
 #include "dialects/graph/Ops.h"
 #include "dialects/graph/Training.h"
 #include "frontend/Import.h"
+#include "runtime/format/OutputFile.h"
 #include "runtime/format/WeightFiles.h"
 #include "tools/raddle-translate/ModelSource.h"
 
@@ -76,23 +77,70 @@ bool lacksWeights(ModuleOp module) {
   return weightFilesOf(module).contains("");
 }
 
+/// Some may be empty, or name nothing on disk.
+static std::set<std::string> filesOfModel(const CommandLine &line,
+                                          ModuleOp module) {
+  std::set<std::string> files(line.plugins.begin(), line.plugins.end());
+  files.insert(line.model);
+  for (StringRef file : weightFilesOf(module))
+    files.emplace(file);
+  if (auto shards = format::listWeightFiles(line.weights); shards.ok())
+    files.insert(shards->begin(), shards->end());
+  for (const std::string &folder : {line.model, line.tokenizer}) {
+    std::error_code ignored;
+    for (const auto &entry :
+         std::filesystem::directory_iterator(folder, ignored))
+      if (isInModelFolder(entry.path(), line))
+        files.insert(entry.path());
+  }
+  return files;
+}
+
 static bool isFileOfModel(StringRef path, const CommandLine &line,
                           ModuleOp module) {
-  llvm::SmallDenseSet<StringRef> files = weightFilesOf(module);
-  files.insert(line.model);
-  files.insert(line.plugins.begin(), line.plugins.end());
-  auto shards = format::listWeightFiles(line.weights);
-  if (shards.ok())
-    files.insert(shards->begin(), shards->end());
-  return isInModelFolder(path.str(), line) ||
-         llvm::any_of(files, [&](StringRef file) {
-           return llvm::sys::fs::equivalent(file, path);
-         });
+  return llvm::any_of(filesOfModel(line, module), [&](StringRef file) {
+    return llvm::sys::fs::equivalent(file, path);
+  });
+}
+
+/// As Make, Ninja and CMake all read it.
+static Result<std::string> escapeForMake(const std::string &path) {
+  std::string escaped;
+  for (char letter : std::filesystem::absolute(path).string()) {
+    if (StringRef("\n\r\t\\").contains(letter))
+      return Error(
+          Code::InvalidArgument, "a depfile cannot name '", path,
+          "', which has a line break, a tab or a backslash; rename it");
+    escaped += letter == '$'                       ? "$"
+               : StringRef(" #:").contains(letter) ? "\\"
+                                                   : "";
+    escaped += letter;
+  }
+  return escaped;
+}
+
+Status writeDepfile(const CommandLine &line, ModuleOp module) {
+  if (line.depfile.empty())
+    return {};
+  std::set<std::string> files = filesOfModel(line, module);
+  files.insert({line.cluster, line.mounts});
+  RADDLE_ASSIGN(std::string rule, escapeForMake(line.output));
+  rule += ":";
+  for (const std::string &file : files) {
+    // An export that this command made has no name, and will be gone.
+    if (!llvm::sys::fs::is_regular_file(file) || file.starts_with("/proc/"))
+      continue;
+    RADDLE_ASSIGN(std::string name, escapeForMake(file));
+    rule += " \\\n  " + name;
+  }
+  rule += "\n";
+  return format::writeFile(line.depfile, std::as_bytes(std::span(rule)));
 }
 
 Status checkOutputs(const CommandLine &line, ModuleOp module) {
   std::set<std::filesystem::path> taken;
-  for (const std::string &path : {line.output, line.report, line.trace}) {
+  for (const std::string &path :
+       {line.output, line.report, line.trace, line.depfile, line.reproducer}) {
     if (path.empty())
       continue;
     std::error_code ignored;

@@ -24,6 +24,9 @@ bool lacksWeights(ModuleOp module);
 /// Fails if an output would replace an input, or another output.
 Status checkOutputs(const CommandLine &line, ModuleOp module);
 
+/// Writes the file that `--depfile` names, if it is given.
+Status writeDepfile(const CommandLine &line, ModuleOp module);
+
 } // namespace raddle
 
 #endif // RADDLE_TOOLS_RADDLE_TRANSLATE_MODELFILES_H

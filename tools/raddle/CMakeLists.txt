@@ -4,7 +4,9 @@ add_executable(raddle
   Ceilings.cpp
   Checkpoint.cpp
   Data.cpp
+  Examples.cpp
   Generate.cpp
+  InputFile.cpp
   Inspect.cpp
   JobCommands.cpp
   Jobs.cpp
@@ -27,9 +29,11 @@ add_executable(raddle
   launch/Launch.cpp
   launch/Slurm.cpp
 )
-# No time is spent in this code, and CLI11 and JSON are slow to optimise.
-target_compile_options(raddle PRIVATE -O0)
+# No time is spent in this code.
+target_compile_options(raddle PRIVATE -Oz)
 set_source_files_properties(Ceilings.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast")
 target_link_libraries(raddle PRIVATE RaddleRuntime CLI11::CLI11 nlohmann_json::nlohmann_json)
 add_dependencies(raddle raddle-probe raddle-worker)
-install(TARGETS raddle)
+if(TARGET RaddleZip)
+  add_dependencies(raddle RaddleZip)
+endif()

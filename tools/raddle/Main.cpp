@@ -6,6 +6,7 @@
 #include "runtime/job/TrainOptions.h"
 #include "runtime/storage/Transfer.h"
 #include "tools/raddle/Data.h"
+#include "tools/raddle/Examples.h"
 #include "tools/raddle/Generate.h"
 #include "tools/raddle/JobCommands.h"
 #include "tools/raddle/Python.h"
@@ -44,7 +45,8 @@ static CLI::App *addPlanCommand(CLI::App &app, const char *name,
 static void addSessionOptions(CLI::App &command, cli::Options &options) {
   command
       .add_option("-i,--input", options.input,
-                  "The inputs, by name, in a safetensors file")
+                  "The inputs, by name, in a safetensors or .npz file; or the "
+                  "only one in a .npy file")
       ->required()
       ->type_name("FILE");
   command
@@ -304,6 +306,8 @@ static int dispatch(int argc, char **argv) {
             "--mounts", mounts,
             "The stores behind raddle:/// URIs (default: RADDLE_MOUNTS)")
         ->type_name("FILE");
+
+  cli::addExamples(app);
 
   try {
     app.parse(argc, argv);

@@ -3,7 +3,7 @@
 #include "tools/raddle/Prompts.h"
 
 #include "runtime/data/Integers.h"
-#include "runtime/format/Safetensors.h"
+#include "tools/raddle/InputFile.h"
 
 #include <algorithm>
 
@@ -62,8 +62,9 @@ static Result<Prompts> promptsOf(std::span<const TensorView> tensors) {
 }
 
 Result<Prompts> readPrompts(const std::string &path) {
-  RADDLE_ASSIGN(SafetensorsFile file, SafetensorsFile::open(path));
-  Result<Prompts> prompts = promptsOf(file.tensors());
+  RADDLE_ASSIGN(auto file,
+                InputFile::open(path, std::vector<std::string>{"input_ids"}));
+  Result<Prompts> prompts = promptsOf(file.tensors);
   if (!prompts.ok())
     return prompts.error().within(path);
   return prompts;

@@ -6,6 +6,7 @@
 #include "runtime/format/Manifest.h"
 #include "runtime/format/Safetensors.h"
 #include "runtime/job/Process.h"
+#include "tools/raddle/InputFile.h"
 #include "tools/raddle/Profile.h"
 
 #include <algorithm>
@@ -30,12 +31,13 @@ Result<std::optional<OutputFile>> createTraceFile(const Options &options) {
 
 Status run(const Options &options) {
   RADDLE_ASSIGN(auto session, Session::open(options.plan, options.session));
-  RADDLE_ASSIGN(SafetensorsFile inputs, SafetensorsFile::open(options.input));
+  RADDLE_ASSIGN(auto inputs,
+                InputFile::open(options.input, session->manifest()));
   RADDLE_ASSIGN(OutputFile file, OutputFile::create(options.output));
   RADDLE_ASSIGN(auto traceFile, createTraceFile(options));
   cluster::Trace trace;
   session->traceTo(traceFile ? &trace : nullptr);
-  RADDLE_ASSIGN(auto outputs, session->run(inputs.tensors()));
+  RADDLE_ASSIGN(auto outputs, session->run(inputs.tensors));
   RADDLE_TRY(writeSafetensors(std::move(file), outputs));
   return traceFile ? trace.write(*std::move(traceFile)) : Status();
 }
@@ -109,8 +111,8 @@ Status bench(const Options &options) {
     return Error(Code::Unsupported,
                  "--profile is for CPU plans, since a GPU runs a whole step as "
                  "one graph; use `nsys profile --cuda-graph-trace=node`");
-  RADDLE_ASSIGN(SafetensorsFile file, SafetensorsFile::open(options.input));
-  std::vector<TensorView> inputs = file.tensors();
+  RADDLE_ASSIGN(auto file, InputFile::open(options.input, session->manifest()));
+  std::span<const TensorView> inputs = file.tensors;
   RADDLE_ASSIGN(auto traceFile, createTraceFile(options));
   // The first run pays for paging in the weights and the arena.
   RADDLE_ASSIGN(Timings warmUp, timeRuns(*session, inputs, 1));

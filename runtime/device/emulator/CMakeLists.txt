@@ -18,10 +18,9 @@ add_library(RaddleCudaEmulator SHARED
 )
 target_link_libraries(RaddleCudaEmulator PRIVATE RaddleRuntime RaddleCudaHeaders)
 target_link_options(RaddleCudaEmulator PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/Exports.map LINKER:--no-undefined LINKER:--gc-sections)
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/Exports.map)
+raddle_forbid_undefined(RaddleCudaEmulator)
 set_target_properties(RaddleCudaEmulator PROPERTIES
   OUTPUT_NAME raddle-cuda-emulator
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/Exports.map
 )
-
-install(TARGETS RaddleCudaEmulator)

@@ -11,8 +11,6 @@ target_compile_definitions(RaddleEtcd PRIVATE RADDLE_VERSION="${PROJECT_VERSION}
 # Its time goes to the network, and JSON is slow to optimise.
 target_compile_options(RaddleEtcd PRIVATE -O1)
 target_link_libraries(RaddleEtcd PRIVATE CURL::libcurl OpenSSL::Crypto nlohmann_json::nlohmann_json)
-target_link_options(RaddleEtcd PRIVATE LINKER:--no-undefined)
+raddle_forbid_undefined(RaddleEtcd)
 set_target_properties(RaddleEtcd PROPERTIES OUTPUT_NAME raddle-etcd CXX_VISIBILITY_PRESET hidden)
 add_dependencies(RaddleStore RaddleEtcd)
-
-install(TARGETS RaddleEtcd)

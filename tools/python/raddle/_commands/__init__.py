@@ -3,18 +3,26 @@
 import argparse
 import signal
 import sys
+import textwrap
 
 from .._errors import Error
 from . import check, export, generate, serve
 
 COMMANDS = {"check": check, "export": export, "generate": generate, "serve": serve}
+HELP_COLUMNS = 80
 
 
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="raddle")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, command in COMMANDS.items():
-        command.add_options(commands.add_parser(name, description=command.SUMMARY, allow_abbrev=False))
+        description, epilog = textwrap.fill(command.SUMMARY, HELP_COLUMNS), f"Example:\n  {command.EXAMPLE}"
+        layout = argparse.RawDescriptionHelpFormatter
+        command.add_options(
+            commands.add_parser(
+                name, description=description, epilog=epilog, formatter_class=layout, allow_abbrev=False
+            )
+        )
     options, unknown = parser.parse_known_args(arguments)
     if unknown:
         commands.choices[options.command].error(f"unrecognized arguments: {' '.join(unknown)}")

@@ -9,6 +9,7 @@ from typing import Any
 
 from .._errors import Error
 
+EXAMPLE = "raddle check model.pt2 --against-reference"
 SUMMARY = "Runs a model's plan beside PyTorch or ONNX Runtime, and names the first node that diverges."
 FOR_THE_COMPILER = ["target", "cpu", "precision", "quantize", "devices", "parallel"]
 

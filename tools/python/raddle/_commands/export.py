@@ -10,6 +10,7 @@ from .._export import DTYPES, Request, export_to_file, export_to_path
 from .._export.tasks import TASKS
 from .options import count
 
+EXAMPLE = "raddle export openai-community/gpt2 -o gpt2.pt2"
 SUMMARY = "Exports a model of the transformers library, with its tokenizer, for `raddle translate`."
 
 

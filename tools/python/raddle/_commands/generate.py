@@ -9,6 +9,7 @@ import sys
 from .._errors import Error
 from .options import MAX_COUNT, add_engine_options, between, count, open_engine
 
+EXAMPLE = 'raddle generate chat.plan --chat --prompt "What is a loom?"'
 SUMMARY = "Continues a text, or answers it, and prints the new text as it comes."
 DEFAULT_NEW_TOKENS = 256
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from .._errors import Error
 from .options import add_engine_options, between, count, open_engine, seconds
 
+EXAMPLE = "raddle serve chat.plan --port 8000"
 SUMMARY = "Serves a plan over the OpenAI completions and chat-completions API."
 KEY_VARIABLE = "RADDLE_API_KEY"
 

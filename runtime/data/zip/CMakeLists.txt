@@ -1,0 +1,11 @@
+# Only a .npz file loads this, so nothing else needs libzip or its OpenSSL.
+find_library(ZIP_LIBRARY zip)
+if(NOT ZIP_LIBRARY)
+  message(STATUS "Without libzip, .npz inputs are not built")
+  return()
+endif()
+add_library(RaddleZip SHARED Zip.cpp)
+target_compile_definitions(RaddleZip PRIVATE RADDLE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(RaddleZip PRIVATE ${ZIP_LIBRARY})
+raddle_forbid_undefined(RaddleZip)
+set_target_properties(RaddleZip PROPERTIES OUTPUT_NAME raddle-zip CXX_VISIBILITY_PRESET hidden)
