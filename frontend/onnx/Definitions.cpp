@@ -28,11 +28,13 @@ void OnnxDefinition::check(const onnx::NodeProto &node) const {
   }
   // The schema lets a variadic input be left out, but no operator gives that a
   // meaning.
-  if (!schema->inputs().empty() &&
-      schema->inputs().back().GetOption() == onnx::OpSchema::Variadic &&
-      llvm::is_contained(node.input(), ""))
-    throw BuildError(
-        "the node is not valid ONNX: one of its inputs has no name");
+  const auto &formals = schema->inputs();
+  if (formals.empty() || formals.back().GetOption() != onnx::OpSchema::Variadic)
+    return;
+  for (int i = static_cast<int>(formals.size()) - 1; i < node.input_size(); ++i)
+    if (node.input(i).empty())
+      throw BuildError(
+          "the node is not valid ONNX: one of its inputs has no name");
 }
 
 bool OnnxDefinition::hasFunction() const {

@@ -112,6 +112,14 @@ def test_onnx_loop_stops_by_count_or_by_condition():
     check_onnx(graph, [tensor(4), torch.ones(3)], [tensor(50), tensor([1.0, 2, 3])])
 
 
+def test_onnx_loop_may_leave_out_its_condition():
+    graph = """g (int64 count, float[3] x) => (float[3] y) {
+        y = Loop(count, "", x) <body = b (int64 i, bool c, float[3] v) => (bool go, float[3] w) {
+            w = Add(v, v)
+            go = Identity(c) }> }"""
+    check_onnx(graph, [tensor(4), torch.ones(3)], [tensor(1), tensor([1.0, 2, 3])])
+
+
 def test_onnx_scan_in_both_directions():
     graph = """g (float[2] h, float[n, 2] x, float[2, n] z) => (float[2] last, float[2, n] all) {
         last, all = Scan<num_scan_inputs = 2, scan_input_axes = [0, 1], scan_input_directions = [0, 1],
