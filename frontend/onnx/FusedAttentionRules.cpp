@@ -173,6 +173,9 @@ static Value importGroupQuery(OnnxNode &node, ModelBuilder &b) {
       bool(node.input(1)) != bool(node.input(2)))
     throw BuildError(
         "it needs queries of rank 3, seqlens_k and total_sequence_length");
+  for (auto [i, rank] : {std::pair(3, 4), std::pair(4, 4), std::pair(9, 2)})
+    if (node.input(i) && node.rank(i) != rank)
+      throw BuildError("input " + Twine(i) + " must have rank " + Twine(rank));
   int64_t heads = node.integer("num_heads"),
           shared = node.integer("kv_num_heads");
   std::array<Value, 3> parts = {node.input(0), node.input(1), node.input(2)};

@@ -142,6 +142,9 @@ template <const Cell &cell>
 static Value importLayer(OnnxNode &node, ModelBuilder &b) {
   if (node.rank(0) != 3 || node.rank(2) != 3)
     throw BuildError("its input and its weights must have rank 3");
+  if ((node.input(3) && node.rank(3) != 2) ||
+      (node.input(7) && node.rank(7) != 2))
+    throw BuildError("its biases and its peepholes must have rank 2");
   node.ignore("hidden_size");
   node.ignore("clip");
   bool isBatchFirst = node.flag("layout");

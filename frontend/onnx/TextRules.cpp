@@ -37,6 +37,8 @@ static Value importTfIdf(OnnxNode &node, ModelBuilder &b) {
       starts[0] != 0 || skips > 1024)
     throw Unsupported(
         "its pool is not a list of integers that its counts divide");
+  if (node.rank() == 0)
+    throw BuildError("its tokens must be a vector or a matrix");
   Value tokens = b.cast(node.input(0), b.getI64Type());
   Shape rows(shapeOf(tokens).drop_back());
   auto zeros = [&](int64_t count) {
