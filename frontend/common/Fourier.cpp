@@ -5,9 +5,6 @@
 
 #include "frontend/common/Fourier.h"
 
-#include "frontend/common/Layers.h"
-#include "frontend/common/Slicing.h"
-
 #include <numbers>
 
 namespace raddle::frontend {

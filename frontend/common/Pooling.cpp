@@ -3,7 +3,6 @@
 #include "frontend/common/Layers.h"
 
 #include "frontend/common/Indexing.h"
-#include "frontend/common/Slicing.h"
 
 #include <limits>
 

@@ -2,8 +2,6 @@
 
 #include "frontend/common/ShapeSolver.h"
 
-#include "llvm/Support/FormatVariadic.h"
-
 #include <numeric>
 
 using namespace raddle::graph;

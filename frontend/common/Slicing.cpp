@@ -43,8 +43,9 @@ static Size clampBound(ModelBuilder &b, Size length, Size bound, Size first,
   return b.resolve(minOf(position, last));
 }
 
-SliceRange clampSlice(ModelBuilder &b, Size length, Size start, Size end,
-                      int64_t step) {
+Value clampedSlice(ModelBuilder &b, Value input, int64_t dim, Size start,
+                   Size end, int64_t step) {
+  Size length = extentOf(input, dim);
   if (step == 0)
     throw BuildError("the step of a slice must not be 0");
   bool ascends = step > 0;
@@ -58,28 +59,20 @@ SliceRange clampSlice(ModelBuilder &b, Size length, Size start, Size end,
   bool takesOne = step >= kUnreachableBound || step <= -kUnreachableBound;
   Size extent =
       b.resolve(takesOne ? minOf(span, 1) : ceilDiv(span, std::abs(step)));
-  return {extent.is(0) ? extent : b.resolve(start), extent};
+  start = extent.is(0) ? extent : b.resolve(start);
+  bool hasSteps = !provablyAtMost(extent, b.size(1));
+  return b.slice(input, dim, start, extent, hasSteps ? step : 1);
 }
 
-Value clampedSlice(ModelBuilder &b, Value input, int64_t dim, Size start,
-                   Size end, int64_t step) {
-  SliceRange range = clampSlice(b, extentOf(input, dim), start, end, step);
-  bool hasSteps = !provablyAtMost(range.extent, b.size(1));
-  return b.slice(input, dim, range.start, range.extent, hasSteps ? step : 1);
-}
-
-Size checkedIndex(ModelBuilder &b, Size length, Size index) {
+Value selectIndex(ModelBuilder &b, Value input, int64_t dim, Size index) {
+  Size length = extentOf(input, dim);
   Size position = fromStart(b, length, index);
   std::string message =
       llvm::formatv("the index {0} must lie within the extent {1}",
                     b.describe(index), b.describe(length));
   b.requireNonNegative(position, message);
   b.requireNonNegative(length - position - 1, message);
-  return b.resolve(position);
-}
-
-Value selectIndex(ModelBuilder &b, Value input, int64_t dim, Size index) {
-  Size position = checkedIndex(b, extentOf(input, dim), index);
+  position = b.resolve(position);
   return b.squeeze(b.slice(input, dim, position, b.size(1)), dim);
 }
 

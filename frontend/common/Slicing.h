@@ -7,26 +7,14 @@
 
 namespace raddle::frontend {
 
-/// The elements `start + i * step`, for `i` below `extent`.
-struct SliceRange {
-  Size start;
-  Size extent;
-};
-
-/// What `[start:end:step]` takes from a dimension of `length`. A bound may be
-/// null (open), negative (from the end) or far out of range (clamped). The sign
-/// of a symbolic bound that could have either is guarded to be the example's.
-SliceRange clampSlice(ModelBuilder &b, Size length, Size start, Size end,
-                      int64_t step = 1);
-
-/// `input[start:end:step]` along `dim`, with bounds as for `clampSlice`.
+/// `input[start:end:step]` along `dim`. A bound may be null (open), negative
+/// (from the end) or far out of range (clamped). The sign of a symbolic bound
+/// that could have either is guarded to be the example's.
 Value clampedSlice(ModelBuilder &b, Value input, int64_t dim, Size start,
                    Size end, int64_t step = 1);
 
-/// `index` counted from 0, guarded to lie in a dimension of `length`.
-Size checkedIndex(ModelBuilder &b, Size length, Size index);
-
-/// `input[index]` along `dim`, which disappears. `index` may be negative.
+/// `input[index]` along `dim`, which disappears. `index` may be negative,
+/// and is guarded to be in range.
 Value selectIndex(ModelBuilder &b, Value input, int64_t dim, Size index);
 
 /// As a vector.

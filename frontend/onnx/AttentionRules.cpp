@@ -1,7 +1,6 @@
 // Attention and rotary embeddings. Their rarer forms follow ONNX's definitions.
 
 #include "frontend/common/Layers.h"
-#include "frontend/common/Slicing.h"
 #include "frontend/onnx/Heads.h"
 #include "frontend/onnx/Rules.h"
 

@@ -1,7 +1,6 @@
 // Operators that read images at points that are data, and that choose boxes.
 
 #include "frontend/common/GridSampling.h"
-#include "frontend/common/Indexing.h"
 #include "frontend/common/Layers.h"
 #include "frontend/common/Selection.h"
 #include "frontend/common/Slicing.h"

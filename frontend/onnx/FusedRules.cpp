@@ -2,7 +2,6 @@
 // write. Each is spelled out, and the compiler fuses it again.
 
 #include "frontend/common/Layers.h"
-#include "frontend/common/Slicing.h"
 #include "frontend/onnx/Rules.h"
 
 using namespace raddle::graph;

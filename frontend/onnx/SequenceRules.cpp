@@ -1,8 +1,6 @@
 // Sequences and optionals whose contents are known before the run. They exist
 // only during the import.
 
-#include "frontend/common/Layers.h"
-#include "frontend/common/Slicing.h"
 #include "frontend/onnx/Rules.h"
 
 using namespace raddle::graph;

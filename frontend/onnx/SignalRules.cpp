@@ -3,10 +3,7 @@
 
 #include "frontend/common/Fourier.h"
 #include "frontend/common/Layers.h"
-#include "frontend/common/Slicing.h"
 #include "frontend/onnx/Rules.h"
-
-#include <numbers>
 
 using namespace raddle::graph;
 

@@ -2,7 +2,6 @@
 // diagonals, outer products and the like.
 
 #include "frontend/common/ControlFlow.h"
-#include "frontend/common/Indexing.h"
 #include "frontend/common/Layers.h"
 #include "frontend/common/LinearAlgebra.h"
 #include "frontend/common/Selection.h"

@@ -3,9 +3,7 @@
 
 #include "dialects/graph/gradients/Adjoints.h"
 #include "frontend/common/ControlFlow.h"
-#include "frontend/common/Indexing.h"
 #include "frontend/common/Layers.h"
-#include "frontend/common/Slicing.h"
 #include "frontend/torch/Rules.h"
 
 namespace raddle::frontend::pt2 {

@@ -4,7 +4,6 @@
 #define RADDLE_FRONTEND_TORCH_GRAPHIMPORTER_H
 
 #include "frontend/common/ControlFlow.h"
-#include "frontend/common/Slicing.h"
 #include "frontend/torch/Rules.h"
 
 namespace raddle::frontend::pt2 {

@@ -3,6 +3,7 @@
 #include "frontend/torch/GraphImporter.h"
 
 #include "frontend/common/Layers.h"
+#include "frontend/common/Slicing.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 

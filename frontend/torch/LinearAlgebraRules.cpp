@@ -6,7 +6,6 @@
 #include "frontend/common/Layers.h"
 #include "frontend/common/LinearAlgebra.h"
 #include "frontend/common/Slicing.h"
-#include "frontend/common/Sorting.h"
 #include "frontend/torch/Rules.h"
 
 #include <cmath>
