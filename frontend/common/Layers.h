@@ -18,6 +18,9 @@ struct PoolOptions {
   SmallVector<int64_t> kernel, strides, dilations, padLow, padHigh;
   /// Keeps a last, partial window, unless it would start in the padding.
   bool ceilMode = false;
+
+  /// From a window's first element to its last, along pooled dimension `i`.
+  int64_t span(size_t i) const { return (kernel[i] - 1) * dilations[i] + 1; }
 };
 
 Value maxPool(ModelBuilder &b, Value input, const PoolOptions &options);

@@ -1,6 +1,7 @@
 // Layer, RMS, batch, group and instance normalisation.
 
 #include "frontend/common/Layers.h"
+#include "frontend/common/Slicing.h"
 
 namespace raddle::frontend {
 using namespace graph;
@@ -9,10 +10,8 @@ using namespace graph;
 static Value normalize(ModelBuilder &b, Value input, int64_t firstDim,
                        double epsilon, bool centered) {
   ArrayRef<Size> shape = shapeOf(input);
-  Shape rows(shape.take_front(firstDim));
-  rows.push_back(product(b.getContext(), shape.drop_front(firstDim)));
-  Value wide = b.reshape(b.widen(input), rows);
-  return b.reshape(b.norm(wide, epsilon, centered), shape);
+  Value rows = flattenFrom(b, b.widen(input), firstDim);
+  return b.reshape(b.norm(rows, epsilon, centered), shape);
 }
 
 static Value applyAffine(ModelBuilder &b, Value input, Value gain, Value bias,

@@ -29,17 +29,13 @@ static void checkOptions(Value input, const PoolOptions &options) {
   check(options.padHigh, "padding", 0);
 }
 
-static int64_t windowSpan(const PoolOptions &options, size_t i) {
-  return (options.kernel[i] - 1) * options.dilations[i] + 1;
-}
-
 /// The same windows without `ceilMode`: rounding up is padding by less than a
 /// stride, and no window starts in padding that is shorter than a window.
 static PoolOptions withoutCeilMode(PoolOptions options) {
   if (std::exchange(options.ceilMode, false))
     for (auto [i, high] : llvm::enumerate(options.padHigh))
-      high = std::max(high, std::min(high + options.strides[i] - 1,
-                                     windowSpan(options, i) - 1));
+      high = std::max(
+          high, std::min(high + options.strides[i] - 1, options.span(i) - 1));
   return options;
 }
 

@@ -97,6 +97,12 @@ Value flatten(ModelBuilder &b, Value input) {
   return b.reshape(input, typeOf(input).getNumElements());
 }
 
+Value flattenFrom(ModelBuilder &b, Value input, size_t firstDim) {
+  Shape shape(shapeOf(input).take_front(firstDim));
+  shape.push_back(product(b.getContext(), shapeOf(input).drop_front(firstDim)));
+  return b.reshape(input, shape);
+}
+
 Value reshapeInferring(ModelBuilder &b, Value input, ArrayRef<Size> shape) {
   Shape extents;
   std::optional<int64_t> inferred;

@@ -19,6 +19,8 @@ Value selectIndex(ModelBuilder &b, Value input, int64_t dim, Size index);
 
 /// As a vector.
 Value flatten(ModelBuilder &b, Value input);
+/// Merges the dimensions from `firstDim` on into one.
+Value flattenFrom(ModelBuilder &b, Value input, size_t firstDim);
 
 /// Reshapes; one extent may be -1, and then takes up the remaining elements.
 Value reshapeInferring(ModelBuilder &b, Value input, ArrayRef<Size> shape);

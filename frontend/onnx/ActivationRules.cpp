@@ -1,6 +1,7 @@
 // Activation functions.
 
 #include "frontend/common/Layers.h"
+#include "frontend/common/Slicing.h"
 #include "frontend/onnx/Rules.h"
 
 using namespace raddle::graph;
@@ -76,9 +77,7 @@ static Value importHardmax(OnnxNode &node, ModelBuilder &b) {
 static Value importFlattenedHardmax(OnnxNode &node, ModelBuilder &b) {
   int64_t dim = node.axis("axis", 1);
   ArrayRef<Size> shape = shapeOf(node.input(0));
-  Shape rows(shape.take_front(dim));
-  rows.push_back(product(b.getContext(), shape.drop_front(dim)));
-  return b.reshape(hardmax(b, b.reshape(node.input(0), rows), dim), shape);
+  return b.reshape(hardmax(b, flattenFrom(b, node.input(0), dim), dim), shape);
 }
 
 constexpr OnnxRule kRules[] = {

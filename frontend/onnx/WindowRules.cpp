@@ -29,10 +29,6 @@ static SmallVector<int64_t> spatialAttribute(OnnxNode &node, StringRef name,
   return values;
 }
 
-static int64_t spanOf(const PoolOptions &windows, size_t i) {
-  return (windows.kernel[i] - 1) * windows.dilations[i] + 1;
-}
-
 /// The windows with their explicit padding. A filter gives the kernel's shape.
 static PoolOptions readWindows(OnnxNode &node, Value filter = {}) {
   PoolOptions windows{.kernel = spatialAttribute(node, "kernel_shape", 1),
@@ -81,7 +77,7 @@ static PoolOptions readPaddedWindows(OnnxNode &node, Value filter = {}) {
     return windows;
   for (auto [i, stride] : llvm::enumerate(windows.strides)) {
     Size length = shapeOf(node.input(0))[2 + i];
-    Size covered = (ceilDiv(length, stride) - 1) * stride + spanOf(windows, i);
+    Size covered = (ceilDiv(length, stride) - 1) * stride + windows.span(i);
     sharePadding(node, windows, i, maxOf(covered - length, 0));
   }
   windows.ceilMode = false;
@@ -107,7 +103,7 @@ static Value importConvTranspose(OnnxNode &node, ModelBuilder &b) {
   bool isSame = padsToSame(node);
   Value image = node.input(0);
   for (auto [i, stride] : llvm::enumerate(windows.strides)) {
-    int64_t dim = 2 + i, reach = spanOf(windows, i) - 1;
+    int64_t dim = 2 + i, reach = windows.span(i) - 1;
     Size length = shapeOf(image)[dim];
     Size full = (length - 1) * stride + extra[i] + reach + 1;
     if (node.has("output_shape") || isSame)

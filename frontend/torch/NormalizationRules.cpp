@@ -1,6 +1,7 @@
 // Layer, RMS, group, instance and batch norm.
 
 #include "frontend/common/Layers.h"
+#include "frontend/common/Slicing.h"
 #include "frontend/torch/Rules.h"
 
 #include <limits>
@@ -34,20 +35,13 @@ static Results withStatistics(Node &node, ModelBuilder &b, Value result,
   return results;
 }
 
-/// Merges the dimensions from `firstDim` on.
-static Value asRows(ModelBuilder &b, Value x, size_t firstDim) {
-  Shape shape(shapeOf(x).take_front(firstDim));
-  shape.push_back(product(b.getContext(), shapeOf(x).drop_front(firstDim)));
-  return b.reshape(x, shape);
-}
-
 static Results importLayerNorm(Node &node, ModelBuilder &b) {
   auto [input, gain, bias] = Operands(node);
   int64_t firstDim = b.normalizeDim(-std::ssize(node.sizes("normalized_shape")),
                                     typeOf(input).getRank());
   Value result =
       layerNorm(b, input, firstDim, gain, bias, node.number("eps", 1e-5));
-  return withStatistics(node, b, result, asRows(b, input, firstDim));
+  return withStatistics(node, b, result, flattenFrom(b, input, firstDim));
 }
 
 static Results importRmsNorm(Node &node, ModelBuilder &b) {
@@ -69,7 +63,7 @@ static Results importGroupNorm(Node &node, ModelBuilder &b) {
   grouped[1] = floorDiv(grouped[1], groups);
   grouped.insert(grouped.begin() + 1, b.size(groups));
   return withStatistics(node, b, result,
-                        asRows(b, b.reshape(input, grouped), 2));
+                        flattenFrom(b, b.reshape(input, grouped), 2));
 }
 
 /// The result of a norm that keeps running statistics, and updates them.
@@ -84,8 +78,8 @@ static Results normalizeAndMeasure(Node &node, ModelBuilder &b,
   auto [result, nextMean, nextVariance] =
       measuredNorm(b, input, mean, node.tensor("running_var"), gain, bias,
                    node.number("eps"), node.number("momentum"), perInstance);
-  Results results =
-      withStatistics(node, b, result, asRows(b, b.swapDims(input, 0, 1), 1));
+  Results results = withStatistics(node, b, result,
+                                   flattenFrom(b, b.swapDims(input, 0, 1), 1));
   // The functional form gives them as results, after the batch's own.
   if (node.countResults() == 5) {
     results.resize(3);
@@ -130,7 +124,7 @@ static Results importBatchNorm(Node &node, ModelBuilder &b) {
   Value instance = b.unsqueeze(b.swapDims(input, 0, 1), 0);
   Value result = instanceNorm(b, instance, gain, bias, node.number("eps"));
   return withStatistics(node, b, b.swapDims(b.squeeze(result, 0), 0, 1),
-                        asRows(b, b.squeeze(instance, 0), 1));
+                        flattenFrom(b, b.squeeze(instance, 0), 1));
 }
 
 constexpr Rule kRules[] = {
