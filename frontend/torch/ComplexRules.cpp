@@ -15,15 +15,12 @@ bool isComponentwise(StringRef target) {
       "_to_copy _unsafe_view add alias broadcast_to cat chunk clone concat "
       "constant_pad_nd contiguous copy cumsum detach diagonal empty empty_like "
       "expand expand_as fill flatten flip full full_like gather index "
-      "index_put "
-      "index_select lift_fresh masked_fill mT mean movedim narrow neg "
-      "new_empty "
-      "new_zeros pad permute repeat reshape reshape_as resolve_conj "
-      "resolve_neg "
-      "roll rsub scalar_tensor select select_scatter slice slice_scatter split "
-      "split_with_sizes squeeze stack sub sum t tile to transpose tril triu "
-      "type_as unbind unflatten unfold unsqueeze view view_as where zero zeros "
-      "zeros_like";
+      "index_put index_select lift_fresh masked_fill mT mean movedim narrow "
+      "neg new_empty new_zeros pad permute repeat reshape reshape_as "
+      "resolve_conj resolve_neg roll rsub scalar_tensor select select_scatter "
+      "slice slice_scatter split split_with_sizes squeeze stack sub sum t tile "
+      "to transpose tril triu type_as unbind unflatten unfold unsqueeze view "
+      "view_as where zero zeros zeros_like";
   if (!target.consume_front("aten.") || target == "view.dtype")
     return false;
   StringRef name = target.split('.').first;

@@ -1,5 +1,6 @@
 // Matrix products and attention.
 
+#include "dialects/graph/RoutingOps.h"
 #include "frontend/common/Layers.h"
 #include "frontend/torch/Rules.h"
 
@@ -109,6 +110,25 @@ static Results importEinsum(Node &node, ModelBuilder &b) {
   return einsum(b, node.text("equation"), operands);
 }
 
+static Results importGroupedProduct(Node &node, ModelBuilder &b) {
+  bool isAten = node.has("self");
+  Value lhs = node.operand(isAten ? "self" : "input", node.resultType());
+  Value rhs = node.operand(isAten ? "mat2" : "weight", node.resultType());
+  node.ignore({"out_dtype"});
+  if (!node.has("offs"))
+    return b.matmul(lhs, rhs);
+  Value ends = node.operand("offs", b.getI64Type());
+  size_t rank = shapeOf(rhs).size();
+  if (shapeOf(lhs).size() != 2 || rank < 2 || rank > 3 ||
+      shapeOf(ends).size() != 1 || !isa<FloatType>(node.resultType()))
+    throw Unsupported("its left side is not one matrix of floats");
+  b.requireEqual(shapeOf(lhs)[1], typeOf(rhs).getDim(-2));
+  if (rank == 2)
+    return Value(GroupedOuterOp::create(b, lhs, rhs, ends));
+  b.requireEqual(shapeOf(rhs)[0], shapeOf(ends)[0]);
+  return Value(GroupedMatmulOp::create(b, lhs, rhs, ends));
+}
+
 static Results importAttention(Node &node, ModelBuilder &b) {
   double dropout = node.number("dropout_p", 0);
   if (dropout != 0 && !b.isTraining())
@@ -162,6 +182,7 @@ constexpr Rule kRules[] = {
     {"linalg_multi_dot chain_matmul", importChain},
     {"outer ger", importOuter},
     {"einsum", importEinsum},
+    {"_grouped_mm transformers.grouped_mm_fallback", importGroupedProduct},
     {"scaled_dot_product_attention _scaled_dot_product_flash_attention_for_cpu",
      importAttention},
 };

@@ -1,6 +1,7 @@
-// Sums, extremes, moments and norms.
+// Sums, extremes, moments and norms, and the running forms of some.
 
 #include "frontend/common/Layers.h"
+#include "frontend/common/Scans.h"
 #include "frontend/common/Selection.h"
 #include "frontend/common/Slicing.h"
 #include "frontend/torch/Rules.h"
@@ -262,6 +263,38 @@ static Results importCumsum(Node &node, ModelBuilder &b) {
              : b.cast(b.cumsum(b.widen(x), dim), node.resultType());
 }
 
+static Results importCumulativeProduct(Node &node, ModelBuilder &b) {
+  return accumulate(b, BinaryKind::Mul, node.operand("self", node.resultType()),
+                    node.integer("dim"));
+}
+
+template <Predicate wins>
+static Results importCumulativeExtreme(Node &node, ModelBuilder &b) {
+  Value x = node.tensor("self");
+  int64_t dim = node.integer("dim");
+  Value places = shapeOf(x).empty() ? b.splatInteger(0, b.getI64Type())
+                                    : b.iota(shapeOf(x), dim);
+  Values best = associativeScan(
+      b, {x, places}, dim, [&](ValueRange earlier, ValueRange later) -> Values {
+        Value isLater = b.binary(BinaryKind::Or, isNan(b, later[0]),
+                                 b.compare(wins, later[0], earlier[0]));
+        return {b.select(isLater, later[0], earlier[0]),
+                b.select(isLater, later[1], earlier[1])};
+      });
+  return {best[0], best[1]};
+}
+
+static Results importCumulativeLogSumExp(Node &node, ModelBuilder &b) {
+  Value sums = associativeScan(
+      b, b.widen(node.tensor("self")), node.integer("dim"),
+      [&](ValueRange earlier, ValueRange later) -> Values {
+        Value both =
+            b.concat({b.unsqueeze(earlier[0], 0), b.unsqueeze(later[0], 0)}, 0);
+        return {b.squeeze(logSumExp(b, both, 0), 0)};
+      })[0];
+  return b.cast(sums, node.resultType());
+}
+
 constexpr Rule kRules[] = {
     {"sum", importAccumulation<ReduceKind::Sum>},
     {"prod", importAccumulation<ReduceKind::Prod>},
@@ -289,6 +322,10 @@ constexpr Rule kRules[] = {
     {"cosine_similarity", importCosineSimilarity},
     {"_weight_norm _weight_norm_interface", importWeightNorm},
     {"cumsum", importCumsum},
+    {"cumprod", importCumulativeProduct},
+    {"cummax", importCumulativeExtreme<Predicate::Ge>},
+    {"cummin", importCumulativeExtreme<Predicate::Le>},
+    {"logcumsumexp", importCumulativeLogSumExp},
 };
 
 ArrayRef<Rule> reductionRules() { return kRules; }

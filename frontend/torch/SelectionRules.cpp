@@ -3,7 +3,6 @@
 
 #include "frontend/common/Indexing.h"
 #include "frontend/common/Layers.h"
-#include "frontend/common/Scans.h"
 #include "frontend/common/Selection.h"
 #include "frontend/common/Slicing.h"
 #include "frontend/common/Sorting.h"
@@ -202,38 +201,6 @@ static Results importQuantile(Node &node, ModelBuilder &b) {
   return b.reshape(b.moveDim(result, -1, 0), shape);
 }
 
-static Results importCumulativeProduct(Node &node, ModelBuilder &b) {
-  return accumulate(b, BinaryKind::Mul, node.operand("self", node.resultType()),
-                    node.integer("dim"));
-}
-
-template <Predicate wins>
-static Results importCumulativeExtreme(Node &node, ModelBuilder &b) {
-  Value x = node.tensor("self");
-  int64_t dim = node.integer("dim");
-  Value places = shapeOf(x).empty() ? b.splatInteger(0, b.getI64Type())
-                                    : b.iota(shapeOf(x), dim);
-  Values best = associativeScan(
-      b, {x, places}, dim, [&](ValueRange earlier, ValueRange later) -> Values {
-        Value isLater = b.binary(BinaryKind::Or, isNan(b, later[0]),
-                                 b.compare(wins, later[0], earlier[0]));
-        return {b.select(isLater, later[0], earlier[0]),
-                b.select(isLater, later[1], earlier[1])};
-      });
-  return {best[0], best[1]};
-}
-
-static Results importCumulativeLogSumExp(Node &node, ModelBuilder &b) {
-  Value sums = associativeScan(
-      b, b.widen(node.tensor("self")), node.integer("dim"),
-      [&](ValueRange earlier, ValueRange later) -> Values {
-        Value both =
-            b.concat({b.unsqueeze(earlier[0], 0), b.unsqueeze(later[0], 0)}, 0);
-        return {b.squeeze(logSumExp(b, both, 0), 0)};
-      })[0];
-  return b.cast(sums, node.resultType());
-}
-
 static Results importItem(Node &node, ModelBuilder &b) {
   return b.reshape(node.tensor("self"), {});
 }
@@ -261,10 +228,6 @@ constexpr Rule kRules[] = {
     {"mode", importMode},
     {"quantile", importQuantile<false>},
     {"nanquantile", importQuantile<true>},
-    {"cumprod", importCumulativeProduct},
-    {"cummax", importCumulativeExtreme<Ge>},
-    {"cummin", importCumulativeExtreme<Le>},
-    {"logcumsumexp", importCumulativeLogSumExp},
     {"item _local_scalar_dense", importItem},
     {"_assert_async", importAssertion},
 };

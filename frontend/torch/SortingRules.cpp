@@ -1,7 +1,5 @@
-// Sorts, histograms, and the grouped products that follow them in a mixture of
-// experts.
+// Sorts and histograms.
 
-#include "dialects/graph/RoutingOps.h"
 #include "frontend/common/Layers.h"
 #include "frontend/common/Selection.h"
 #include "frontend/common/Slicing.h"
@@ -98,25 +96,6 @@ static Results importBincount(Node &node, ModelBuilder &b) {
                 node.resultType());
 }
 
-static Results importGroupedProduct(Node &node, ModelBuilder &b) {
-  bool isAten = node.has("self");
-  Value lhs = node.operand(isAten ? "self" : "input", node.resultType());
-  Value rhs = node.operand(isAten ? "mat2" : "weight", node.resultType());
-  node.ignore({"out_dtype"});
-  if (!node.has("offs"))
-    return b.matmul(lhs, rhs);
-  Value ends = node.operand("offs", b.getI64Type());
-  size_t rank = shapeOf(rhs).size();
-  if (shapeOf(lhs).size() != 2 || rank < 2 || rank > 3 ||
-      shapeOf(ends).size() != 1 || !isa<FloatType>(node.resultType()))
-    throw Unsupported("its left side is not one matrix of floats");
-  b.requireEqual(shapeOf(lhs)[1], typeOf(rhs).getDim(-2));
-  if (rank == 2)
-    return Value(GroupedOuterOp::create(b, lhs, rhs, ends));
-  b.requireEqual(shapeOf(rhs)[0], shapeOf(ends)[0]);
-  return Value(GroupedMatmulOp::create(b, lhs, rhs, ends));
-}
-
 /// `count` bins of one width, over the range that is given or else that of `x`.
 static Value evenEdges(ModelBuilder &b, Value x, Size count,
                        ArrayRef<Scalar> range) {
@@ -185,13 +164,9 @@ static Results importHistogram(Node &node, ModelBuilder &b) {
 }
 
 constexpr Rule kRules[] = {
-    {"sort msort", importSort},
-    {"argsort", importArgsort},
-    {"topk", importTopK},
-    {"histogram histogramdd", importHistogram},
-    {"histc", importHistc},
-    {"bincount", importBincount},
-    {"_grouped_mm transformers.grouped_mm_fallback", importGroupedProduct},
+    {"sort msort", importSort}, {"argsort", importArgsort},
+    {"topk", importTopK},       {"histogram histogramdd", importHistogram},
+    {"histc", importHistc},     {"bincount", importBincount},
 };
 
 ArrayRef<Rule> sortingRules() { return kRules; }
