@@ -30,13 +30,16 @@ public:
           lastOfKind.try_emplace({step->getName(), step->getAttrDictionary(),
                                   TupleType::get(step->getContext(), types)},
                                  position);
+      auto start = dyn_cast<plan::StartOp>(step);
+      joinsNext.push_back(start && start.getJoinsNext());
       kinds.push_back(isFirst ? position : kinds[last->second]);
       if (!isFirst)
         nextOfKind[std::exchange(last->second, position)] = position;
     }
   }
 
-  /// The repetition from `first` on that saves the most steps.
+  /// The repetition from `first` on that saves the most steps. The steps before
+  /// `first` may have been erased.
   Repetition bestAt(size_t first) const {
     // How often a layer may use the kernel that it is recognized by.
     constexpr int kMaxUsesInLayer = 32;
@@ -52,19 +55,13 @@ public:
       Repetition found = {period, 1 + matched / period};
       if (found.stepsSaved() > std::max<int64_t>(best.stepsSaved(), 0) &&
           isBalanced(steps.slice(first, period)) &&
-          !(first > 0 && joinsNext(steps[first - 1])) &&
-          !joinsNext(steps[second - 1]))
+          !(first > 0 && joinsNext[first - 1]) && !joinsNext[second - 1])
         best = found;
     }
     return best;
   }
 
 private:
-  static bool joinsNext(Operation *step) {
-    auto start = dyn_cast<plan::StartOp>(step);
-    return start && start.getJoinsNext();
-  }
-
   static bool isBalanced(ArrayRef<Operation *> body) {
     int underWay = 0;
     for (Operation *step : body)
@@ -76,6 +73,7 @@ private:
   /// Steps that differ only in their buffers are of one kind.
   std::vector<size_t> kinds;
   std::vector<size_t> nextOfKind;
+  std::vector<bool> joinsNext;
 };
 } // namespace
 

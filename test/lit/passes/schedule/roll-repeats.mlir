@@ -58,6 +58,26 @@ func.func @collectives_roll_with_their_waits(%x: !large) -> !large {
   return %3 : !large
 }
 
+// CHECK-LABEL: @one_repeat_follows_another
+// CHECK:         plan.repeat 2
+// CHECK:           plan.run @shrink
+// CHECK-NEXT:      plan.run @grow
+// CHECK-NEXT:    }
+// CHECK-NEXT:    plan.repeat 3
+// CHECK:           plan.run @add
+// CHECK-NEXT:    }
+// CHECK-NEXT:    return
+func.func @one_repeat_follows_another(%x: !large) -> !large {
+  %0 = plan.launch @shrink(%x) : (!large) -> !small
+  %1 = plan.launch @grow(%0) : (!small) -> !large
+  %2 = plan.launch @shrink(%1) : (!large) -> !small
+  %3 = plan.launch @grow(%2) : (!small) -> !large
+  %4 = plan.launch @add(%3, %x) : (!large, !large) -> !large
+  %5 = plan.launch @add(%4, %x) : (!large, !large) -> !large
+  %6 = plan.launch @add(%5, %x) : (!large, !large) -> !large
+  return %6 : !large
+}
+
 // CHECK-LABEL: @starts_alone_do_not_roll
 // CHECK-NOT:     plan.repeat
 func.func @starts_alone_do_not_roll(%x: !large) -> (!large, !large, !large) {
