@@ -138,7 +138,7 @@ struct Differentiate : impl::DifferentiatePassBase<Differentiate> {
                       .Default(std::nullopt);
     if (!policy) {
       emitError(getOperation().getLoc())
-          << "recompute must be none, selective or full, not '" << recompute
+          << "recompute must be none, selective or full, not '" << chosen
           << "'";
       return signalPassFailure();
     }
