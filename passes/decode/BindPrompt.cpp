@@ -2,6 +2,7 @@
 
 #include "dialects/graph/ControlOps.h"
 #include "dialects/graph/Rows.h"
+#include "passes/DeadOps.h"
 #include "passes/decode/Passes.h"
 #include "passes/decode/Prompt.h"
 
@@ -29,12 +30,6 @@ static bool isPositions(BlockArgument input) {
   return nameOf(input) == "position_ids" || nameOf(input) == "cache_position";
 }
 
-static void eraseDeadOps(func::FuncOp main) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(main.front())))
-    if (isOpTriviallyDead(&op))
-      op.erase();
-}
-
 static void keepLogits(func::FuncOp main) {
   Operation *end = main.front().getTerminator();
   if (end->getNumOperands() == 0)
@@ -44,7 +39,7 @@ static void keepLogits(func::FuncOp main) {
     if (textOf(main.getResultAttr(number, kNameAttr)) == "logits")
       logits = result;
   end->setOperands(logits);
-  eraseDeadOps(main);
+  eraseDeadOps(main.front());
 }
 
 static BlockArgument findTokens(func::FuncOp main) {
@@ -188,7 +183,7 @@ static void spreadLogits(func::FuncOp main, Value tokens) {
     return;
   end->setOperand(
       0, PositionSpreader(tokens, end).spread(logits, shape.size() - 1));
-  eraseDeadOps(main);
+  eraseDeadOps(main.front());
 }
 
 static void bindPrompt(func::FuncOp main) {

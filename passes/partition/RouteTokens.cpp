@@ -4,6 +4,7 @@
 #include "dialects/graph/RoutingOps.h"
 #include "dialects/graph/Rows.h"
 #include "dialects/plan/Ops.h"
+#include "passes/DeadOps.h"
 #include "passes/partition/Passes.h"
 #include "passes/partition/TokenRoute.h"
 
@@ -113,10 +114,7 @@ struct RouteTokens : impl::RouteTokensPassBase<RouteTokens> {
         return op.emitOpError("cannot be routed: ") << error.what();
       }
     }
-    for (Operation &op :
-         llvm::make_early_inc_range(llvm::reverse(function.front())))
-      if (isOpTriviallyDead(&op))
-        op.erase();
+    eraseDeadOps(function.front());
     return success();
   }
 };

@@ -4,6 +4,7 @@
 #include "dialects/graph/Builder.h"
 #include "dialects/graph/RoutingOps.h"
 #include "dialects/plan/QuantizedOps.h"
+#include "passes/DeadOps.h"
 #include "passes/quantize/Marks.h"
 #include "passes/quantize/Passes.h"
 #include "passes/quantize/WeightUses.h"
@@ -161,7 +162,7 @@ struct QuantizeWeights : impl::QuantizeWeightsPassBase<QuantizeWeights> {
     for (Operation &op : llvm::make_early_inc_range(function.front()))
       if (std::optional<WeightUse> use = findMarkedUse(&op))
         quantizer.rewrite(&op, *use);
-    schedule::eraseDeadOps(function.front());
+    eraseDeadOps(function.front());
   }
 
   void runOnOperation() override {

@@ -2,6 +2,7 @@
 
 #include "dialects/graph/Builder.h"
 #include "dialects/graph/RoutingOps.h"
+#include "passes/DeadOps.h"
 #include "passes/codegen/Target.h"
 #include "passes/schedule/Passes.h"
 #include "passes/schedule/StoredValues.h"
@@ -105,7 +106,7 @@ static Value repack(Value matrix, DenseSet<Value> &stored,
 }
 
 static void storeWeights(Block &body, const Target &target) {
-  schedule::eraseDeadOps(body);
+  eraseDeadOps(body);
   schedule::delayWideningCasts(body);
   DenseSet<Value> plain = schedule::chooseStoredValues(body);
   DenseSet<Value> packed;
@@ -119,7 +120,7 @@ static void storeWeights(Block &body, const Target &target) {
     for (Value tensor : op.getResults())
       if (plain.contains(tensor) || packed.contains(tensor))
         schedule::moveIntoRecipe(tensor);
-  schedule::eraseDeadOps(body);
+  eraseDeadOps(body);
 }
 
 namespace {

@@ -146,10 +146,4 @@ Value moveIntoRecipe(Value tensor) {
   return weight;
 }
 
-void eraseDeadOps(Block &body) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
-    if (isOpTriviallyDead(&op))
-      op.erase();
-}
-
 } // namespace raddle::schedule

@@ -23,8 +23,6 @@ bool fitsRecipe(Operation *op);
 /// copy of all that leads to it.
 Value moveIntoRecipe(Value tensor);
 
-void eraseDeadOps(Block &body);
-
 } // namespace raddle::schedule
 
 #endif // RADDLE_PASSES_SCHEDULE_STOREDVALUES_H

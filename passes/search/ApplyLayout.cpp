@@ -5,6 +5,7 @@
 #include "dialects/graph/Location.h"
 #include "dialects/graph/RoutingOps.h"
 #include "dialects/graph/Training.h"
+#include "passes/DeadOps.h"
 #include "passes/search/AxisSearch.h"
 #include "passes/search/ExposeSequence.h"
 #include "passes/search/ExposeSplits.h"
@@ -29,14 +30,6 @@ dist::MeshAttr meshOf(const ParallelOptions &settings, MLIRContext *context,
   addAxis(dist::kContextAxis, count("cp"));
   addAxis(dist::kTensorAxis, count("tp"));
   return dist::MeshAttr::get(context, axes, extents, shares);
-}
-
-/// One sweep is enough, as the function is one block.
-static void eraseDeadOps(func::FuncOp function) {
-  for (Operation &op :
-       llvm::make_early_inc_range(llvm::reverse(function.front())))
-    if (isOpTriviallyDead(&op))
-      op.erase();
 }
 
 static Axis describeAxis(StringAttr name, dist::MeshAttr mesh,
@@ -134,7 +127,7 @@ layOut(func::FuncOp model, const ParallelOptions &settings, dist::MeshAttr mesh,
   func::FuncOp function = *copy;
   if (tensorRanks > 0) {
     separateFusedProjections(function);
-    eraseDeadOps(function);
+    eraseDeadOps(function.front());
     repeatScarceHeads(function, tensorRanks);
     letRoutersReplicate(function);
   }
@@ -142,7 +135,7 @@ layOut(func::FuncOp model, const ParallelOptions &settings, dist::MeshAttr mesh,
     sliceRowsEarly(function);
   if (splitsSequence || mesh.getExtent(dist::kContextAxis) > 0) {
     unflattenRows(function);
-    eraseDeadOps(function);
+    eraseDeadOps(function.front());
   }
 
   for (StringAttr name : mesh.getAxes()) {
@@ -150,7 +143,7 @@ layOut(func::FuncOp model, const ParallelOptions &settings, dist::MeshAttr mesh,
       continue;
     Axis axis = describeAxis(name, mesh, splitsSequence);
     Divided divided = shardAlong(axis, function, costs, isTraining);
-    eraseDeadOps(function);
+    eraseDeadOps(function.front());
     if (llvm::Error error = checkPurposeIsMet(axis, divided))
       return error;
     if (name == dist::kMicrobatchAxis)

@@ -4,6 +4,7 @@
 
 #include "dialects/dist/Mesh.h"
 #include "dialects/graph/Builder.h"
+#include "passes/DeadOps.h"
 
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
@@ -61,10 +62,7 @@ void sliceWeightsFirst(func::FuncOp function) {
                                         slice.getStart(),
                                         shapeOf(slice)[slice.getDim()]));
   }
-  for (Operation &op :
-       llvm::make_early_inc_range(llvm::reverse(function.front())))
-    if (isOpTriviallyDead(&op))
-      op.erase();
+  eraseDeadOps(function.front());
   IRRewriter rewriter(function.getContext());
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, function);

@@ -3,6 +3,7 @@
 #include "dialects/dist/Mesh.h"
 #include "dialects/graph/RoutingOps.h"
 #include "dialects/graph/Training.h"
+#include "passes/DeadOps.h"
 #include "passes/train/Boxes.h"
 #include "passes/train/Passes.h"
 #include "passes/train/Variables.h"
@@ -163,10 +164,7 @@ private:
     end->setOperands({});
     main.removeResAttrsAttr();
     main.setType(b.getFunctionType(main.getArgumentTypes(), {}));
-    for (Operation &op :
-         llvm::make_early_inc_range(llvm::reverse(main.front())))
-      if (isOpTriviallyDead(&op))
-        op.erase();
+    eraseDeadOps(main.front());
   }
 
   ModuleOp module;
