@@ -3,6 +3,7 @@
 #include "dialects/graph/CacheOps.h"
 #include "dialects/graph/Generation.h"
 #include "dialects/graph/Training.h"
+#include "passes/Rebuild.h"
 #include "passes/decode/Demands.h"
 #include "passes/decode/Passes.h"
 #include "passes/raise/recognize/Scores.h"
@@ -141,12 +142,8 @@ private:
       for (const Pick &pick : demand.needs.front().picks)
         if (pick.dim == slice.getDim())
           return operands.front();
-    Operation *copy = b.clone(*op);
-    copy->setOperands(operands);
-    Value result = copy->getResult(0);
-    result.setType(graph::TensorType::get(
-        pickedShape(op->getResult(0), demand.picks), elementTypeOf(result)));
-    return result;
+    return raddle::rebuild(b, op, operands,
+                           pickedShape(op->getResult(0), demand.picks));
   }
 
   /// From (outer, token, head, last) to (token, outer x head, last). A model

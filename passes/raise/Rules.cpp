@@ -2,6 +2,8 @@
 
 #include "passes/raise/Rules.h"
 
+#include "passes/Rebuild.h"
+
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -15,11 +17,7 @@ Value RuleBuilder::decline(const char *reason) {
 
 Value RuleBuilder::rebuild(Operation *op, ValueRange operands,
                            ArrayRef<Size> shape) {
-  Operation *copy = clone(*op);
-  copy->setOperands(operands);
-  Value result = copy->getResult(0);
-  result.setType(graph::TensorType::get(shape, elementTypeOf(result)));
-  return result;
+  return raddle::rebuild(*this, op, operands, shape);
 }
 
 static bool isUnshardedGraphOp(Operation *op) {

@@ -2,6 +2,7 @@
 
 #include "passes/search/ExposeSequence.h"
 #include "dialects/graph/Builder.h"
+#include "passes/Rebuild.h"
 #include "passes/search/Roles.h"
 
 namespace raddle {
@@ -10,15 +11,6 @@ using graph::shapeOf;
 
 /// Bounds the recursion from an operation back through its operands.
 constexpr unsigned kMaxDepth = 32;
-
-static Value rebuild(graph::Builder &b, Operation *op, ValueRange operands,
-                     ArrayRef<Size> shape) {
-  Operation *copy = b.clone(*op);
-  copy->setOperands(operands);
-  Value result = copy->getResult(0);
-  result.setType(graph::TensorType::get(shape, graph::elementTypeOf(result)));
-  return result;
-}
 
 static bool isProjection(Operation *op) {
   auto matmul = dyn_cast<graph::MatmulOp>(op);

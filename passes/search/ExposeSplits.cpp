@@ -4,6 +4,7 @@
 #include "dialects/graph/Builder.h"
 #include "dialects/graph/Generation.h"
 #include "dialects/graph/RoutingOps.h"
+#include "passes/Rebuild.h"
 #include "passes/search/Ways.h"
 
 #include <numeric>
@@ -62,11 +63,7 @@ static Value buildParts(graph::Builder &b, Value tensor, dist::Layout part,
   for (auto [operand, layout] : llvm::zip(whole->getOperands(), way->operands))
     operands.push_back(
         buildParts(b, operand, layout, first, count, distance + 1));
-  Operation *copy = b.clone(*whole);
-  copy->setOperands(operands);
-  Value result = copy->getResult(0);
-  result.setType(graph::TensorType::get(shape, graph::elementTypeOf(tensor)));
-  return result;
+  return rebuild(b, whole, operands, shape);
 }
 
 /// The largest equal parts of `tensor` that its users take whole, if they are

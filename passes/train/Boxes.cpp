@@ -5,6 +5,7 @@
 #include "dialects/dist/Mesh.h"
 #include "dialects/graph/Builder.h"
 #include "passes/DeadOps.h"
+#include "passes/Rebuild.h"
 
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
@@ -47,10 +48,7 @@ static Value sliceEarly(graph::Builder &b, Value tensor, int64_t dim,
   if (!source)
     return SliceOp::create(b, type, tensor, dim, start, /*step=*/1);
   Value input = sliceEarly(b, op->getOperand(0), *source, start, extent);
-  Operation *copy = b.clone(*op);
-  copy->setOperand(0, input);
-  copy->getResult(0).setType(type);
-  return copy->getResult(0);
+  return rebuild(b, op, input, shape);
 }
 
 void sliceWeightsFirst(func::FuncOp function) {
