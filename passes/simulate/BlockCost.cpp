@@ -266,10 +266,4 @@ BlockCost priceBlock(const Block &block, const Job &job, const Seat &seat) {
   return BlockPricer(block, job, seat).price();
 }
 
-double exposedSeconds(const cluster::Device &device, double communication,
-                      double compute) {
-  return communication -
-         device.overlapEfficiency * std::min(communication, compute);
-}
-
 } // namespace raddle::simulate

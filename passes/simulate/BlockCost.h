@@ -37,11 +37,6 @@ struct BlockCost {
 
 BlockCost priceBlock(const Block &block, const Job &job, const Seat &seat);
 
-/// What is left to wait for of `communication` seconds, which may run during
-/// `compute` seconds.
-double exposedSeconds(const cluster::Device &device, double communication,
-                      double compute);
-
 } // namespace raddle::simulate
 
 #endif // RADDLE_PASSES_SIMULATE_BLOCKCOST_H

@@ -64,8 +64,10 @@ void Lane::adopt(const Layout &variant) {
 }
 
 double Lane::exposed(double communication, double compute) const {
-  bool overlaps = job->cluster.software.overlap != Software::Overlap::None;
-  return exposedSeconds(getDevice(), communication, overlaps ? compute : 0);
+  if (job->cluster.software.overlap == Software::Overlap::None)
+    return communication;
+  return communication -
+         getDevice().overlapEfficiency * std::min(communication, compute);
 }
 
 double Lane::gradientBytes() const {

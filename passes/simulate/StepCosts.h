@@ -72,6 +72,8 @@ public:
 
 private:
   Load price(const Block &block, const BlockCost &cost) const;
+  /// What is left to wait for of `communication` seconds, which may run during
+  /// `compute` seconds.
   double exposed(double communication, double compute) const;
   double gradientBytes() const;
   /// Into how many parts ZeRO cuts what it shards from `level` on.
