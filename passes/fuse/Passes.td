@@ -7,8 +7,8 @@ def FusePass : Pass<"raddle-fuse", "mlir::ModuleOp"> {
   let description = [{
     Requires: unsharded tensors, stored weights, and no composites but attention
     and pointwise ones.
-    Ensures: each function holds only weights, launches, collectives and
-    requirements, and returns distinct results of launches or collectives.
+    Ensures: all arithmetic is in kernels, which the functions launch. Each tensor
+    that is returned or written to a variable can have a buffer of its own.
 
     An operation joins the kernel of its users unless that would compute it
     many times over. Views cost nothing and join every kernel that reads them,

@@ -18,7 +18,8 @@ public:
     Operation *op;
     dist::LayoutRules rules;
     int64_t copies = 0;
-    /// Where the function returns it, or one of its copies.
+    /// Where a return, a branch, a loop or a bind takes it or one of its
+    /// copies.
     SmallVector<OpOperand *, 1> outputs = {};
   };
 

@@ -28,7 +28,7 @@ public:
   explicit Roles(func::FuncOp function);
 
   Role of(Value tensor) const { return roles.lookup_or(tensor, Role::Cheap); }
-  /// Cheap for an operation with no result.
+  /// Cheap unless the operation has exactly one result.
   Role of(Operation *op) const {
     return op->getNumResults() == 1 ? of(op->getResult(0)) : Role::Cheap;
   }
