@@ -10,6 +10,7 @@
 #include "passes/search/Passes.h"
 #include "passes/search/StageClocks.h"
 #include "passes/simulate/Clocks.h"
+#include "passes/simulate/Explanations.h"
 #include "passes/simulate/WhatIf.h"
 
 #include "mlir/Pass/PassManager.h"

@@ -3,7 +3,7 @@
 #include "passes/search/SmallerLayouts.h"
 
 #include "passes/simulate/DeviceLadder.h"
-#include "passes/simulate/WhatIf.h"
+#include "passes/simulate/Explanations.h"
 
 #include "mlir/IR/Diagnostics.h"
 

@@ -4,6 +4,7 @@ add_library(RaddleSimulate STATIC
   BlockCost.cpp
   Clocks.cpp
   DeviceLadder.cpp
+  Explanations.cpp
   FaultCosts.cpp
   Kernels.cpp
   Network.cpp

@@ -4,8 +4,8 @@
 
 #include "passes/simulate/Clocks.h"
 
+#include "passes/simulate/Explanations.h"
 #include "passes/simulate/Simulator.h"
-#include "passes/simulate/WhatIf.h"
 #include "runtime/cluster/Power.h"
 
 #include <algorithm>

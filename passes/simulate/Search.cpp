@@ -2,9 +2,9 @@
 
 #include "passes/simulate/Search.h"
 
+#include "passes/simulate/Explanations.h"
 #include "passes/simulate/Simulator.h"
 #include "passes/simulate/StageCuts.h"
-#include "passes/simulate/WhatIf.h"
 
 #include <algorithm>
 #include <bit>

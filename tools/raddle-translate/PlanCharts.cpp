@@ -2,7 +2,7 @@
 
 #include "tools/raddle-translate/PlanCharts.h"
 
-#include "passes/simulate/WhatIf.h"
+#include "passes/simulate/Explanations.h"
 #include "tools/raddle-translate/PlanReport.h"
 #include "tools/raddle-translate/PlanTrace.h"
 

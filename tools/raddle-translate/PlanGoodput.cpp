@@ -2,7 +2,7 @@
 
 #include "tools/raddle-translate/PlanGoodput.h"
 
-#include "passes/simulate/WhatIf.h"
+#include "passes/simulate/Explanations.h"
 
 #include "llvm/Support/FormatVariadic.h"
 

@@ -4,7 +4,7 @@
 
 #include "dialects/graph/Training.h"
 #include "passes/search/SearchLayout.h"
-#include "passes/simulate/WhatIf.h"
+#include "passes/simulate/Explanations.h"
 #include "tools/raddle-translate/PlanGoodput.h"
 
 #include "runtime/cluster/Quantity.h"
