@@ -138,13 +138,6 @@ void forEachBlock(
   });
 }
 
-void when(KernelEmitter &emitter, Value condition, function_ref<void()> body) {
-  branch(emitter.b, condition, {}, [&] {
-    body();
-    return SmallVector<Value>();
-  });
-}
-
 static Size strideOf(KernelEmitter &emitter, const Matrix &matrix,
                      bool betweenRows) {
   Size row = indexSize("row", matrix.rows);

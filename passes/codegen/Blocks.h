@@ -76,9 +76,6 @@ void forEachBlock(
     KernelEmitter &emitter, const BlockGrid &grid, Span tasks,
     function_ref<void(ArrayRef<Size> batch, Span rows, Span columns)> body);
 
-/// Runs `body` if `condition` holds.
-void when(KernelEmitter &emitter, Value condition, function_ref<void()> body);
-
 /// A tensor of a kernel, seen as a matrix.
 struct Matrix {
   /// How far apart in memory the elements of a row or of a column are: null

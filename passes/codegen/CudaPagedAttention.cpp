@@ -6,7 +6,6 @@
 // registers, 16 bytes a thread, with neighbouring threads at neighbouring
 // addresses.
 
-#include "passes/codegen/Blocks.h"
 #include "passes/codegen/PagedCache.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -2,8 +2,6 @@
 
 #include "passes/codegen/Groups.h"
 
-#include "passes/codegen/Blocks.h"
-
 namespace raddle::codegen {
 
 /// The end of `group`, but no less than `begin` and no more than `limit`.

@@ -217,7 +217,7 @@ void KernelEmitter::reportIf(Value isBad, Operation *op, Value index,
   int64_t site = llvm::count_if(
       llvm::make_range(kernel.getBody()->begin(), std::next(op->getIterator())),
       [](Operation &earlier) { return graph::mayFault(&earlier); });
-  branch(b, anyLane(b, isBad), {}, [&] {
+  when(*this, anyLane(b, isBad), [&] {
     Type integer = b.getI64Type();
     if (isa<VectorType>(index.getType()))
       index = reduceLanes(
@@ -228,13 +228,19 @@ void KernelEmitter::reportIf(Value isBad, Operation *op, Value index,
     Value claim = LLVM::AtomicCmpXchgOp::create(
         b, fault, none, indices.materialize(site),
         LLVM::AtomicOrdering::monotonic, LLVM::AtomicOrdering::monotonic);
-    return branch(
-        b, LLVM::ExtractValueOp::create(b, claim, ArrayRef<int64_t>{1}), {},
-        [&] {
-          LLVM::StoreOp::create(b, index, slotOf(b, fault, integer, 1));
-          LLVM::StoreOp::create(b, extent, slotOf(b, fault, integer, 2));
-          return SmallVector<Value>();
-        });
+    Value isFirst =
+        LLVM::ExtractValueOp::create(b, claim, ArrayRef<int64_t>{1});
+    when(*this, isFirst, [&] {
+      LLVM::StoreOp::create(b, index, slotOf(b, fault, integer, 1));
+      LLVM::StoreOp::create(b, extent, slotOf(b, fault, integer, 2));
+    });
+  });
+}
+
+void when(KernelEmitter &emitter, Value condition, function_ref<void()> body) {
+  branch(emitter.b, condition, {}, [&] {
+    body();
+    return SmallVector<Value>();
   });
 }
 

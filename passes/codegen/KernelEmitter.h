@@ -139,6 +139,9 @@ private:
   DenseMap<Value, SmallVector<Known, 1>> known;
 };
 
+/// Runs `body` if `condition` holds.
+void when(KernelEmitter &emitter, Value condition, function_ref<void()> body);
+
 } // namespace raddle::codegen
 
 #endif // RADDLE_PASSES_CODEGEN_KERNELEMITTER_H

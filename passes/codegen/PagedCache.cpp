@@ -3,7 +3,6 @@
 #include "passes/codegen/PagedCache.h"
 
 #include "dialects/graph/Builder.h"
-#include "passes/codegen/Blocks.h"
 
 #include <limits>
 

@@ -100,14 +100,13 @@ static void forEachRowAtOnce(KernelEmitter &emitter, ArrayRef<Size> shape,
   Size thread = emitter.useThreads(kThreadsPerTask);
   emitter.forEachTask(ceilDiv(count, teams), [&](Index task) {
     Size number = task[0] * teams + floorDiv(thread, teamSize);
-    branch(emitter.b, emitter.isBelow(number, count), {}, [&] {
+    when(emitter, emitter.isBelow(number, count), [&] {
       indices.team = {teamSize,
                       indices.assumeBelow(mod(thread, teamSize),
                                           indices.constant(teamSize))};
       Index row = rowAt(indices, number, grid);
       Size block = row.pop_back_val();
       body(row, block);
-      return SmallVector<Value>();
     });
   });
 }

@@ -5,7 +5,6 @@
 // goes through all the indices in order, and makes the updates that are its
 // own.
 
-#include "passes/codegen/Blocks.h"
 #include "passes/codegen/Schedules.h"
 
 namespace raddle::codegen {

@@ -80,10 +80,7 @@ void SharedTiles::forEachOwnElement(
     Value hasRow = emitter.isBelow(row, rows);
     Value isInside = arith::AndIOp::create(emitter.b, hasRow,
                                            emitter.isBelow(column, columns));
-    branch(emitter.b, isInside, {}, [&] {
-      body(place, row, column);
-      return SmallVector<Value>();
-    });
+    when(emitter, isInside, [&] { body(place, row, column); });
   }
 }
 
@@ -176,7 +173,7 @@ void SharedTiles::storeResults(Value anchor, ValueRange fragment, Size firstRow,
         Value hasRow = emitter.isBelow(firstRow + row, rows);
         Value isInside = arith::AndIOp::create(
             emitter.b, hasRow, emitter.isBelow(firstColumn + column, columns));
-        branch(emitter.b, isInside, {}, [&] {
+        when(emitter, isInside, [&] {
           Lanes lanes = indices.lanesFrom(
               firstColumn + column, columns,
               /*masked=*/!exactDiv(columns, indices.constant(laneCount)));
@@ -188,7 +185,6 @@ void SharedTiles::storeResults(Value anchor, ValueRange fragment, Size firstRow,
           emitter.define(anchor, index, lanes,
                          loadVector(emitter.b, sums, type, laneCount));
           emitter.storeResults(index, lanes);
-          return SmallVector<Value>();
         });
       });
 }

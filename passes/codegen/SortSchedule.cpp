@@ -3,7 +3,6 @@
 // In a short row, each element counts those that go before it. A long row is
 // merged on the CPU, and goes through a bitonic network on CUDA.
 
-#include "passes/codegen/Blocks.h"
 #include "passes/codegen/Schedules.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -29,10 +29,7 @@ void KernelEmitter::onLeader(function_ref<void()> body) {
   }
   Value isLeader = isBelow(indices.team.member, indices.constant(1));
   llvm::SaveAndRestore alone(indices.team, Team());
-  branch(b, isLeader, {}, [&] {
-    body();
-    return SmallVector<Value>();
-  });
+  when(*this, isLeader, body);
 }
 
 Value KernelEmitter::allocateShared(int64_t sizeBytes) {
@@ -82,9 +79,8 @@ Value KernelEmitter::reduceTeam(const Team &team, graph::BinaryKind kind,
 
   Value totals = allocateShared(
       warps * storageType(elementType).getIntOrFloatBitWidth() / 8);
-  branch(b, isBelow(mod(team.member, kWarpSize), indices.constant(1)), {}, [&] {
+  when(*this, isBelow(mod(team.member, kWarpSize), indices.constant(1)), [&] {
     store(value, {totals, floorDiv(team.member, kWarpSize)}, elementType, {});
-    return SmallVector<Value>();
   });
   barrier();
   value =
