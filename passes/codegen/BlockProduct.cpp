@@ -26,9 +26,7 @@ public:
         product(product), type(product.sums.elementType),
         lanes(emitter.target.lanes), vectors(product.width / lanes),
         stepBytes(product.width *
-                  storageType(product.rhs.front().elementType)
-                      .getIntOrFloatBitWidth() /
-                  8),
+                  storageBytes(product.rhs.front().elementType)),
         stepsPerTurn(llvm::bit_floor<uint64_t>(
             std::clamp<int64_t>(kTurnBytes / stepBytes, 1, kMostStepsPerTurn))),
         // A vector of 64-bit elements takes two registers.
@@ -250,8 +248,7 @@ void forEachPass(KernelEmitter &emitter, const BlockProduct &product,
       next = skip(next, rhsType, skipped);
     if (pass.stream)
       pass.stream->endBytes =
-          pass.stream->endBytes -
-          skipped * (storageType(rhsType).getIntOrFloatBitWidth() / 8);
+          pass.stream->endBytes - skipped * storageBytes(rhsType);
     for (Runs &runs : pass.scattered) {
       runs.count = ceilDiv(runs.count, passes.count);
       runs.first = skip(runs.first, emitter.b.getI8Type(),

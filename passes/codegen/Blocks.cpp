@@ -18,7 +18,7 @@ constexpr int64_t kShortestVector = 4;
 MemoryBlock MemoryBlock::allocate(KernelEmitter &emitter, Type elementType,
                                   Size rows, Size columns) {
   int64_t lanes = emitter.target.lanes;
-  int64_t elementBytes = storageType(elementType).getIntOrFloatBitWidth() / 8;
+  int64_t elementBytes = storageBytes(elementType);
   // Rows start on cache lines, and the extra one keeps them out of each other's
   // cache sets.
   int64_t unit = std::max(lanes, kCacheLineBytes / elementBytes);

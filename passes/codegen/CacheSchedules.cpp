@@ -32,7 +32,7 @@ public:
     // worth.
     Partition blocks(tokens, isCuda ? 1 : kPageSlots);
     emitter.forEachTask(maxOf(blocks.count, 1), [&](Index task) {
-      Value isElsewhere = liesElsewhere();
+      Value isElsewhere = emitter.liesOutsideResult(op.getCache());
       Value isFirst = emitter.isBelow(task[0], indices.constant(1));
       when(emitter,
            emitBinary(emitter.b, BinaryKind::And, isElsewhere, isFirst,
@@ -52,15 +52,6 @@ public:
   }
 
 private:
-  Value liesElsewhere() {
-    if (!emitter.kernel.getInPlace() || !isa<BlockArgument>(op.getCache()))
-      return number(emitter.b, emitter.b.getI1Type(), 1);
-    Index origin(shapeOf(op).size(), zero);
-    return LLVM::ICmpOp::create(emitter.b, LLVM::ICmpPredicate::ne,
-                                emitter.addressOf(op.getCache(), origin)->base,
-                                emitter.resultAddress(0, origin).base);
-  }
-
   /// Shares the indices into `shape` among the task's threads.
   void share(ArrayRef<Size> shape, function_ref<void(Index)> body) {
     Size count = graph::product(op.getContext(), shape);

@@ -174,6 +174,15 @@ std::optional<Address> KernelEmitter::addressOf(Value tensor,
   return addressOf(op->getOperand(0), sourceIndex(op, index));
 }
 
+Value KernelEmitter::liesOutsideResult(Value tensor) {
+  auto argument = dyn_cast<BlockArgument>(tensor);
+  if (!kernel.getInPlace() || !argument)
+    return number(b, b.getI1Type(), 1);
+  return LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne,
+                              buffers[argument.getArgNumber()],
+                              buffers[kernel.getBody()->getNumArguments()]);
+}
+
 Value KernelEmitter::pointerTo(const Address &address, Type elementType) {
   std::optional<graph::LinearForm> form = indices.acrossLanes(address.offset);
   Size offset = form && form->slope.is(1) ? form->offset : address.offset;

@@ -79,6 +79,8 @@ public:
               Value value);
   /// Where the element lies, if `tensor` is just a view of an argument.
   std::optional<Address> addressOf(Value tensor, ArrayRef<Size> index);
+  /// True, unless `tensor` is an argument over which the first result lies.
+  Value liesOutsideResult(Value tensor);
 
   /// The shape that the kernel's results have, before any final reshape.
   ArrayRef<Size> iterationShape();

@@ -16,8 +16,8 @@ Type storageType(Type elementType) {
   return elementType.isF16() ? elementType : registerType(elementType);
 }
 
-static unsigned alignmentOf(Type elementType, int64_t alignedElements) {
-  return alignedElements * storageType(elementType).getIntOrFloatBitWidth() / 8;
+int64_t storageBytes(Type elementType) {
+  return storageType(elementType).getIntOrFloatBitWidth() / 8;
 }
 
 Value fromStorage(ImplicitLocOpBuilder &b, Value stored, Type elementType) {
@@ -55,7 +55,7 @@ static Value toBFloatBits(ImplicitLocOpBuilder &b, Value value) {
   return arith::TruncIOp::create(b, shapedLike(value, b.getI16Type()), bits);
 }
 
-Value toStorage(ImplicitLocOpBuilder &b, Value value, Type elementType) {
+static Value toStorage(ImplicitLocOpBuilder &b, Value value, Type elementType) {
   Type type = shapedLike(value, storageType(elementType));
   if (elementType.isInteger(1))
     return arith::ExtUIOp::create(b, type, value);
@@ -94,7 +94,7 @@ static Value orAllLanes(ImplicitLocOpBuilder &b, Value mask, Value model) {
 Value loadVector(ImplicitLocOpBuilder &b, Value pointer, Type elementType,
                  int64_t laneCount, Value mask, int64_t alignedElements) {
   auto type = VectorType::get(laneCount, storageType(elementType));
-  unsigned alignment = alignmentOf(elementType, alignedElements);
+  unsigned alignment = alignedElements * storageBytes(elementType);
   Value stored;
   if (isa<VectorType>(pointer.getType())) {
     mask = orAllLanes(b, mask, pointer);
@@ -112,7 +112,7 @@ Value loadVector(ImplicitLocOpBuilder &b, Value pointer, Type elementType,
 void storeVector(ImplicitLocOpBuilder &b, Value value, Value pointer,
                  Type elementType, Value mask, int64_t alignedElements) {
   Value stored = toStorage(b, value, elementType);
-  unsigned alignment = alignmentOf(elementType, alignedElements);
+  unsigned alignment = alignedElements * storageBytes(elementType);
   if (isa<VectorType>(pointer.getType()))
     LLVM::masked_scatter::create(b, stored, pointer,
                                  orAllLanes(b, mask, pointer), alignment);

@@ -39,10 +39,10 @@ Value anyLane(ImplicitLocOpBuilder &b, Value condition);
 /// `elementType` if `model` is a scalar, or else a vector of it as long.
 Type shapedLike(Value model, Type elementType);
 
-/// Between a register and the form in memory.
+/// The form of an element in memory, its size, and its value in a register.
 Type storageType(Type elementType);
+int64_t storageBytes(Type elementType);
 Value fromStorage(ImplicitLocOpBuilder &b, Value stored, Type elementType);
-Value toStorage(ImplicitLocOpBuilder &b, Value value, Type elementType);
 
 /// Drops the precision that an element of `elementType` lacks.
 Value roundTo(ImplicitLocOpBuilder &b, Value value, Type elementType);

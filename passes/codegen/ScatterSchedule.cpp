@@ -97,7 +97,8 @@ private:
       emitter.store(emitter.element(op.getSource(), index, lanes),
                     emitter.resultAddress(0, index), type, lanes);
     };
-    when(emitter, needsCopy(), [&] {
+    Value needsCopy = emitter.liesOutsideResult(beforeReshapes(op.getSource()));
+    when(emitter, needsCopy, [&] {
       if (runShape.empty())
         indices.forEachVector(own.first, own.first + own.count, slots,
                               [&](const Lanes &lanes) {
@@ -109,17 +110,6 @@ private:
                        /*usesLanes=*/true, copyOne);
         });
     });
-  }
-
-  /// Whether the source lies elsewhere than the result.
-  Value needsCopy() {
-    Value source = beforeReshapes(op.getSource());
-    if (!emitter.kernel.getInPlace() || !isa<BlockArgument>(source))
-      return number(emitter.b, emitter.b.getI1Type(), 1);
-    Index origin(shapeOf(op).size(), indices.constant(0));
-    return LLVM::ICmpOp::create(emitter.b, LLVM::ICmpPredicate::ne,
-                                emitter.addressOf(op.getSource(), origin)->base,
-                                emitter.resultAddress(0, origin).base);
   }
 
   void update(const Index &batch, Span own) {

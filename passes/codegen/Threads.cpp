@@ -77,8 +77,7 @@ Value KernelEmitter::reduceTeam(const Team &team, graph::BinaryKind kind,
   if (warps <= 1)
     return value;
 
-  Value totals = allocateShared(
-      warps * storageType(elementType).getIntOrFloatBitWidth() / 8);
+  Value totals = allocateShared(warps * storageBytes(elementType));
   when(*this, isBelow(mod(team.member, kWarpSize), indices.constant(1)), [&] {
     store(value, {totals, floorDiv(team.member, kWarpSize)}, elementType, {});
   });
