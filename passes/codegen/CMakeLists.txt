@@ -5,6 +5,7 @@ raddle_tablegen(Passes.td Passes.h.inc "-gen-pass-decls -name Codegen")
 raddle_compiler_library(RaddleCodegen
   SOURCES
     AttentionGradientSchedule.cpp
+    AttentionParts.cpp
     AttentionRows.cpp
     AttentionSchedule.cpp
     Backend.cpp
@@ -29,8 +30,8 @@ raddle_compiler_library(RaddleCodegen
     MatmulSchedule.cpp
     Memory.cpp
     ObjectCode.cpp
+    PageTable.cpp
     PagedAttentionSchedule.cpp
-    PagedCache.cpp
     QuantizedProduct.cpp
     QuantizedSchedule.cpp
     RoundingSchedule.cpp

@@ -2,7 +2,7 @@
 // write to a cache, and the merge of attention's parts.
 
 #include "passes/codegen/Blocks.h"
-#include "passes/codegen/PagedCache.h"
+#include "passes/codegen/PageTable.h"
 #include "passes/codegen/Schedules.h"
 
 namespace raddle::codegen {

@@ -6,7 +6,8 @@
 // registers, 16 bytes a thread, with neighbouring threads at neighbouring
 // addresses.
 
-#include "passes/codegen/PagedCache.h"
+#include "passes/codegen/AttentionParts.h"
+#include "passes/codegen/Schedules.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"

@@ -7,6 +7,7 @@
 #include "passes/codegen/Blocks.h"
 #include "passes/codegen/Groups.h"
 #include "passes/codegen/QuantizedProduct.h"
+#include "passes/codegen/Schedules.h"
 
 namespace raddle::codegen {
 

@@ -2,9 +2,7 @@
 
 #include "dialects/graph/Builder.h"
 #include "passes/codegen/CudaCode.h"
-#include "passes/codegen/PagedCache.h"
 #include "passes/codegen/Passes.h"
-#include "passes/codegen/QuantizedProduct.h"
 #include "passes/codegen/Schedules.h"
 #include "passes/fuse/CustomCalls.h"
 #include "passes/schedule/Footprint.h"

@@ -5,8 +5,9 @@
 // multiply-adds, in an order that the token's position alone decides. So tiles
 // of any shape give the same bits.
 
+#include "passes/codegen/AttentionParts.h"
 #include "passes/codegen/Blocks.h"
-#include "passes/codegen/PagedCache.h"
+#include "passes/codegen/Schedules.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"

@@ -46,13 +46,6 @@ private:
   KernelEmitter &emitter;
 };
 
-void scheduleQuantizedMatmul(KernelEmitter &emitter,
-                             plan::QuantizedMatmulOp op);
-void scheduleCudaQuantizedMatmul(KernelEmitter &emitter,
-                                 plan::QuantizedMatmulOp op);
-/// The kernel yields the rounded rows as they are.
-void scheduleRounding(KernelEmitter &emitter, plan::RoundRowsOp op);
-
 /// As `KernelEmitter::element`.
 Value dequantizeElement(KernelEmitter &emitter, plan::DequantizeOp op,
                         ArrayRef<Size> index, const Lanes &lanes);

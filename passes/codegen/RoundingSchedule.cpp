@@ -1,8 +1,8 @@
 // Rounds groups of activations to 8 bits. A CPU task takes some groups in turn,
 // and a CUDA thread takes one.
 
-#include "passes/codegen/QuantizedProduct.h"
 #include "passes/codegen/Schedules.h"
+#include "runtime/format/QuantizedBlock.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 

@@ -4,8 +4,10 @@
 #ifndef RADDLE_PASSES_CODEGEN_SCHEDULES_H
 #define RADDLE_PASSES_CODEGEN_SCHEDULES_H
 
+#include "dialects/graph/CacheOps.h"
 #include "dialects/graph/RoutingOps.h"
 #include "dialects/graph/TrainingOps.h"
+#include "dialects/plan/QuantizedOps.h"
 #include "passes/codegen/KernelEmitter.h"
 
 namespace raddle::codegen {
@@ -44,6 +46,20 @@ void scheduleCumsum(KernelEmitter &emitter, graph::CumsumOp op);
 /// Nothing follows a sort or a scatter in its kernel.
 void scheduleSort(KernelEmitter &emitter, graph::ArgsortOp op);
 void scheduleScatter(KernelEmitter &emitter, graph::ScatterOp op);
+
+/// Nothing follows a write, or the parts of attention, in its kernel.
+void scheduleCacheWrite(KernelEmitter &emitter, graph::CacheWriteOp op);
+void scheduleAttentionParts(KernelEmitter &emitter, graph::AttentionPartsOp op);
+void scheduleCudaAttentionParts(KernelEmitter &emitter,
+                                graph::AttentionPartsOp op);
+void scheduleMergeParts(KernelEmitter &emitter, graph::MergePartsOp op);
+
+void scheduleQuantizedMatmul(KernelEmitter &emitter,
+                             plan::QuantizedMatmulOp op);
+void scheduleCudaQuantizedMatmul(KernelEmitter &emitter,
+                                 plan::QuantizedMatmulOp op);
+/// The kernel yields the rounded rows as they are.
+void scheduleRounding(KernelEmitter &emitter, plan::RoundRowsOp op);
 
 } // namespace raddle::codegen
 

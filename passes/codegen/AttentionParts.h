@@ -1,54 +1,14 @@
-// The schedules of the kernels that use a paged cache, and what they share.
+// What the schedules of `graph.attention_parts` have in common.
 
-#ifndef RADDLE_PASSES_CODEGEN_PAGEDCACHE_H
-#define RADDLE_PASSES_CODEGEN_PAGEDCACHE_H
+#ifndef RADDLE_PASSES_CODEGEN_ATTENTIONPARTS_H
+#define RADDLE_PASSES_CODEGEN_ATTENTIONPARTS_H
 
-#include "dialects/graph/CacheOps.h"
-#include "passes/codegen/KernelEmitter.h"
+#include "passes/codegen/PageTable.h"
 
 namespace raddle::codegen {
 
-/// Nothing follows a write, or the parts of attention, in its kernel.
-void scheduleCacheWrite(KernelEmitter &emitter, graph::CacheWriteOp op);
-void scheduleAttentionParts(KernelEmitter &emitter, graph::AttentionPartsOp op);
-void scheduleCudaAttentionParts(KernelEmitter &emitter,
-                                graph::AttentionPartsOp op);
-void scheduleMergeParts(KernelEmitter &emitter, graph::MergePartsOp op);
-
-/// Finds tokens in a cache. An index out of range reports a fault of the
-/// operation, and is replaced by one in range.
-class PageTable {
-public:
-  /// No position may reach `positionLimit`, if there is one.
-  PageTable(KernelEmitter &emitter, Operation *op, Value cache,
-            const graph::TokenPlaces &places, Size positionLimit = {});
-
-  struct Place {
-    Size sequence, position;
-  };
-
-  /// Runs `body`, in which the methods below may be used. If the cache or the
-  /// table is empty, it reports the fault of `token` instead.
-  void guard(Size token, function_ref<void()> body);
-  Place placeOf(Size token);
-  /// Whether the next token is below `end`, and is the next of its sequence.
-  Value isFollowed(Size token, Size end);
-  /// `place` is that of a token, or earlier in its sequence.
-  Size pageOf(Place place);
-  /// Above every position.
-  Size positionLimit() const { return graph::shapeOf(pages)[1]; }
-
-private:
-  KernelEmitter &emitter;
-  Operation *op;
-  Value cache;
-  graph::TokenPlaces places;
-  /// A view of the table with an entry for each position.
-  Value pages;
-};
-
-/// What the schedules of `graph.attention_parts` have in common. The parts take
-/// turns at blocks of keys, which start at multiples of their length.
+/// The parts take turns at blocks of keys, which start at multiples of their
+/// length.
 class AttentionParts {
 protected:
   /// A tile has at most `mostTileHeads` of a group's query heads.
@@ -103,4 +63,4 @@ protected:
 
 } // namespace raddle::codegen
 
-#endif // RADDLE_PASSES_CODEGEN_PAGEDCACHE_H
+#endif // RADDLE_PASSES_CODEGEN_ATTENTIONPARTS_H
