@@ -27,6 +27,8 @@ raddle_compiler_library(RaddleCodegen
     IntegerDots.cpp
     KernelEmitter.cpp
     LowerToLlvm.cpp
+    MatmulBlock.cpp
+    MatmulOperands.cpp
     MatmulSchedule.cpp
     Memory.cpp
     ObjectCode.cpp

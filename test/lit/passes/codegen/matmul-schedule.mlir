@@ -85,6 +85,26 @@ plan.kernel @small_batches_share_a_task {
 
 // -----
 
+!stored = !graph.tensor<[40, k], f32>
+!lhs = !graph.tensor<[k, 40], f32>
+!rhs = !graph.tensor<[40, 16], f32>
+!ends = !graph.tensor<[3], i64>
+!y = !graph.tensor<[3, k, 16], f32>
+
+// Many rows, a few and one each pack the left side. The length of a group is
+// data, so it cannot size their scratch memory.
+// CHECK-LABEL: plan.kernel @scratch_is_sized_by_the_model
+// CHECK-NOT:     $
+// CHECK:         graph.grouped_outer
+plan.kernel @scratch_is_sized_by_the_model {
+^bb0(%stored: !stored, %rhs: !rhs, %ends: !ends):
+  %lhs = graph.transpose %stored [1, 0] : (!stored) -> !lhs
+  %y = graph.grouped_outer %lhs, %rhs, %ends : (!lhs, !rhs, !ends) -> !y
+  plan.yield %y : !y
+}
+
+// -----
+
 !x = !graph.tensor<[m, 400], f32>
 
 // CHECK-LABEL: llvm.func @one_size
