@@ -1,4 +1,5 @@
-// Every operation of the graph dialect.
+// The operations of the graph dialect that Ops.h declares. The other families
+// have headers of their own.
 
 include "dialects/graph/SourceOps.td"
 include "dialects/graph/ElementwiseOps.td"

@@ -163,10 +163,10 @@ private:
                {zero, rowSpan.count}, keySize, span.count, keyWidth,
                /*accumulates=*/false);
       forEachRow([&](Size row) {
-        peaks.store(emitter,
-                    scoreRow(row, span.count, products, tile,
-                             peaks.load(emitter, row, zero)),
-                    row, zero);
+        peaks.store(
+            emitter,
+            scoreRow(row, span.count, tile, peaks.load(emitter, row, zero)),
+            row, zero);
       });
     });
   }
@@ -174,9 +174,7 @@ private:
   /// Adds the first `count` dot products of a row to the biases in `scores`,
   /// and returns the greatest of them and `peak` in each lane. A NaN is passed
   /// over there, and reaches the result through its weight.
-  Value scoreRow(Size row, Size count, const MemoryBlock &products,
-
-                 const MemoryBlock &scores, Value peak) {
+  Value scoreRow(Size row, Size count, const MemoryBlock &scores, Value peak) {
     Value scale = splat(in.scale), masked = splat(-kInfinity);
     return indices.foldVectors(
         zero, count, count, peak,

@@ -1,8 +1,8 @@
 // Computes one element, or one vector, of each kind of graph operation.
 
-#include "dialects/graph/ForeignOps.h"
 #include "passes/codegen/KernelEmitter.h"
 
+#include "dialects/graph/ForeignOps.h"
 #include "dialects/graph/Positions.h"
 #include "passes/codegen/Functions.h"
 #include "passes/codegen/QuantizedProduct.h"

@@ -20,7 +20,7 @@ def GenerateKernelsPass : Pass<"raddle-generate-kernels", "mlir::ModuleOp"> {
 def LowerToLlvmPass : Pass<"raddle-lower-to-llvm", "mlir::ModuleOp"> {
   let summary = "Lower the generated functions to the LLVM dialect";
   let description = [{
-    Runs on `module @code`. Ensures: it holds nothing but the LLVM dialect.
+    Runs on `module @code`. Ensures: it holds nothing but the LLVM and NVVM dialects.
   }];
   let dependentDialects = ["mlir::cf::ControlFlowDialect", "mlir::LLVM::LLVMDialect",
                            "mlir::ub::UBDialect", "mlir::vector::VectorDialect"];

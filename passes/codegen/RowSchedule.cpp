@@ -1,4 +1,4 @@
-// The schedules of kernels that hold no matrix product.
+// The schedules that go row by row: the general one, and running sums.
 
 #include "passes/codegen/Schedules.h"
 

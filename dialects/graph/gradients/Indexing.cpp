@@ -1,5 +1,6 @@
 // The gradients of gather and scatter.
 
+#include "dialects/graph/ViewIndex.h"
 #include "dialects/graph/gradients/Rules.h"
 
 namespace raddle::graph {
@@ -14,8 +15,7 @@ static std::optional<int64_t> countedDim(Value index) {
   if (auto broadcast = index.getDefiningOp<BroadcastOp>())
     index = broadcast.getInput();
   ArrayRef<Size> line = shapeOf(index);
-  while (auto reshape = index.getDefiningOp<ReshapeOp>())
-    index = reshape.getInput();
+  index = beforeReshapes(index);
   if (!index.getDefiningOp<IotaOp>() || withoutUnits(line).size() != 1)
     return std::nullopt;
   return llvm::find(line, shapeOf(index).front()) - line.begin();
