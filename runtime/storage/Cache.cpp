@@ -26,7 +26,8 @@ constexpr std::chrono::minutes kCopyLease(30);
 
 static Result<uint64_t> readLimit(const char *variable, uint64_t mebibytes) {
   const char *text = std::getenv(variable);
-  uint32_t given = 0;
+  // A number that is too large leaves this as it is, which is no limit.
+  uint32_t given = UINT32_MAX;
   if (text &&
       (!*text ||
        *std::from_chars(text, text + std::strlen(text), given).ptr != 0))
