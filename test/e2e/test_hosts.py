@@ -116,6 +116,8 @@ def test_many_hosts_need_a_token_tls_and_a_password(etcd, workload, tmp_path, mo
     for name, value in etcd.environment.items():
         monkeypatch.setenv(name, value)
     assert "must be https://" in refusal(*command, "--etcd", etcd.url.replace("https", "http"))
+    message = refusal(*command, "--etcd", etcd.url.replace("https://", "http://me:hunter2@"))
+    assert "cannot hold a user" in message and "hunter2" not in message
     assert "certificate" in refusal(*command, "--etcd", etcd.url)
     monkeypatch.setenv("RADDLE_ETCD_PASSWORD", "wrong")
     assert "password" in refusal(*command, *etcd.flags)

@@ -34,6 +34,7 @@ static uint64_t fingerprintOf(const format::PlanFile &plan,
 }
 
 static Result<EtcdOptions> readEtcdOptions(const TrainOptions &options) {
+  RADDLE_TRY(checkHasNoCredentials(options.etcdEndpoints));
   EtcdOptions etcd = {.authorityPath = options.etcdAuthorityPath,
                       .certificatePath = options.etcdCertificatePath,
                       .keyPath = options.etcdKeyPath};

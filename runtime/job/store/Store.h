@@ -59,6 +59,15 @@ struct EtcdOptions {
   std::chrono::milliseconds callTimeout{1000};
 };
 
+/// Call it before a message quotes `endpoints`, which may hold a password.
+inline Status checkHasNoCredentials(const std::string &endpoints) {
+  if (endpoints.find('@') == std::string::npos)
+    return {};
+  return Error(Code::InvalidArgument, "an etcd endpoint cannot hold a user ",
+               "or a password; set RADDLE_ETCD_USER and ",
+               "RADDLE_ETCD_PASSWORD instead");
+}
+
 /// Loads the plug-in that links curl and OpenSSL. Contacts nothing yet.
 Result<std::unique_ptr<Store>> createEtcdStore(const EtcdOptions &options);
 

@@ -8,11 +8,7 @@
 namespace raddle::runtime::etcd {
 
 static Status checkEndpoint(const std::string &endpoint) {
-  // Such a text is not quoted, since it may hold a password.
-  if (endpoint.find('@') != std::string::npos)
-    return Error(Code::InvalidArgument, "an etcd endpoint cannot hold a user ",
-                 "or a password; set RADDLE_ETCD_USER and ",
-                 "RADDLE_ETCD_PASSWORD instead");
+  RADDLE_TRY(checkHasNoCredentials(endpoint));
   static const std::regex form(
       R"(https://([\w.-]{1,253}|\[[\da-fA-F:.]{2,45}\]):(\d{1,5})/?)");
   std::smatch parts;
