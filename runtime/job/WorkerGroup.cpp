@@ -34,11 +34,9 @@ WorkerGroup::start(const format::PlanFile &plan, const SessionOptions &options,
   }
 
   std::chrono::milliseconds patience = std::max(hangTimeout, kMinStartTimeout);
-  if (group->size() > 1) {
-    RADDLE_TRY(group->awaitReplies(Clock::now() + patience, patience));
-    for (const Worker &peer : group->workers)
-      group->broadcast({Message::Kind::Address, peer.reply});
-  }
+  RADDLE_TRY(group->awaitReplies(Clock::now() + patience, patience));
+  for (const Worker &peer : group->workers)
+    group->broadcast({Message::Kind::Address, peer.reply});
   RADDLE_TRY(group->awaitReplies(Clock::now() + patience, patience));
   return group;
 }

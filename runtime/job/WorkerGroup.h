@@ -1,4 +1,4 @@
-// One worker process for each device of an inference plan.
+// One worker process for each device of an inference plan that has several.
 
 #ifndef RADDLE_RUNTIME_JOB_WORKERGROUP_H
 #define RADDLE_RUNTIME_JOB_WORKERGROUP_H
@@ -23,9 +23,8 @@ public:
 
   /// Runs what has been posted to the mailbox. An error gives the first cause,
   /// not what it did to the other workers.
-  Status run(cluster::Trace *trace = nullptr);
+  Status run(cluster::Trace *trace);
 
-  int size() const { return static_cast<int>(workers.size()); }
   std::vector<pid_t> processIds() const;
   /// The longest time of any worker, and the fallbacks of all.
   DeviceReport report() const;

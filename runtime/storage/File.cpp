@@ -3,6 +3,7 @@
 #include "runtime/storage/File.h"
 
 #include "runtime/format/JsonLimits.h"
+
 #include <algorithm>
 #include <cstring>
 #include <fstream>
@@ -130,33 +131,21 @@ void File::readAhead(uint64_t index) const {
                                 [this, next] { std::ignore = block(next); });
 }
 
-Status File::visit(uint64_t offsetBytes, uint64_t countBytes,
-                   const Sink &sink) const {
-  for (uint64_t end = offsetBytes + countBytes; offsetBytes < end;) {
-    readAhead(offsetBytes / kBlockBytes);
-    RADDLE_ASSIGN(Cache::Handle held, block(offsetBytes / kBlockBytes));
-    Bytes rest = held->bytes.subspan(offsetBytes % kBlockBytes);
-    rest = rest.first(std::min(rest.size(), end - offsetBytes));
-    RADDLE_TRY(sink(rest));
-    offsetBytes += rest.size();
-  }
-  return {};
-}
-
 Status File::read(uint64_t offsetBytes, std::span<std::byte> target) const {
   if (offsetBytes > size || target.size() > size - offsetBytes)
     return Error(Code::Corrupt, shownName, " is truncated");
   if (isLocal())
     return fetch(offsetBytes, target);
-  std::byte *next = target.data();
-  return visit(offsetBytes, target.size(), [&](Bytes bytes) {
-    next = std::ranges::copy(bytes, next).out;
-    return Status();
-  });
-}
-
-Status File::stream(const Sink &sink) const {
-  return isLocal() ? streamUncached(sink) : visit(0, size, sink);
+  while (!target.empty()) {
+    readAhead(offsetBytes / kBlockBytes);
+    RADDLE_ASSIGN(Cache::Handle held, block(offsetBytes / kBlockBytes));
+    Bytes rest = held->bytes.subspan(offsetBytes % kBlockBytes);
+    size_t count = std::min(rest.size(), target.size());
+    std::copy_n(rest.data(), count, target.data());
+    target = target.subspan(count);
+    offsetBytes += count;
+  }
+  return {};
 }
 
 Status File::streamUncached(const Sink &sink) const {

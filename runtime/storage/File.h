@@ -23,7 +23,6 @@ public:
   bool isLocal() const { return bool(descriptor); }
 
   Status read(uint64_t offsetBytes, std::span<std::byte> target) const override;
-  Status stream(const Sink &sink) const;
   /// For a single pass, which would only push other things out of the cache.
   Status streamUncached(const Sink &sink) const;
 
@@ -36,8 +35,6 @@ private:
   Status fetch(uint64_t offsetBytes, std::span<std::byte> target) const;
   Result<Cache::Handle> block(uint64_t index) const;
   void readAhead(uint64_t index) const;
-  Status visit(uint64_t offsetBytes, uint64_t countBytes,
-               const Sink &sink) const;
 
   std::string shownName, identity;
   uint64_t size = 0;

@@ -182,13 +182,11 @@ Status Crew::chargeFault(const std::string &node) {
   return log.quarantine(node);
 }
 
-bool Crew::retire(int slot, int neededDevices) {
+void Crew::retire(int slot, int neededDevices) {
   const Roster::Seat &seat = seats.seatOf(slot);
-  if (!seats.retire(seat, neededDevices))
-    return false;
-  observer.notice(joinText("device ", seat.device, whereIs(seat.node),
-                           " is no longer used"));
-  return true;
+  if (seats.retire(seat, neededDevices))
+    observer.notice(joinText("device ", seat.device, whereIs(seat.node),
+                             " is no longer used"));
 }
 
 bool Crew::isExcused(int slot) const {

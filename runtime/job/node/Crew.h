@@ -48,7 +48,7 @@ public:
   /// Ends a worker that has not failed.
   void dismiss(int slot);
   /// Stops using the slot's device, unless that leaves under `neededDevices`.
-  bool retire(int slot, int neededDevices);
+  void retire(int slot, int neededDevices);
 
   void send(int slot, const Message &message);
   void broadcast(const Message &message);
