@@ -100,22 +100,13 @@ Status Checkpoint::checkCoverage() const {
   return {};
 }
 
-static bool overlap(const Box &one, const Box &other) {
-  for (size_t dim = 0; dim < std::min(one.shape.size(), other.shape.size());
-       ++dim)
-    if (one.start[dim] >= other.start[dim] + other.shape[dim] ||
-        other.start[dim] >= one.start[dim] + one.shape[dim])
-      return false;
-  return true;
-}
-
 Status Checkpoint::fetch(PieceKey key, const Box &box) const {
   auto remote = remotePieces.find(key);
   for (size_t index = 0;
        remote != remotePieces.end() && index < remote->second.size(); ++index) {
     const auto &[shard, entry] = remote->second[index];
     Tile &tile = pieces.at(key)[index];
-    if (!overlap(tile.box, box))
+    if (!tile.box.overlaps(box))
       continue;
     if (!fetched.contains(shard)) {
       RADDLE_ASSIGN(std::string copy, store::localPathOf(shard));

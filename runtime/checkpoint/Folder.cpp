@@ -4,6 +4,7 @@
 #include "runtime/checkpoint/Folder.h"
 
 #include "runtime/checkpoint/Store.h"
+#include "runtime/storage/Storage.h"
 
 #include <algorithm>
 #include <iomanip>
@@ -11,12 +12,10 @@
 
 namespace raddle::checkpoint {
 
+using storage::baseNameOf;
+
 constexpr std::string_view kStagingPrefix = ".staging-";
 constexpr std::string_view kRemovingPrefix = ".removing-";
-
-static std::string baseNameOf(const std::string &path) {
-  return path.substr(path.rfind('/') + 1);
-}
 
 Result<Folder> Folder::open(const std::string &path, format::Training training,
                             Warn warn, const std::string &job) {

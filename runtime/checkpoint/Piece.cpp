@@ -25,6 +25,16 @@ bool Box::liesWithin(const format::Shape &tensorShape) const {
   return true;
 }
 
+bool Box::overlaps(const Box &other) const {
+  if (shape.size() != other.shape.size() || isEmpty() || other.isEmpty())
+    return false;
+  for (size_t dim = 0; dim < shape.size(); ++dim)
+    if (start[dim] >= other.start[dim] + other.shape[dim] ||
+        other.start[dim] >= start[dim] + shape[dim])
+      return false;
+  return true;
+}
+
 std::string_view nameOf(Kind kind) {
   switch (kind) {
   case Variable::TENSOR:

@@ -20,6 +20,8 @@ struct Box {
   }
   bool isEmpty() const;
   bool liesWithin(const format::Shape &tensorShape) const;
+  /// Whether the two have an element in common.
+  bool overlaps(const Box &other) const;
 };
 
 /// A box of a logical tensor, or of one of its moments.

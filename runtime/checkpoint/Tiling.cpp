@@ -66,14 +66,9 @@ Result<Recipe> assemble(std::span<const Tile> tiles, const Box &box,
   if (box.isEmpty())
     return Recipe::bytes({}, type, box.shape);
   Tiles overlapping;
-  for (const Tile &tile : tiles) {
-    bool overlaps = !tile.box.isEmpty();
-    for (size_t dim = 0; overlaps && dim < box.shape.size(); ++dim)
-      overlaps = tile.box.start[dim] < endOf(box, dim) &&
-                 box.start[dim] < endOf(tile.box, dim);
-    if (overlaps)
+  for (const Tile &tile : tiles)
+    if (tile.box.overlaps(box))
       overlapping.push_back(&tile);
-  }
   return join(overlapping, box, 0, type);
 }
 

@@ -3,9 +3,9 @@
 #include "runtime/comm/Communicator.h"
 
 #include "runtime/comm/Exchange.h"
+#include "runtime/comm/FlightRecorder.h"
 #include "runtime/comm/ProgressThread.h"
 #include "runtime/format/Mapping.h"
-#include "runtime/format/Tensor.h"
 
 #include <algorithm>
 #include <list>
@@ -15,14 +15,11 @@ namespace raddle::runtime {
 using format::Collective;
 
 static std::string describe(std::span<const CollectiveCall> bucket) {
-  constexpr const char *kNames[] = {"all-reduce", "all-gather",
-                                    "reduce-scatter", "all-to-all"};
-  size_t totalBytes = 0;
+  Operation whole = {static_cast<Operation::Kind>(bucket.front().kind),
+                     bucket.front().group.size};
   for (const CollectiveCall &call : bucket)
-    totalBytes += std::max(call.inputBytes(), call.outputBytes());
-  return joinText(kNames[bucket.front().kind], " of ",
-                  format::printBytes(totalBytes), " among ",
-                  bucket.front().group.size);
+    whole.sizeBytes += std::max(call.inputBytes(), call.outputBytes());
+  return whole.describe();
 }
 
 namespace {

@@ -6,14 +6,14 @@
 
 namespace raddle::runtime {
 
-static std::string describeOperation(const Operation &operation) {
+std::string Operation::describe() const {
   constexpr std::pair<const char *, const char *> kWords[] = {
       {"all-reduce", "among"},     {"all-gather", "among"},
       {"reduce-scatter", "among"}, {"all-to-all", "among"},
       {"send", "to rank"},         {"receive", "from rank"}};
-  auto [name, preposition] = kWords[static_cast<int>(operation.kind)];
-  return joinText(name, " of ", format::printBytes(operation.sizeBytes), " ",
-                  preposition, " ", operation.party);
+  auto [name, preposition] = kWords[static_cast<int>(kind)];
+  return joinText(name, " of ", format::printBytes(sizeBytes), " ", preposition,
+                  " ", party);
 }
 
 std::string Pulse::describe() const {
@@ -28,7 +28,7 @@ std::string Pulse::describe() const {
       operationCount - std::min<uint64_t>(operationCount, recent.size());
   for (uint64_t number = first; number < operationCount; ++number)
     text += joinText(number == first ? ", having begun #" : ", #", number + 1,
-                     " ", describeOperation(recent[number % recent.size()]));
+                     " ", recent[number % recent.size()].describe());
   return text;
 }
 

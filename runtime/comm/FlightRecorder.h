@@ -28,6 +28,9 @@ struct Operation {
   /// The size of a collective's group, or the peer of a transfer.
   int party = 0;
   uint64_t sizeBytes = 0;
+
+  /// Such as "all-reduce of 1.0 MiB among 4".
+  std::string describe() const;
 };
 
 /// A reading of the recorder, which travels in a heartbeat.
