@@ -54,6 +54,7 @@ add_library(RaddleRuntime STATIC
   job/RankState.cpp
   job/SaveCoordinator.cpp
   job/Session.cpp
+  job/Siblings.cpp
   job/SpanMessages.cpp
   job/StepPorts.cpp
   job/StepSigner.cpp

@@ -8,7 +8,7 @@
 
 #ifdef RADDLE_HAS_CUDA
 #include "runtime/device/cuda/Gpu.h"
-#include "runtime/job/Process.h"
+#include "runtime/job/Siblings.h"
 #endif
 
 #include <fstream>

@@ -3,7 +3,7 @@
 #include "runtime/job/Backend.h"
 
 #include "runtime/device/CpuDevice.h"
-#include "runtime/job/Process.h"
+#include "runtime/job/Siblings.h"
 
 #ifdef RADDLE_HAS_CUDA
 #include "runtime/comm/NcclCommunicator.h"

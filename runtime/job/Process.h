@@ -51,16 +51,6 @@ private:
   time_t startTime = time(nullptr) - 1;
 };
 
-/// The path of the Raddle program `name`, which is installed with the program
-/// or the library that holds this code.
-Result<std::string> findSiblingProgram(const std::string &name);
-/// The same for a shared library.
-Result<std::string> findSiblingLibrary(const std::string &name);
-
-/// The table `symbol` of such a library, which starts with the version that it
-/// was built as. The library is never closed.
-Result<const void *> loadSiblingPlugin(const char *name, const char *symbol);
-
 /// Whether a thread of the process wants a processor, or waits for the disk.
 bool isRunnable(pid_t pid);
 

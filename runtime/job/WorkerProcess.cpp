@@ -2,6 +2,7 @@
 
 #include "runtime/job/WorkerProcess.h"
 
+#include "runtime/job/Siblings.h"
 #include "runtime/job/WorkerProtocol.h"
 
 #include <unistd.h>

@@ -2,7 +2,7 @@
 
 #include "runtime/telemetry/ClockGuard.h"
 
-#include "runtime/job/Process.h"
+#include "runtime/job/Siblings.h"
 
 #include <csignal>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 
 #include "runtime/telemetry/Ledger.h"
 
-#include "runtime/job/Process.h"
+#include "runtime/job/Siblings.h"
 
 namespace raddle::telemetry {
 

@@ -5,6 +5,7 @@
 #include "runtime/device/Recorder.h"
 #include "runtime/job/Process.h"
 #include "runtime/job/Session.h"
+#include "runtime/job/Siblings.h"
 
 #include <algorithm>
 #include <atomic>

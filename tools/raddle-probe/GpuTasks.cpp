@@ -2,7 +2,7 @@
 
 #include "runtime/comm/NcclGroups.h"
 #include "runtime/device/cuda/KernelModule.h"
-#include "runtime/job/Process.h"
+#include "runtime/job/Siblings.h"
 #include "tools/raddle-probe/Kernel.h"
 #include "tools/raddle-probe/Probe.h"
 

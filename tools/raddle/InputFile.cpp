@@ -6,7 +6,7 @@
 #include "runtime/data/zip/Zip.h"
 #include "runtime/device/HostCpu.h"
 #include "runtime/format/StridedTensor.h"
-#include "runtime/job/Process.h"
+#include "runtime/job/Siblings.h"
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 
 #include "tools/raddle/Commands.h"
 
-#include "runtime/job/Process.h"
+#include "runtime/job/Siblings.h"
 #include "runtime/job/TrainOptions.h"
 #include "runtime/storage/Transfer.h"
 #include "tools/raddle/Data.h"

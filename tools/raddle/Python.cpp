@@ -2,7 +2,7 @@
 
 #include "tools/raddle/Python.h"
 
-#include "runtime/job/Process.h"
+#include "runtime/job/Siblings.h"
 
 #include <algorithm>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 
 #include "runtime/job/store/EtcdPlugin.h"
 
-#include "runtime/job/Process.h"
+#include "runtime/job/Siblings.h"
 
 namespace raddle::runtime {
 

@@ -4,7 +4,7 @@
 #include "runtime/device/cuda/CudaDevice.h"
 #include "runtime/comm/NcclCommunicator.h"
 #include "runtime/exec/Executor.h"
-#include "runtime/job/Process.h"
+#include "runtime/job/Siblings.h"
 #include "test/unit/runtime/TestPlan.h"
 
 #include <map>

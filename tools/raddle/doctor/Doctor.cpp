@@ -4,8 +4,8 @@
 
 #include "runtime/device/HostCpu.h"
 #include "runtime/exec/Footprint.h"
-#include "runtime/job/Process.h"
 #include "runtime/job/Session.h"
+#include "runtime/job/Siblings.h"
 #include "runtime/job/recovery/SnapshotLayout.h"
 #include "tools/raddle/doctor/Checks.h"
 

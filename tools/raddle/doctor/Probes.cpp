@@ -2,6 +2,7 @@
 
 #include "tools/raddle/doctor/Probes.h"
 
+#include "runtime/job/Siblings.h"
 #include "runtime/job/WorkerProcess.h"
 
 #include <poll.h>

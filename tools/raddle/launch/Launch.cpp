@@ -4,7 +4,7 @@
 
 #include "runtime/format/Manifest.h"
 #include "runtime/format/OutputFile.h"
-#include "runtime/job/Process.h"
+#include "runtime/job/Siblings.h"
 #include "runtime/job/TrainingJob.h"
 #include "tools/raddle/launch/Kubernetes.h"
 #include "tools/raddle/launch/Slurm.h"
