@@ -52,7 +52,7 @@ struct Pulse {
   uint64_t operationCount = 0;
   std::array<Operation, 3> recent;
 
-  /// Such as "waits for rank 1 in step 7, having begun #3 all-reduce of ...".
+  /// Such as "was waiting for rank 1 in step 7, having begun #3 send of ...".
   std::string describe() const;
 };
 

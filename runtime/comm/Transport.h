@@ -45,8 +45,8 @@ public:
   /// Moves the transfers on without blocking, and says whether any moved.
   virtual bool advance() = 0;
   /// Advances until `isDone`, which may begin more transfers, and is asked
-  /// whenever something has moved. Fails when a peer
-  /// is lost, or when nothing moves for the transport's timeout.
+  /// whenever something has moved. Fails when a peer is lost, or when nothing
+  /// moves for the transport's timeout.
   virtual Status await(const std::function<bool()> &isDone) = 0;
   /// Fails the transport, and frees the transfers' buffers.
   virtual void close() = 0;

@@ -25,8 +25,8 @@
 // At any time:
 //   Stop                    ->   votes to stop
 //   Intervals               ->   votes for saves by them
-//                           <-   Alive (Pulse); Signed (Signature...); Notice;
-//                           Failed
+//                           <-   Alive (Pulse); Signed (Signature...)
+//                           <-   Notice; Failed
 
 #ifndef RADDLE_RUNTIME_JOB_TRAININGPROTOCOL_H
 #define RADDLE_RUNTIME_JOB_TRAININGPROTOCOL_H

@@ -228,7 +228,7 @@ Status TrainingRank::trainOneStep() {
     tell(Message::of(Kind::Stepped, stand.lastCommit));
     return keepState(outputs.votes);
   };
-  // That would skip the comparison with the rehearsal.
+  // Rolling forward would skip the comparison with the rehearsal.
   stand.canRollForward = executor.canRollForward() && !rehearsed;
   Status status =
       executor.train(ports.binding(), ports.inputs(), {commit, checkpoint});

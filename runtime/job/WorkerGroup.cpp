@@ -59,7 +59,7 @@ Status WorkerGroup::run(cluster::Trace *trace) {
   return awaitReplies(Clock::time_point::max(), hangTimeout);
 }
 
-void WorkerGroup::awaitAll() {
+void WorkerGroup::expectAll() {
   awaited.clear();
   for (const Worker &worker : workers)
     awaited.push_back({worker.channel.descriptor().get(), POLLIN});
@@ -75,7 +75,7 @@ static std::chrono::nanoseconds processorTimeOf(pid_t pid) {
 }
 
 Status WorkerGroup::awaitFirstWord() {
-  awaitAll();
+  expectAll();
   auto wait = static_cast<int>(
       std::clamp<std::chrono::milliseconds>(hangTimeout / 4, 1ms, 1s).count());
   std::chrono::nanoseconds lastSpent = {};
@@ -108,7 +108,7 @@ static bool isCause(const Error &error, int rank) {
 
 Status WorkerGroup::awaitReplies(Clock::time_point deadline,
                                  std::chrono::milliseconds patience) {
-  awaitAll();
+  expectAll();
   Status symptom;
   auto isAwaited = [](const pollfd &entry) { return entry.fd >= 0; };
   while (std::ranges::any_of(awaited, isAwaited)) {

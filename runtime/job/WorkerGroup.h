@@ -47,7 +47,7 @@ private:
   /// Returns when a worker has something to say. The workers time each other,
   /// so this fails only if none of them runs for the hang timeout.
   Status awaitFirstWord();
-  void awaitAll();
+  void expectAll();
   void broadcast(const Message &message) const;
   /// A worker's failure or death is an error.
   Result<Message> receive(int rank);

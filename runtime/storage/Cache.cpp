@@ -49,7 +49,8 @@ Result<Cache *> Cache::ofProcess() {
         Code::InvalidArgument,
         "there is no home folder; name one for the cache in RADDLE_CACHE");
   }();
-  RADDLE_TRY(cache.ok() ? Status() : cache.error());
+  if (!cache.ok())
+    return cache.error();
   return cache->get();
 }
 

@@ -132,18 +132,12 @@ Result<std::vector<Entry>> listFiles(const std::string &folder) {
     }
     RADDLE_ASSIGN(std::vector<Entry> inner,
                   listFiles(join(folder, entry.name)));
-    for (Entry &file : inner)
-      files.push_back((file.name = entry.name + "/" + file.name, file));
+    for (Entry &file : inner) {
+      file.name = entry.name + "/" + file.name;
+      files.push_back(file);
+    }
   }
   return files;
-}
-
-static Status removeFrom(std::span<const std::string> locations) {
-  for (const std::string &location : locations) {
-    RADDLE_ASSIGN(FileSystem * store, fileSystemOf(location));
-    RADDLE_TRY(store->remove(location));
-  }
-  return {};
 }
 
 Status write(const std::string &name, const Producer &produce) {
@@ -158,7 +152,11 @@ Status write(const std::string &name, Bytes bytes) {
 
 Status remove(const std::string &name) {
   RADDLE_ASSIGN(std::vector<std::string> locations, locationsOf(name));
-  return removeFrom(locations);
+  for (const std::string &location : locations) {
+    RADDLE_ASSIGN(FileSystem * store, fileSystemOf(location));
+    RADDLE_TRY(store->remove(location));
+  }
+  return {};
 }
 
 } // namespace raddle::storage

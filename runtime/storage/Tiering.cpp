@@ -81,13 +81,11 @@ Status makeMove(const Move &move) {
     return status;
   }
   RADDLE_ASSIGN(std::optional<Found> after, find(move.from));
-  bool isUnchanged = after && after->version == before->version;
-  // If it was replaced or removed meanwhile, the copy is of nothing that
-  // exists. Another run of tiering may have removed it, though, and then the
-  // copy stays.
+  // Another run of tiering may have removed it, so the copy stays.
   if (!after)
     return {};
-  return remove(isUnchanged ? move.from : move.to);
+  // If it was replaced meanwhile, the copy is of nothing that exists.
+  return remove(after->version == before->version ? move.from : move.to);
 }
 
 } // namespace raddle::storage

@@ -12,7 +12,7 @@
 #include "runtime/format/Safetensors.h"
 #include "runtime/format/Sizes.h"
 #include "runtime/format/VariableBox.h"
-#include "runtime/storage/arrow/Parts.h"
+#include "runtime/storage/arrow/Exports.h"
 
 #include <iomanip>
 

@@ -14,8 +14,8 @@ namespace raddle::runtime {
 /// that is slow from one that is lost. It reads no clock.
 class Watchdog {
 public:
-  /// How long a worker may be excused, and how
-  /// long a part of a recovery may take, if the hang timeout is shorter.
+  /// How long a worker may be excused, and how long a part of a recovery may
+  /// take, if the hang timeout is shorter.
   static constexpr double kPatientSeconds = 60;
   /// One kernel may take this many times as long as the longest step.
   static constexpr double kLongestKernelSteps = 20;

@@ -1,7 +1,7 @@
 // Turns a column of Parquet or Arrow, of numbers or nested lists of them, into
 // dense rows.
 
-#include "runtime/storage/arrow/Parts.h"
+#include "runtime/storage/arrow/Exports.h"
 
 #include <arrow/api.h>
 #include <arrow/io/interfaces.h>

@@ -1,6 +1,6 @@
 // The one symbol of the Arrow plug-in.
 
-#include "runtime/storage/arrow/Parts.h"
+#include "runtime/storage/arrow/Exports.h"
 
 using namespace raddle::storage;
 

@@ -1,7 +1,7 @@
 // Reads `mounts: {/corpus: [URI, URI]}`.
 
 #include "runtime/cluster/YamlEntry.h"
-#include "runtime/storage/arrow/Parts.h"
+#include "runtime/storage/arrow/Exports.h"
 
 #include <climits>
 #include <filesystem>

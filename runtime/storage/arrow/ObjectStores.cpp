@@ -1,6 +1,6 @@
 // S3, Google Cloud Storage and HDFS, through Arrow's file systems.
 
-#include "runtime/storage/arrow/Parts.h"
+#include "runtime/storage/arrow/Exports.h"
 
 #include <arrow/filesystem/api.h>
 #include <arrow/io/interfaces.h>

@@ -1,7 +1,7 @@
-// The parts of the Arrow plug-in; see `ArrowPlugin`.
+// The functions that fill the table `ArrowPlugin`.
 
-#ifndef RADDLE_RUNTIME_STORAGE_ARROW_PARTS_H
-#define RADDLE_RUNTIME_STORAGE_ARROW_PARTS_H
+#ifndef RADDLE_RUNTIME_STORAGE_ARROW_EXPORTS_H
+#define RADDLE_RUNTIME_STORAGE_ARROW_EXPORTS_H
 
 #include "runtime/storage/Plugin.h"
 
@@ -15,4 +15,4 @@ Result<DenseRows> readColumn(const Reader &file, const ColumnRequest &request);
 
 } // namespace raddle::storage
 
-#endif // RADDLE_RUNTIME_STORAGE_ARROW_PARTS_H
+#endif // RADDLE_RUNTIME_STORAGE_ARROW_EXPORTS_H
