@@ -1,4 +1,4 @@
-// The options that the C API's sessions and engines share.
+// Checks and converts the structs of options that the C API takes.
 
 #ifndef RADDLE_RUNTIME_API_OPTIONS_H
 #define RADDLE_RUNTIME_API_OPTIONS_H

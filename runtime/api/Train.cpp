@@ -1,6 +1,7 @@
 // The C API of training.
 
 #include "runtime/api/LastError.h"
+#include "runtime/api/Options.h"
 #include "runtime/job/TrainingJob.h"
 
 using namespace raddle;
@@ -59,10 +60,8 @@ raddle_status raddle_train(const char *path, const raddle_train_option *options,
     if (!path || (!options && optionCount != 0))
       return Error(Code::InvalidArgument,
                    "raddle_train needs a path and its options");
-    if (hooks && hooks->struct_size != sizeof(raddle_train_hooks))
-      return Error(Code::InvalidArgument, "struct_size is ", hooks->struct_size,
-                   "; set it to sizeof(raddle_train_hooks), which is ",
-                   sizeof(raddle_train_hooks), " in this version");
+    if (hooks)
+      RADDLE_TRY(checkStructSize(*hooks, "raddle_train_hooks"));
     TrainOptions settings;
     for (const raddle_train_option &option : std::span(options, optionCount)) {
       if (!option.name || !option.value)

@@ -41,6 +41,8 @@ public:
 
   /// Aligned to 64 bytes, and valid while the plan is open.
   std::span<const std::byte> blob(uint32_t index) const;
+  /// Whether it matches its checksum.
+  bool isIntact(uint32_t blobIndex) const;
 
   /// How to make each of the weights of `rank`. A weightless plan needs
   /// `weightsPath`, and any other refuses it. Reads no weights.
@@ -66,7 +68,6 @@ private:
   Status readManifest(Manifest &main) const;
   std::vector<const Manifest *> storedLayouts() const;
   Result<std::vector<Recipe>> sources(const std::string &weightsPath) const;
-  bool isIntact(uint32_t blobIndex) const;
   Error damaged(const std::string &symptom) const;
 
   std::shared_ptr<const OpenFile> opened;

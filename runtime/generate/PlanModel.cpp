@@ -3,7 +3,6 @@
 #include "runtime/generate/PlanModel.h"
 
 #include "runtime/device/HostCpu.h"
-#include "runtime/format/Checksum.h"
 #include "runtime/generate/CacheSize.h"
 
 #include <array>
@@ -162,13 +161,11 @@ std::vector<int64_t> PlanModel::stopTokens() const {
 
 Result<std::span<const std::byte>>
 PlanModel::read(const Attachments::File &file) const {
-  std::span<const std::byte> bytes = loaded->file().blob(file.blob());
-  if (checksum(bytes) !=
-      manifest().blobs(static_cast<int>(file.blob())).checksum())
-    return Error(Code::Corrupt, loaded->file().path(), " is damaged: its ",
-                 file.name(),
+  const PlanFile &plan = loaded->file();
+  if (!plan.isIntact(file.blob()))
+    return Error(Code::Corrupt, plan.path(), " is damaged: its ", file.name(),
                  " does not match its checksum; copy or translate it again");
-  return bytes;
+  return plan.blob(file.blob());
 }
 
 } // namespace raddle::runtime
