@@ -3,10 +3,10 @@
 #include "ops/cuda/Cudnn.h"
 
 #include "ops/cuda/Function.h"
+#include "runtime/format/Tensor.h"
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 
 #define RADDLE_CUDNN_FUNCTIONS(X)                                              \
   X(cudnnGetVersion)                                                           \
@@ -203,10 +203,8 @@ CudnnGraph::Tensor CudnnGraph::scalar(float value) {
 
 CudnnGraph::Tensor CudnnGraph::intermediate(std::vector<int64_t> shape,
                                             cudnnDataType_t type) {
-  std::vector<int64_t> strides(shape.size());
-  std::exclusive_scan(shape.rbegin(), shape.rend(), strides.rbegin(),
-                      int64_t{1}, std::multiplies());
-  return addTensor(type, shape, strides, kCudnnAlignmentBytes,
+  return addTensor(type, shape, format::denseStrides(shape),
+                   kCudnnAlignmentBytes,
                    /*isVirtual=*/true, /*isByValue=*/false);
 }
 

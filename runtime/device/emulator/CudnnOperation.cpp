@@ -2,6 +2,8 @@
 
 #include "runtime/device/emulator/CudnnGraph.h"
 
+#include "runtime/format/Tensor.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -47,7 +49,7 @@ static bool broadcastsTo(const Extents &part, const Extents &whole) {
 /// The strides that read a dense tensor of `shape` as any that it broadcasts
 /// to.
 static Extents broadcastStrides(const Extents &shape) {
-  Extents strides = rowMajorStrides(shape);
+  Extents strides = format::denseStrides(shape);
   for (size_t dim = 0; dim < shape.size(); ++dim)
     if (shape[dim] == 1)
       strides[dim] = 0;
@@ -102,9 +104,9 @@ static Dense convolve(const CudnnOperation &operation, const Dense &x,
   const Extents &shapeX = operation.inputs[0].shape;
   const Extents &shapeW = operation.inputs[1].shape;
   const Extents &shapeY = operation.output.shape;
-  Extents stridesX = rowMajorStrides(shapeX);
-  Extents stridesW = rowMajorStrides(shapeW);
-  Extents stridesY = rowMajorStrides(shapeY);
+  Extents stridesX = format::denseStrides(shapeX);
+  Extents stridesW = format::denseStrides(shapeW);
+  Extents stridesY = format::denseStrides(shapeY);
   int64_t taps = stridesW[1];
   int64_t positions = stridesY[1];
   Window window(operation.settings);

@@ -50,13 +50,6 @@ int64_t countElements(const Extents &shape) {
   return std::reduce(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
 }
 
-Extents rowMajorStrides(const Extents &shape) {
-  Extents strides(shape.size());
-  std::exclusive_scan(shape.rbegin(), shape.rend(), strides.rbegin(),
-                      int64_t{1}, std::multiplies());
-  return strides;
-}
-
 void multiply(const float *lhs, const float *rhs, float *result, int64_t m,
               int64_t k, int64_t n) {
   std::fill_n(result, m * n, 0.0F);

@@ -31,7 +31,6 @@ struct Strided {
 };
 
 int64_t countElements(const Extents &shape);
-Extents rowMajorStrides(const Extents &shape);
 
 /// Calls `visit` with each element's offset, in row-major order.
 template <typename Visit>
