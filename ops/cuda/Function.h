@@ -9,8 +9,8 @@ namespace raddle::ops {
 
 template <typename Library, typename Signature> struct Function;
 
-/// `Library` has a file name `kFile`, and a `check` that turns its codes into a
-/// `Status`.
+/// `Library` has a `check` that turns its codes into a `Status`, and for `load`
+/// a file name `kFile`.
 template <typename Library, typename Returned, typename... Arguments>
 struct Function<Library, Returned(Arguments...)> {
   Status load(const FunctionFinder &find) {

@@ -3,7 +3,7 @@
 #ifndef RADDLE_RUNTIME_DEVICE_CUDA_DRIVER_H
 #define RADDLE_RUNTIME_DEVICE_CUDA_DRIVER_H
 
-#include "ops/cuda/Libraries.h"
+#include "ops/cuda/Function.h"
 #include "runtime/device/cuda/Api.h"
 
 namespace raddle::runtime {
@@ -14,16 +14,8 @@ ops::FunctionFinder createFunctionFinder(std::string standIn = "");
 /// Each function of the driver, returning a `Status` that names it.
 class Driver {
 public:
-  template <typename Signature> struct Function;
-  template <typename... Arguments> struct Function<CUresult(Arguments...)> {
-    Status operator()(Arguments... arguments) const {
-      return driver->check(raw(arguments...), name);
-    }
-
-    const Driver *driver;
-    const char *name;
-    CUresult (*raw)(Arguments...) = nullptr;
-  };
+  template <typename Signature>
+  using Function = ops::Function<Driver, Signature>;
 
   Driver() = default;
   Driver(const Driver &) = delete;
