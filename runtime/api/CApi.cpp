@@ -4,6 +4,7 @@
 
 #include "runtime/api/LastError.h"
 #include "runtime/api/Options.h"
+#include "runtime/format/Sizes.h"
 
 using namespace raddle;
 using format::TensorView;
@@ -25,11 +26,9 @@ struct Descriptions {
     shapes.reserve(ports.size());
     for (const format::Port &port : ports) {
       format::Shape &shape = shapes.emplace_back();
-      for (uint32_t index : port.shape()) {
-        const format::Size &size = manifest.sizes(static_cast<int>(index));
-        shape.push_back(size.kind() == format::Size::CONSTANT ? size.value()
-                                                              : RADDLE_DYNAMIC);
-      }
+      for (uint32_t size : port.shape())
+        shape.push_back(
+            format::constantOf(manifest, size).value_or(RADDLE_DYNAMIC));
       tensors.push_back(
           {port.name().c_str(), port.type(), shape.size(), shape.data()});
     }

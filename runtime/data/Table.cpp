@@ -3,6 +3,7 @@
 #include "runtime/data/Table.h"
 
 #include "runtime/exec/Binding.h"
+#include "runtime/format/Sizes.h"
 
 #include <algorithm>
 
@@ -22,9 +23,7 @@ std::optional<int64_t> fixedExtent(const Manifest &manifest, const Port &port,
                                    int dim) {
   if (dim >= port.shape_size())
     return std::nullopt;
-  const Size &size = manifest.sizes(static_cast<int>(port.shape(dim)));
-  return size.kind() == Size::CONSTANT ? std::optional(size.value())
-                                       : std::nullopt;
+  return constantOf(manifest, port.shape(dim));
 }
 
 std::optional<int64_t> findFixedExtent(const Manifest &manifest, int dim) {

@@ -2,6 +2,7 @@
 
 #include "runtime/format/GenerationValidator.h"
 
+#include "runtime/format/Sizes.h"
 #include "runtime/format/Validator.h"
 
 #include <algorithm>
@@ -28,10 +29,6 @@ public:
   }
 
 private:
-  const Size &sizeAt(uint32_t index) const {
-    return manifest.sizes(static_cast<int>(index));
-  }
-
   void checkAttachments() {
     std::set<std::string_view> names;
     for (const Attachments::File &file : manifest.attachments().files()) {
@@ -48,7 +45,7 @@ private:
   }
 
   bool isCachePages(uint32_t index) const {
-    const Size &size = sizeAt(index);
+    const Size &size = manifest.sizes(static_cast<int>(index));
     return size.kind() == Size::SYMBOL &&
            manifest.symbols(static_cast<int>(size.value()))
                .has_is_cache_pages();
@@ -98,9 +95,8 @@ private:
     const Port &logits = manifest.outputs(0);
     if (!checkPort(logits, Port::LOGITS, F32, 2))
       return;
-    const Size &width = sizeAt(logits.shape(1));
-    require(width.kind() == Size::CONSTANT &&
-                width.value() == manifest.generation().vocabulary(),
+    require(constantOf(manifest, logits.shape(1)) ==
+                manifest.generation().vocabulary(),
             "the logits are not as wide as the vocabulary");
   }
 };

@@ -6,6 +6,7 @@
 #include "runtime/format/GenerationValidator.h"
 #include "runtime/format/PlanLayout.h"
 #include "runtime/format/ProgramValidator.h"
+#include "runtime/format/Sizes.h"
 #include "runtime/format/SmallerLayouts.h"
 #include "runtime/format/WeightRecipe.h"
 
@@ -111,10 +112,8 @@ private:
                        : setting == Port::RANDOM_KEY ? I64
                                                      : F64;
     Shape shape;
-    for (uint32_t index : port.shape()) {
-      const Size &size = manifest.sizes(static_cast<int>(index));
-      shape.push_back(size.kind() == Size::CONSTANT ? size.value() : -1);
-    }
+    for (uint32_t size : port.shape())
+      shape.push_back(constantOf(manifest, size).value_or(-1));
     require(port.type() == type &&
                 denseSizeBytes(U8, shape) == (isVotes ? 4 : 1),
             "the setting '", port.name(), "' has the wrong type or shape");

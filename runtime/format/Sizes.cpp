@@ -48,6 +48,13 @@ Status evaluateSizes(const Manifest &manifest, std::span<const int64_t> symbols,
   return {};
 }
 
+std::optional<int64_t> constantOf(const Manifest &manifest, uint32_t size) {
+  const Size &node = manifest.sizes(static_cast<int>(size));
+  if (node.kind() != Size::CONSTANT)
+    return std::nullopt;
+  return node.value();
+}
+
 std::vector<Dependence> dependencesOf(const Manifest &manifest) {
   std::vector<Dependence> found;
   for (const Size &size : manifest.sizes()) {

@@ -16,6 +16,9 @@ namespace raddle::format {
 Status evaluateSizes(const Manifest &manifest, std::span<const int64_t> symbols,
                      std::span<int64_t> values);
 
+/// Nothing unless `size` is a constant.
+std::optional<int64_t> constantOf(const Manifest &manifest, uint32_t size);
+
 /// The kinds of symbol that a size depends on.
 struct Dependence {
   bool onInputs = false;

@@ -2,6 +2,8 @@
 
 #include "runtime/format/SmallerLayouts.h"
 
+#include "runtime/format/Sizes.h"
+
 #include <algorithm>
 
 namespace raddle::format {
@@ -21,10 +23,9 @@ static std::vector<std::string> describeBatchAndKeys(const Manifest &manifest) {
     if (port.setting() != Port::DATA && port.setting() != Port::RANDOM_KEY)
       continue;
     ports.push_back(joinText(port.name(), ':', port.type()));
-    for (uint32_t index : port.shape()) {
-      const Size &size = manifest.sizes(static_cast<int>(index));
-      ports.back() +=
-          size.kind() == Size::CONSTANT ? joinText(' ', size.value()) : " ?";
+    for (uint32_t size : port.shape()) {
+      std::optional<int64_t> extent = constantOf(manifest, size);
+      ports.back() += extent ? joinText(' ', *extent) : " ?";
     }
   }
   return ports;
