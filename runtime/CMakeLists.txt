@@ -25,6 +25,7 @@ add_library(RaddleRuntime STATIC
   data/Npy.cpp
   data/RowOrder.cpp
   data/Table.cpp
+  data/TensorTable.cpp
   data/TokenTable.cpp
   device/CpuDevice.cpp
   device/HostCpu.cpp
