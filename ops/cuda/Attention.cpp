@@ -3,7 +3,6 @@
 
 #include "ops/cuda/Cudnn.h"
 
-#include <algorithm>
 #include <array>
 #include <limits>
 

@@ -4,9 +4,8 @@
 
 #include "runtime/format/Status.h"
 
-#include <iomanip>
-
 #include <algorithm>
+#include <iomanip>
 
 namespace raddle::format {
 

@@ -44,10 +44,6 @@ struct Queue {
 inline Handles<CUstream, Queue> streams;
 inline WorkGraph pendingWork;
 
-/// As `enqueue` in Stream.h. A graph that captures `work` holds `retained`.
-CUresult enqueueAttempt(CUstream handle, Attempt work,
-                        std::shared_ptr<void> retained = nullptr);
-
 /// Work that runs in the order of its enqueuing, whatever its streams.
 struct Sequence {
   NodeId last = NodeId::None;
@@ -56,7 +52,8 @@ struct Sequence {
   NodeId lastCaptured = NodeId::None;
 };
 
-/// As `enqueueAttempt`, but after the last work of `sequence` too.
+/// As `enqueue` in Stream.h, but after the last work of `sequence` too. A graph
+/// that captures `work` holds `retained`.
 CUresult enqueueInSequence(CUstream handle, Sequence &sequence, Attempt work,
                            std::shared_ptr<void> retained);
 

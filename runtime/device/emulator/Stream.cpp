@@ -29,8 +29,8 @@ void discardWork() {
     stream = {};
 }
 
-CUresult enqueueAttempt(CUstream handle, Attempt work,
-                        std::shared_ptr<void> retained) {
+static CUresult enqueueAttempt(CUstream handle, Attempt work,
+                               std::shared_ptr<void> retained = nullptr) {
   RADDLE_ENTER_CONTEXT();
   RADDLE_RESOLVE(stream, streams, handle);
   if (!stream->capture) {
