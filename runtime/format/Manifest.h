@@ -62,6 +62,7 @@ bool needsHost(const Manifest &manifest);
 /// The indices in `Manifest.weights` that its steps mention, in order.
 std::vector<uint32_t> weightsUsedBy(const Program &program);
 
+/// `number` is the `Transfer.channel` of its sends and receives.
 struct StageChannel {
   uint32_t fromStage = 0;
   uint32_t toStage = 0;

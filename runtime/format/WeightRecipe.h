@@ -14,7 +14,7 @@ using LeafFinder = std::function<Result<Recipe>(const WeightRecipe &leaf)>;
 /// that it states. Reads nothing.
 Result<Recipe> assemble(const WeightRecipe &recipe, const LeafFinder &findLeaf);
 
-/// The shape of a `Source` or a `WeightRecipe`.
+/// The shape of a `Source`, a `StateTensor` or a `WeightRecipe`.
 template <typename Message> Shape statedShape(const Message &message) {
   return {message.shape().begin(), message.shape().end()};
 }

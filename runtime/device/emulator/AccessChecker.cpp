@@ -1,4 +1,4 @@
-// Judges each access that a kernel makes to memory.
+// Finds the region of each access, and who has used each shared byte.
 
 #include "runtime/device/emulator/AccessChecker.h"
 

@@ -1,4 +1,4 @@
-// Runs a kernel: one block at a time, with a fiber for each thread.
+// Resumes the threads of a block, warp by warp, between barriers and shuffles.
 
 #include "runtime/device/emulator/Grid.h"
 

@@ -1,4 +1,4 @@
-// The connections among the ranks of an emulated NCCL communicator.
+// Each rank connects to the lower ones, and accepts the higher ones.
 
 #include "runtime/device/emulator/Peers.h"
 
