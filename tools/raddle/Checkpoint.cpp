@@ -3,14 +3,13 @@
 #include "tools/raddle/Commands.h"
 
 #include "runtime/checkpoint/Catalog.h"
+#include "tools/raddle/Json.h"
 
 #include <iostream>
-#include <nlohmann/json.hpp>
 
 namespace raddle::cli {
 
 using namespace checkpoint;
-using Json = nlohmann::ordered_json;
 
 static Error noneIn(const std::string &folder) {
   return Error(Code::InvalidArgument, folder,
@@ -56,8 +55,7 @@ static Json describe(const Entry &entry, const Result<Checkpoint> &checkpoint) {
 
 static void print(const Json &rows, const CheckpointOptions &options) {
   if (options.json) {
-    std::cout << rows.dump(2, ' ', false, Json::error_handler_t::replace)
-              << '\n';
+    printReport(rows);
     return;
   }
   for (const Json &row : rows) {

@@ -6,16 +6,15 @@
 #include "runtime/storage/File.h"
 #include "runtime/storage/Tiering.h"
 #include "runtime/storage/Transfer.h"
+#include "tools/raddle/Json.h"
 
 #include <CLI/CLI.hpp>
 #include <iostream>
-#include <nlohmann/json.hpp>
 
 namespace raddle::cli {
 
 using namespace storage;
 using format::printBytes;
-using Json = nlohmann::ordered_json;
 
 static std::optional<double> parseAge(const std::string &text) {
   static const std::map<std::string, double> kUnits = {
@@ -70,11 +69,6 @@ CLI::App *addDataCommands(CLI::App &app, DataOptions &options) {
   return group;
 }
 
-static void print(const Json &report) {
-  std::cout << report.dump(2, ' ', false, Json::error_handler_t::replace)
-            << '\n';
-}
-
 /// A file by itself has no name.
 static Result<std::vector<Entry>> filesAt(const std::string &name) {
   RADDLE_ASSIGN(std::optional<Found> found, find(name));
@@ -100,7 +94,7 @@ static Status listThem(const DataOptions &options) {
                 << "  " << file.location << '\n';
   }
   if (options.json)
-    print(rows);
+    printReport(rows);
   return {};
 }
 
@@ -141,9 +135,9 @@ static Status warmThem(const DataOptions &options) {
     std::cerr << "raddle: warning: the cache cannot keep all of it; raise "
                  "RADDLE_CACHE_MIB\n";
   if (options.json)
-    print({{"files", files.size()},
-           {"bytes", readBytes},
-           {"seconds", time.count()}});
+    printReport({{"files", files.size()},
+                 {"bytes", readBytes},
+                 {"seconds", time.count()}});
   else
     std::cerr << "raddle: read " << printBytes(readBytes) << " in "
               << files.size() << " file(s)\n";
@@ -173,7 +167,7 @@ static Status tierThem(const DataOptions &options) {
       std::cout << move.from << " -> " << move.to << std::endl;
   }
   if (options.json)
-    print(rows);
+    printReport(rows);
   if (rows.size() != moves.size())
     return Error(Code::Io, moves.size() - rows.size(), " of ", moves.size(),
                  " file(s) stay where they were");

@@ -5,10 +5,10 @@
 #include "runtime/format/Manifest.h"
 #include "runtime/format/Safetensors.h"
 #include "runtime/generate/Engine.h"
+#include "tools/raddle/Json.h"
 #include "tools/raddle/Prompts.h"
 
 #include <iostream>
-#include <nlohmann/json.hpp>
 #include <unistd.h>
 
 namespace raddle::cli {
@@ -112,7 +112,7 @@ static void printJson(const PlanModel &model, const EngineUsage &usage,
   std::vector<size_t> lengths;
   for (const std::vector<int64_t> &row : outcome.newTokens)
     lengths.push_back(row.size());
-  nlohmann::ordered_json report = {
+  Json report = {
       {"tokens_computed", usage.tokensComputed},
       {"tokens_reused", usage.tokensReused},
       {"new_tokens", lengths},
@@ -126,7 +126,7 @@ static void printJson(const PlanModel &model, const EngineUsage &usage,
       {"recoveries", usage.recoveries},
       {"devices", deviceCount(model.manifest())},
       {"threads", model.session().threadsPerDevice()}};
-  std::cout << report.dump(2) << '\n';
+  printReport(report);
 }
 
 Status generate(const Options &options, GenerateOptions generation) {

@@ -2,6 +2,7 @@
 
 #include "tools/raddle/Commands.h"
 
+#include "runtime/checkpoint/Manifest.h"
 #include "runtime/exec/Binding.h"
 #include "runtime/exec/Footprint.h"
 #include "runtime/format/Manifest.h"
@@ -10,25 +11,24 @@
 #include "runtime/format/PlanLayout.h"
 #include "runtime/format/Sizes.h"
 #include "runtime/format/WeightRecipe.h"
+#include "tools/raddle/Json.h"
 
 #include <charconv>
 #include <filesystem>
 #include <iomanip>
 #include <iostream>
-#include <nlohmann/json.hpp>
 
 namespace raddle::cli {
 
 using namespace format;
-using Json = nlohmann::ordered_json;
 using runtime::Footprint;
 
 static Json numberOrNull(std::optional<uint64_t> number) {
   return number ? Json(*number) : Json();
 }
 
-static const char *optimizerOf(const Manifest &manifest) {
-  return manifest.training().optimizer() == Training::ADAMW ? "adamw" : "sgd";
+static std::string_view optimizerOf(const Manifest &manifest) {
+  return checkpoint::nameOf(manifest.training().optimizer());
 }
 
 static Json describeTrainedTensors(const Manifest &manifest) {
@@ -225,8 +225,7 @@ static void printJson(const Manifest &manifest, const Footprint &busiest) {
     report["generation"] = describeGeneration(manifest.generation(), busiest);
   if (manifest.has_attachments())
     report["attachments"] = describeAttachments(manifest);
-  std::cout << report.dump(2, ' ', false, Json::error_handler_t::replace)
-            << '\n';
+  printReport(report);
 }
 
 template <typename... Pieces>

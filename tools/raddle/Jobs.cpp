@@ -2,15 +2,14 @@
 
 #include "runtime/telemetry/Ledger.h"
 #include "tools/raddle/Commands.h"
+#include "tools/raddle/Json.h"
 
 #include <iomanip>
 #include <iostream>
-#include <nlohmann/json.hpp>
 
 namespace raddle::cli {
 
 using telemetry::JobRecord;
-using Json = nlohmann::ordered_json;
 
 static double goodputOf(const JobRecord &job) {
   return job.seconds > 0 ? job.usefulSeconds / job.seconds : 0;
@@ -40,7 +39,7 @@ static void printJson(const std::vector<JobRecord> &jobs) {
                     {"cost", job.cost},
                     {"faults", job.faults},
                     {"goodput", goodputOf(job)}});
-  std::cout << rows.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+  printReport(rows);
 }
 
 static void printTable(const std::vector<JobRecord> &jobs) {

@@ -7,13 +7,13 @@
 #include "runtime/format/Safetensors.h"
 #include "runtime/job/Process.h"
 #include "tools/raddle/InputFile.h"
+#include "tools/raddle/Json.h"
 #include "tools/raddle/Profile.h"
 
 #include <algorithm>
 #include <chrono>
 #include <iomanip>
 #include <iostream>
-#include <nlohmann/json.hpp>
 #include <numeric>
 #include <unistd.h>
 
@@ -142,24 +142,22 @@ Status bench(const Options &options) {
   }
 
   if (options.json) {
-    nlohmann::ordered_json report = {{"runs", options.runs},
-                                     {"devices", devices},
-                                     {"threads", session->threadsPerDevice()},
-                                     {"median_seconds", median},
-                                     {"mean_seconds", mean},
-                                     {"min_seconds", seconds.front()},
-                                     {"max_seconds", seconds.back()},
-                                     {"warm_up_seconds", warmUp.whole.front()},
-                                     {"peak_resident_bytes", peakBytes}};
+    Json report = {{"runs", options.runs},
+                   {"devices", devices},
+                   {"threads", session->threadsPerDevice()},
+                   {"median_seconds", median},
+                   {"mean_seconds", mean},
+                   {"min_seconds", seconds.front()},
+                   {"max_seconds", seconds.back()},
+                   {"warm_up_seconds", warmUp.whole.front()},
+                   {"peak_resident_bytes", peakBytes}};
     if (!timings.device.empty()) {
       report["median_device_seconds"] = medianOf(timings.device);
       report["library_fallbacks"] = fallbacks;
     }
     if (profile)
       report["profile"] = profile->toJson();
-    std::cout << report.dump(2, ' ', false,
-                             nlohmann::json::error_handler_t::replace)
-              << '\n';
+    printReport(report);
     return {};
   }
   std::cout << options.runs << " run(s) on " << devices << " device(s) of "

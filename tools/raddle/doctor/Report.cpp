@@ -2,9 +2,10 @@
 
 #include "tools/raddle/doctor/Report.h"
 
+#include "tools/raddle/Json.h"
+
 #include <iomanip>
 #include <iostream>
-#include <nlohmann/json.hpp>
 
 namespace raddle::cli {
 
@@ -33,7 +34,6 @@ void Report::add(Verdict verdict, const std::string &name, const Error &error,
 }
 
 Status Report::finish() const {
-  using Json = nlohmann::ordered_json;
   std::string failed;
   Json checks = Json::array();
   for (const auto &[verdict, name, detail, remedy] : findings) {
@@ -45,9 +45,7 @@ Status Report::finish() const {
       failed += (failed.empty() ? "" : ", ") + name;
   }
   if (json)
-    std::cout << Json{{"ok", failed.empty()}, {"checks", checks}}.dump(
-                     2, ' ', false, Json::error_handler_t::replace)
-              << '\n';
+    printReport({{"ok", failed.empty()}, {"checks", checks}});
   if (failed.empty())
     return {};
   return Error(Code::Unsupported, "this host is not fit for the job: ", failed);
