@@ -5,8 +5,6 @@
 
 #include "runtime/format/Status.h"
 
-#include <string_view>
-
 namespace raddle::calibrate {
 
 struct Machine {

@@ -1,4 +1,4 @@
-// `raddle translate`: compiles a model into a plan.
+// Takes a model through the phases, for `raddle translate`, `plan` and `check`.
 
 #include "dialects/graph/Ops.h"
 #include "passes/Pipeline.h"
@@ -6,6 +6,7 @@
 #include "passes/codegen/CudaToolkit.h"
 #include "passes/emit/PlanFile.h"
 #include "passes/simulate/FaultCosts.h"
+#include "runtime/storage/Transfer.h"
 #include "tools/raddle-translate/Diagnostics.h"
 #include "tools/raddle-translate/FewerDevices.h"
 #include "tools/raddle-translate/ModelCheck.h"
@@ -15,7 +16,6 @@
 #include "tools/raddle-translate/Settings.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "runtime/storage/Transfer.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace raddle {

@@ -5,9 +5,9 @@
 #include "dialects/graph/Training.h"
 #include "passes/search/SearchLayout.h"
 #include "passes/simulate/Explanations.h"
+#include "runtime/cluster/Quantity.h"
 #include "tools/raddle-translate/PlanGoodput.h"
 
-#include "runtime/cluster/Quantity.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 
@@ -24,7 +24,7 @@ double peakBytesOf(const Simulation &simulation) {
   return peak;
 }
 
-/// "4 stages of 3 layers on a100-80, 4 stages of 7 layers on h100"
+/// Such as "1 x 2, 3 x 3 layers on a100-80, 4 x 7 layers on h100".
 static std::string describeStages(ArrayRef<Stage> stages) {
   SmallVector<std::string> runs;
   while (!stages.empty()) {

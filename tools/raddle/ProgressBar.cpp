@@ -2,6 +2,8 @@
 
 #include "tools/raddle/ProgressBar.h"
 
+#include <algorithm>
+#include <cmath>
 #include <iomanip>
 #include <iostream>
 #include <sys/ioctl.h>

@@ -3,7 +3,7 @@
 #ifndef RADDLE_TOOLS_RADDLE_PROGRESSBAR_H
 #define RADDLE_TOOLS_RADDLE_PROGRESSBAR_H
 
-#include "runtime/job/TrainingProtocol.h"
+#include "runtime/job/TrainingReports.h"
 
 #include <chrono>
 

@@ -11,7 +11,7 @@ namespace raddle::cli {
 
 using Prompts = std::vector<std::vector<int64_t>>;
 
-/// Each row of `input_ids` in a safetensors file, without the tokens that its
+/// Each row of `input_ids` in an `InputFile`, without the tokens that its
 /// `attention_mask` hides.
 Result<Prompts> readPrompts(const std::string &path);
 

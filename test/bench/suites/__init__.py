@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-# The other kinds are "passed", "refused", and "unexportable" for a case that never reaches Raddle.
+# The other kinds are "passed", "refused", "unjudged", and "unexportable" for a case that never reaches Raddle.
 FAULTS = ("wrong", "crashed")
 
 
