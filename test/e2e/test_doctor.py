@@ -89,6 +89,14 @@ def test_it_tries_each_gpu_and_nccl_on_the_emulator(tmp_path):
     assert examine(plan, env=os.environ | {"RADDLE_EMULATOR_MEMORY_BYTES": "1000"})["gpu"].startswith("failure")
 
 
+def test_it_finds_a_plan_for_gpus_in_a_mount(tmp_path):
+    Bigram().translate(tmp_path / "plan", "sgd", "--target=cuda-emulated")
+    (tmp_path / "mounts.yaml").write_text(f"mounts: {{/plans: ['{tmp_path}']}}")
+    environment = os.environ | {"RADDLE_CACHE": str(tmp_path / "cache")}
+    found = examine("raddle:///plans/plan", "--mounts", tmp_path / "mounts.yaml", env=environment)
+    assert found["plan"].startswith("ok") and found["gpu"].startswith("ok")
+
+
 def test_it_tries_each_member_of_etcd_and_writes_nothing(plan):
     with running_etcd() as etcd, reserved_port() as closed:
 

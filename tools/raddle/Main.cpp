@@ -296,7 +296,7 @@ static int dispatch(int argc, char **argv) {
       ->type_name("FILE");
   jobs->add_flag("--json", options.json, "Print JSON");
   std::string mounts;
-  std::vector<CLI::App *> takeUris = {run, bench, generate, inspect};
+  std::vector<CLI::App *> takeUris = {run, bench, generate, inspect, doctor};
   for (CLI::App *group : {checkpoint, data})
     for (CLI::App *each :
          group->get_subcommands([](CLI::App *) { return true; }))
@@ -314,10 +314,10 @@ static int dispatch(int argc, char **argv) {
   } catch (const CLI::ParseError &error) {
     return app.exit(error) == 0 ? 0 : kWrongUsage;
   }
-  if (*doctor)
-    return finish(cli::doctor(doctorOptions));
   if (Status status = storage::addMounts(mounts); !status.ok())
     return report(status);
+  if (*doctor)
+    return finish(cli::doctor(doctorOptions));
   if (*data)
     return finish(cli::data(*data, dataOptions));
   if (*jobs)

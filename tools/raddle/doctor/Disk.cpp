@@ -62,7 +62,8 @@ static uint64_t findReusableBytes(const std::string &folder) {
 }
 
 static void checkRoom(const DoctorOptions &options, const Demand &demand,
-                      const fs::path &existing, Report &report) {
+                      const std::string &folder, Report &report) {
+  fs::path existing = nearestExisting(folder);
   struct statfs disk = {};
   if (statfs(existing.c_str(), &disk) != 0)
     return report.add(Verdict::Warning, "disk",
@@ -74,8 +75,7 @@ static void checkRoom(const DoctorOptions &options, const Demand &demand,
   if (demand.stateBytes != 0) {
     detail += joinText(" for ", options.keep, " checkpoint(s) of ",
                        printBytes(demand.stateBytes), " and one being written");
-    uint64_t roomBytes =
-        freeBytes + findReusableBytes(options.checkpointFolder);
+    uint64_t roomBytes = freeBytes + findReusableBytes(folder);
     if (std::cmp_less_equal(roomBytes / demand.stateBytes, options.keep))
       return report.add(Verdict::Failure, "disk", detail,
                         "free some room, or lower --keep");
@@ -114,7 +114,7 @@ void checkCheckpointFolder(const DoctorOptions &options, const Demand &demand,
     return report.add(Verdict::Failure, "disk", status.error(),
                       "choose a folder that this user can write and lock");
   if (!isRemote)
-    checkRoom(options, demand, nearestExisting(folder), report);
+    checkRoom(options, demand, folder, report);
   if (demand.plan && demand.plan->manifest().has_training())
     checkNewest(folder, demand.plan->manifest().training(), report);
 }

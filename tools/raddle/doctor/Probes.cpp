@@ -4,6 +4,7 @@
 
 #include "runtime/job/Siblings.h"
 #include "runtime/job/WorkerProcess.h"
+#include "runtime/storage/Transfer.h"
 
 #include <poll.h>
 
@@ -12,13 +13,12 @@ namespace raddle::cli {
 using namespace runtime;
 
 static Result<WorkerProcess> startProbe(const char *task, int rank, int count,
-                                        const Demand &demand) {
+                                        const std::string &planPath) {
   RADDLE_ASSIGN(std::string program, findSiblingProgram(probe::kProgram));
   RADDLE_ASSIGN(auto defaults, communicationDefaults());
   RADDLE_ASSIGN(auto ends, Channel::createPair());
   Process::Command command = {
-      .arguments = {program, task, joinText(rank), joinText(count),
-                    demand.plan ? demand.plan->path() : ""},
+      .arguments = {program, task, joinText(rank), joinText(count), planPath},
       .defaults = std::move(defaults),
       .descriptors = {ends.second.descriptor().get()}};
   RADDLE_ASSIGN(Process process, Process::spawn(command));
@@ -57,9 +57,11 @@ static Result<std::vector<Message>> gather(std::vector<WorkerProcess> &probes) {
 
 Result<std::vector<std::string>> runProbes(const char *task, int count,
                                            const Demand &demand) {
+  RADDLE_ASSIGN(std::string planPath,
+                storage::localCopyOf(demand.plan ? demand.plan->path() : ""));
   std::vector<WorkerProcess> probes;
   for (int rank = 0; rank < count; ++rank) {
-    RADDLE_ASSIGN(WorkerProcess probe, startProbe(task, rank, count, demand));
+    RADDLE_ASSIGN(WorkerProcess probe, startProbe(task, rank, count, planPath));
     probes.push_back(std::move(probe));
   }
   RADDLE_ASSIGN(std::vector<Message> messages, gather(probes));

@@ -65,8 +65,9 @@ std::vector<std::string> Agents::trainArguments() const {
 
 std::vector<std::string> Agents::doctorArguments() const {
   std::vector<std::string> arguments = {"doctor", plan};
-  for (const char *name : {"checkpoint", "keep", "nodes", "node-devices", "job",
-                           "etcd", "etcd-ca", "etcd-cert", "etcd-key"})
+  for (const char *name :
+       {"checkpoint", "keep", "nodes", "node-devices", "job", "etcd", "etcd-ca",
+        "etcd-cert", "etcd-key", "mounts"})
     if (auto given = options.find(name); given != options.end())
       arguments.push_back(joinText("--", name, "=", given->second));
   return arguments;
