@@ -119,6 +119,19 @@ def test_a_stopped_job_saves_and_is_requeued_unless_it_was_cancelled(job, slurm,
     assert job.saved_steps() == job.logged("step")[-1:]
 
 
+def with_a_uri(job, *flags):
+    return [f"file://{word}" if word == job.folder else word for word in job.command(ENDLESS, *flags)[1:]]
+
+
+def test_a_job_that_saves_under_a_uri_is_requeued(job, slurm):
+    attempt("launch", *with_a_uri(job, "--slurm", "--skip-doctor"), env=slurm.environment).check_returncode()
+    with slurm.running() as script:
+        wait_until(lambda: job.events("step"))
+        slurm.stop_task()
+        assert script.wait(120) == 143
+    assert slurm.read("orders") == "requeue 7\n"
+
+
 def test_a_job_that_makes_no_progress_is_not_requeued(job, slurm):
     slurm.launch(job, 5).check_returncode()
     (slurm.folder / "srun").write_text("#!/bin/bash\necho 'status=143;'\n")
@@ -185,6 +198,11 @@ def test_a_launched_job_needs_a_checkpoint_and_a_plan(job, slurm):
     assert result.returncode == 2 and "needs --checkpoint" in result.stderr
     job.plan = job.data
     assert slurm.launch(job, 5).returncode == 1 and not slurm.read("script")
+
+
+def test_a_file_uri_must_be_on_the_volume_too(job):
+    result = attempt("launch", *with_a_uri(job, *KUBERNETES, "--volume=claim:/elsewhere"))
+    assert result.returncode == 2 and "lost with its pod" in result.stderr
 
 
 def start_container(container, node="n1", secret=None):

@@ -2,6 +2,8 @@
 
 #include "tools/raddle/launch/Kubernetes.h"
 
+#include "runtime/storage/Storage.h"
+
 #include <filesystem>
 #include <nlohmann/json.hpp>
 #include <regex>
@@ -61,7 +63,7 @@ public:
                    mountPath.string(),
                    "'; give an absolute path such as /work");
     if (const std::string &folder = agents.options.at("checkpoint");
-        !isOnVolume(folder))
+        !isOnVolume(storage::withoutFileScheme(folder)))
       return Error(Code::InvalidArgument, "--checkpoint is '", folder,
                    "', which would be lost with its pod; put it under ",
                    mountPath.string());

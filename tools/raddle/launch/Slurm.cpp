@@ -3,6 +3,7 @@
 #include "tools/raddle/launch/Slurm.h"
 
 #include "runtime/format/FileDescriptor.h"
+#include "runtime/storage/Storage.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -87,6 +88,18 @@ static std::string spellCommand(const std::string &program,
   return line;
 }
 
+/// A command whose output changes with each new checkpoint.
+static std::string spellListing(const std::string &program,
+                                const Agents &agents) {
+  const std::string &folder = agents.options.at("checkpoint");
+  if (!storage::isUri(folder))
+    return "echo " + quoteForShell(folder) + "/step-*";
+  std::vector<std::string> arguments = {"checkpoint", "list", folder};
+  if (agents.options.contains("mounts"))
+    arguments.push_back("--mounts=" + agents.options.at("mounts"));
+  return spellCommand(program, arguments) + " 2>/dev/null";
+}
+
 static Status checkFurtherOption(const std::string &option) {
   std::string name = option.substr(0, option.find('='));
   if (!name.starts_with("--") || name.size() == 2 || !isPlain(name))
@@ -159,8 +172,7 @@ Result<std::string> writeSlurmScript(const LaunchOptions &options,
   script << "  relay " << spellCommand(program, agents.trainArguments());
   if (agents.usesEtcd())
     script << " \\\n    --node-name=\"$SLURMD_NODENAME\"";
-  script << "\n}\ncheckpoints() { echo "
-         << quoteForShell(agents.options.at("checkpoint")) << "/step-*; }\n"
+  script << "\n}\ncheckpoints() { " << spellListing(program, agents) << "; }\n"
          << "step=(--ntasks-per-node=1 "
          << (options.cpus ? joinText("--cpus-per-task=", *options.cpus)
                           : "--cpu-bind=none")
