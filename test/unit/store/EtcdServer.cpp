@@ -5,6 +5,7 @@
 #include "test/unit/runtime/Fixture.h"
 
 #include <arpa/inet.h>
+#include <sys/wait.h>
 #include <thread>
 
 using namespace std::chrono_literals;
@@ -36,7 +37,21 @@ void waitUntil(const std::function<bool()> &condition) {
       throw std::runtime_error("the condition never came true");
 }
 
+static void requireOnPath(const char *program) {
+  if (std::system(joinText("command -v ", program, " >/dev/null").c_str()) != 0)
+    throw std::runtime_error(joinText(
+        "'", program, "' is not on PATH; run the tests with ./dev exec"));
+}
+
+static bool hasEnded(const runtime::Process &process) {
+  siginfo_t ending = {};
+  waitid(P_PID, process.id(), &ending, WEXITED | WNOHANG | WNOWAIT);
+  return ending.si_pid != 0;
+}
+
 EtcdServer::EtcdServer(Settings settings) : settings(settings) {
+  for (const char *program : {"etcd", "etcdctl", "openssl", "setpriv"})
+    requireOnPath(program);
   std::string pattern = testing::TempDir() + "raddle-etcd-XXXXXX";
   folder = mkdtemp(pattern.data());
   bool isReady = true;
@@ -96,7 +111,11 @@ void EtcdServer::start() {
   process.emplace(
       take(runtime::Process::spawn({{"/usr/bin/env", "setpriv", "--pdeathsig",
                                      "KILL", "sh", "-c", script, folder}})));
-  waitUntil([&] { return control("get /"); });
+  waitUntil([&] {
+    if (hasEnded(*process))
+      throw std::runtime_error("etcd has ended:\n" + readText(path("log")));
+    return control("get /");
+  });
 }
 
 bool EtcdServer::control(const std::string &arguments) const {

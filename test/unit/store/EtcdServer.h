@@ -25,7 +25,7 @@ struct Port {
 /// Polls. Throws after a time that only a hang reaches.
 void waitUntil(const std::function<bool()> &condition);
 
-/// Needs `etcd`, `etcdctl` and `openssl` on PATH. A failure throws.
+/// Needs `etcd`, `etcdctl`, `openssl` and `setpriv` on PATH. A failure throws.
 class EtcdServer {
 public:
   struct Settings {
