@@ -29,9 +29,7 @@ protected:
 
   void prepare(int devices, const std::vector<int64_t> &ids = {0, 3}) {
     writeLookUpPlan(path("m.plan"), devices);
-    ASSERT_THAT(writeSafetensors(take(OutputFile::create(path("in"))),
-                                 viewsOf(lookUpInputs(ids))),
-                IsOk());
+    ASSERT_THAT(writeTensors(path("in"), lookUpInputs(ids)), IsOk());
   }
 
   std::string out;
@@ -132,12 +130,10 @@ TEST_F(CommandTest, BenchReportsTheTimeOnAGpu) {
 
 TEST_F(CommandTest, InspectExtractsCudaCode) {
   TestPlan plan(path("m.plan"));
-  for (std::string_view code : {"the PTX", "the cubin"})
-    plan.weight({bytesOf(code)});
   CudaCode &code = *plan.manifest.mutable_cuda_code();
   code.set_chip("sm_80");
-  code.set_ptx(plan.manifest.weights(0).blobs(0));
-  code.set_cubin(plan.manifest.weights(1).blobs(0));
+  code.set_ptx(plan.blob(bytesOf("the PTX"sv)));
+  code.set_cubin(plan.blob(bytesOf("the cubin"sv)));
   plan.launch("add", plan.constant(1), {}, plan.allocate(0));
   ASSERT_THAT(plan.finish(), IsOk());
 

@@ -10,13 +10,6 @@ namespace {
 using namespace format;
 using runtime::Session;
 
-Buffer port(Buffer::Space space, int index) {
-  Buffer buffer;
-  buffer.set_space(space);
-  buffer.set_index(index);
-  return buffer;
-}
-
 class ControlStepsTest : public FolderTest,
                          public testing::WithParamInterface<Target> {
 protected:
@@ -24,9 +17,10 @@ protected:
 
   /// A block of one kernel, which reads two of its inputs.
   uint32_t addBlock(const char *kernel, int first, int second) {
-    plan.launch(kernel, n,
-                {port(Buffer::INPUT, first), port(Buffer::INPUT, second)},
-                port(Buffer::OUTPUT, 0));
+    plan.launch(
+        kernel, n,
+        {makeBuffer(Buffer::INPUT, first), makeBuffer(Buffer::INPUT, second)},
+        makeBuffer(Buffer::OUTPUT, 0));
     Block &block = *plan.program().add_blocks();
     block.mutable_steps()->AddAllocated(
         plan.program().mutable_steps()->ReleaseLast());

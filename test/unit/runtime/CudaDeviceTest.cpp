@@ -13,6 +13,7 @@ namespace raddle::test {
 namespace {
 using namespace format;
 using namespace runtime;
+using namespace std::literals;
 
 /// The symbol behind one of cuda.h's macros.
 #define SYMBOL(name) QUOTE(name)
@@ -186,12 +187,10 @@ TEST_F(CudaDeviceTest, FailedCaptureLeavesTheDeviceUsable) {
 
 TEST_F(CudaDeviceTest, CubinSuitsItsOwnMajorVersionAndPtxLaterOnes) {
   TestPlan built(path("m.plan"));
-  for (std::string_view code : {"PTX", "cubin"})
-    built.weight({bytesOf(code)});
   CudaCode &code = *built.manifest.mutable_cuda_code();
   code.set_chip("sm_86");
-  code.set_ptx(built.manifest.weights(0).blobs(0));
-  code.set_cubin(built.manifest.weights(1).blobs(0));
+  code.set_ptx(built.blob(bytesOf("PTX"sv)));
+  code.set_cubin(built.blob(bytesOf("cubin"sv)));
   built.launch("add", built.constant(1), {}, built.allocate(0));
   ASSERT_THAT(built.finish(), IsOk());
   replace(SYMBOL(cuModuleLoadData), [](CUmodule *, const void *image) {
@@ -219,8 +218,7 @@ TEST_F(CudaDeviceTest, MixedPlanLoadsTheCodeThatFitsTheGpu) {
     if (!code->chip().empty())
       code = code->add_others();
     code->set_chip(chip);
-    built.weight({bytesOf(chip)});
-    code->set_cubin(built.manifest.weights().rbegin()->blobs(0));
+    code->set_cubin(built.blob(bytesOf(chip)));
     code->set_ptx(code->cubin());
   }
   built.launch("add", built.constant(1), {}, built.allocate(0));

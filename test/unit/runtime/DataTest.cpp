@@ -36,8 +36,7 @@ protected:
 
   Result<Dataset> open(const std::vector<Tensor> &tensors,
                        const DataOptions &options = {}) {
-    RADDLE_TRY(writeSafetensors(take(OutputFile::create(path("data"))),
-                                viewsOf(tensors)));
+    RADDLE_TRY(writeTensors(path("data"), tensors));
     return Dataset::open(path("data"), manifest, options);
   }
 
@@ -100,22 +99,21 @@ TEST_F(DataTest, TensorsThatDoNotFitAreRefused) {
   addInput("y", F32, {2});
   Tensor x("x", F32, {1, 2}, std::vector<float>(2));
   Tensor y("y", {1});
-  auto refusal = [](const char *text) {
-    return FailsWith(Code::InvalidArgument, text);
-  };
   EXPECT_THAT(open({x, y}), IsOk());
-  EXPECT_THAT(open({x}), refusal("'y' is missing"));
-  EXPECT_THAT(open({x, {"y", {1, 2}}}), refusal("has 2 rows, but 'x' has 1"));
-  EXPECT_THAT(open({{"x", {1}}, y}), refusal("give it 2 dimension"));
+  EXPECT_THAT(open({x}), isRefusedFor("'y' is missing"));
+  EXPECT_THAT(open({x, {"y", {1, 2}}}),
+              isRefusedFor("has 2 rows, but 'x' has 1"));
+  EXPECT_THAT(open({{"x", {1}}, y}), isRefusedFor("give it 2 dimension"));
   EXPECT_THAT(open({{"x", F32, {1, 1}, std::vector<float>(1)}, y}),
-              refusal("dimension 1 must be 2"));
+              isRefusedFor("dimension 1 must be 2"));
   EXPECT_THAT(open({x, {"y", I64, {1}, Integers{1}}}),
-              refusal("convert it to f32"));
+              isRefusedFor("convert it to f32"));
   EXPECT_THAT(open({{"x", F32, {0, 2}, Integers()}, {"y", {}}}),
-              refusal("no rows"));
+              isRefusedFor("no rows"));
   EXPECT_THAT(open({x, y}, {.batchSize = 3}),
-              refusal("fixes --batch-size at 2"));
-  EXPECT_THAT(open({x, y}, {.sequenceLength = 1}), refusal("not cut to 1"));
+              isRefusedFor("fixes --batch-size at 2"));
+  EXPECT_THAT(open({x, y}, {.sequenceLength = 1}),
+              isRefusedFor("not cut to 1"));
 }
 
 TEST_F(DataTest, TokensAreCutIntoRowsWithTheirLabels) {
@@ -143,19 +141,21 @@ TEST_F(DataTest, NothingAboutATokenFileIsGuessed) {
     (options.*field).reset();
     return openBytes(tokens(5), options);
   };
-  auto refusal = [](const char *text) {
-    return FailsWith(Code::InvalidArgument, text);
-  };
-  EXPECT_THAT(without(&DataOptions::batchSize), refusal("give --batch-size"));
+  EXPECT_THAT(without(&DataOptions::batchSize),
+              isRefusedFor("give --batch-size"));
   EXPECT_THAT(without(&DataOptions::sequenceLength),
-              refusal("give --sequence-length"));
-  EXPECT_THAT(without(&DataOptions::tokenType), refusal("give --token-type"));
-  EXPECT_THAT(without(&DataOptions::labels), refusal("--labels same if"));
-  EXPECT_THAT(openBytes(tokens(4), all), refusal("one row needs 5"));
-  EXPECT_THAT(openBytes(tokens(5) + "x", all), refusal("no whole number"));
-  EXPECT_THAT(openBytes(npy("<i2", "5,", 5), all), refusal("are i16, not u16"));
-  EXPECT_THAT(openBytes(npy(">u2", "5,", 5), all), refusal("little-endian"));
-  EXPECT_THAT(openBytes(npy("<u2", "1, 5", 5), all), refusal("one dimension"));
+              isRefusedFor("give --sequence-length"));
+  EXPECT_THAT(without(&DataOptions::tokenType),
+              isRefusedFor("give --token-type"));
+  EXPECT_THAT(without(&DataOptions::labels), isRefusedFor("--labels same if"));
+  EXPECT_THAT(openBytes(tokens(4), all), isRefusedFor("one row needs 5"));
+  EXPECT_THAT(openBytes(tokens(5) + "x", all), isRefusedFor("no whole number"));
+  EXPECT_THAT(openBytes(npy("<i2", "5,", 5), all),
+              isRefusedFor("are i16, not u16"));
+  EXPECT_THAT(openBytes(npy(">u2", "5,", 5), all),
+              isRefusedFor("little-endian"));
+  EXPECT_THAT(openBytes(npy("<u2", "1, 5", 5), all),
+              isRefusedFor("one dimension"));
   std::string whole = npy("<u2", "5,", 5);
   for (size_t size = 6; size < whole.size(); ++size)
     EXPECT_THAT(openBytes(whole.substr(0, size), all),
@@ -163,7 +163,7 @@ TEST_F(DataTest, NothingAboutATokenFileIsGuessed) {
 
   addInput("token_type_ids", I64, {kDynamic, kDynamic});
   EXPECT_THAT(openBytes(tokens(5), all),
-              refusal("cannot fill 'token_type_ids'"));
+              isRefusedFor("cannot fill 'token_type_ids'"));
 }
 
 TEST_F(DataTest, PrefetcherGivesTheBatchesInTurn) {

@@ -36,6 +36,11 @@ MATCHER_P2(FailsWith, code, fragment, "") {
          arg.error().message().find(fragment) != std::string::npos;
 }
 
+/// Matches an error that blames the caller's input.
+inline auto isRefusedFor(const std::string &fragment) {
+  return FailsWith(Code::InvalidArgument, fragment);
+}
+
 /// The value of `result`. An error ends the test.
 template <typename T> T take(Result<T> result) {
   if (!result.ok())

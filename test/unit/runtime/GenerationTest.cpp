@@ -182,14 +182,13 @@ TEST_F(EngineApiTest, StreamsAndCancels) {
 
 TEST_F(EngineApiTest, DescribesWhatCameWithTheModel) {
   std::string_view text = "{}";
-  plan.weight({bytesOf(text)});
   Attachments &attachments = *plan.manifest.mutable_attachments();
   attachments.set_model_name("sums");
   attachments.set_context_tokens(60);
   attachments.add_stop_tokens(2);
   attachments.add_stop_tokens(kVocabulary);
   attachments.add_files()->set_name("tokenizer.json");
-  attachments.mutable_files(0)->set_blob(plan.manifest.weights(0).blobs(0));
+  attachments.mutable_files(0)->set_blob(plan.blob(bytesOf(text)));
   ASSERT_THAT(plan.finish(), IsOk());
   raddle_engine_options options = {sizeof options, /*cache_tokens=*/70};
   ASSERT_EQ(open(&options), RADDLE_OK) << raddle_last_error();

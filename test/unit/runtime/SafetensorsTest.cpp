@@ -24,9 +24,7 @@ TEST_F(SafetensorsTest, RoundTripKeepsEveryTensorAligned) {
       {"a \"flag\"", BOOL, {3}, std::vector<uint8_t>{1, 0, 1}},
       {"empty", F32, {2, 0}, std::vector<float>{}},
       {"scalar", F64, {}, std::vector<double>{2.5}}};
-  ASSERT_THAT(
-      writeSafetensors(take(OutputFile::create(path("t"))), viewsOf(tensors)),
-      IsOk());
+  ASSERT_THAT(writeTensors(path("t"), tensors), IsOk());
 
   SafetensorsFile file = take(SafetensorsFile::open(path("t")));
   ASSERT_EQ(file.tensors().size(), tensors.size());

@@ -71,23 +71,22 @@ TEST_P(SessionTest, WrongInputIsNamed) {
   openLookUp();
   Tensor ids("ids", I64, {2}, std::vector<int64_t>{0, 1});
   Tensor x("x", {1, 2});
-  auto refused = [](const char *fragment) {
-    return FailsWith(Code::InvalidArgument, fragment);
-  };
-  EXPECT_THAT(run({ids, {"z", {1, 2}}}),
-              refused("input 'x' is missing, there is no input named 'z'; the "
-                      "plan takes 'ids' as i64[n], 'x' as f32[n]"));
-  EXPECT_THAT(run({ids, x, x}), refused("'x' is given more than once"));
+  EXPECT_THAT(
+      run({ids, {"z", {1, 2}}}),
+      isRefusedFor("input 'x' is missing, there is no input named 'z'; the "
+                   "plan takes 'ids' as i64[n], 'x' as f32[n]"));
+  EXPECT_THAT(run({ids, x, x}), isRefusedFor("'x' is given more than once"));
   EXPECT_THAT(run({{"ids", {0, 1}}, x}),
-              refused("'ids' has type f32, but the plan takes i64[n]"));
+              isRefusedFor("'ids' has type f32, but the plan takes i64[n]"));
   EXPECT_THAT(run({ids, {"x", F32, {1, 2}, std::vector<float>(2)}}),
-              refused("'x' has shape [1, 2]"));
+              isRefusedFor("'x' has shape [1, 2]"));
   EXPECT_THAT(run({ids, {"x", F32, {2}, std::vector<float>(1)}}),
-              refused("'x' has 4 bytes"));
+              isRefusedFor("'x' has 4 bytes"));
   EXPECT_THAT(
       run({ids, {"x", {1, 2, 3}}}),
-      refused("'x' has shape [3], but the plan takes f32[n], so dimension 0 "
-              "must be 2 (n = 2, since input 'ids' has shape [2])"));
+      isRefusedFor(
+          "'x' has shape [3], but the plan takes f32[n], so dimension 0 "
+          "must be 2 (n = 2, since input 'ids' has shape [2])"));
 }
 
 TEST_P(SessionTest, BrokenGuardQuotesTheShapesAndItsSource) {

@@ -3,6 +3,7 @@
 #include "test/unit/runtime/TestPlan.h"
 
 #include "runtime/format/Mapping.h"
+#include "runtime/format/Safetensors.h"
 
 #include <sys/utsname.h>
 
@@ -10,7 +11,7 @@ namespace raddle::test {
 
 using namespace format;
 
-static Buffer makeBuffer(Buffer::Space space, int index) {
+Buffer makeBuffer(Buffer::Space space, int index) {
   Buffer buffer;
   buffer.set_space(space);
   buffer.set_index(index);
@@ -272,6 +273,11 @@ void writeLookUpPlan(const std::string &path, int devices, Target target) {
   plan.collective(Collective::ALL_REDUCE, 0, n, rows, sum);
   plan.launch("add", n, {sum, x}, y);
   ASSERT_THAT(plan.finish(), IsOk());
+}
+
+Status writeTensors(const std::string &path,
+                    const std::vector<Tensor> &tensors) {
+  return writeSafetensors(take(OutputFile::create(path)), viewsOf(tensors));
 }
 
 std::vector<Tensor> lookUpInputs(const std::vector<int64_t> &ids) {

@@ -29,6 +29,8 @@ inline void requireTarget(Target target) {
 #endif
 }
 
+Buffer makeBuffer(Buffer::Space space, int index);
+
 /// Every `uint32_t` here is a size.
 class TestPlan {
 public:
@@ -133,6 +135,10 @@ inline std::vector<format::TensorView>
 viewsOf(const std::vector<Tensor> &tensors) {
   return {tensors.begin(), tensors.end()};
 }
+
+/// Writes a safetensors file.
+Status writeTensors(const std::string &path,
+                    const std::vector<Tensor> &tensors);
 
 /// Inputs for `writeLookUpPlan`, with each element of `x` 0.5.
 std::vector<Tensor> lookUpInputs(const std::vector<int64_t> &ids);

@@ -19,10 +19,6 @@ Result<TrainOptions> parse(Given given,
   return options;
 }
 
-auto refusal(const std::string &text) {
-  return FailsWith(Code::InvalidArgument, text);
-}
-
 TEST(TrainOptionsTest, BadValuesAreQuoted) {
   for (auto [name, value] : {std::pair("lr", "nan"),
                              {"lr", "inf"},
@@ -36,18 +32,19 @@ TEST(TrainOptionsTest, BadValuesAreQuoted) {
                              {"decay", "steep"},
                              {"log", ""}})
     EXPECT_THAT(parse({{name, value}}),
-                refusal(joinText("--", name, " is '", value, "'")));
-  EXPECT_THAT(parse({{"speed", "1"}}), refusal("'speed'"));
+                isRefusedFor(joinText("--", name, " is '", value, "'")));
+  EXPECT_THAT(parse({{"speed", "1"}}), isRefusedFor("'speed'"));
 }
 
 TEST(TrainOptionsTest, OptionsThatWouldBeIgnoredAreRefused) {
   EXPECT_THAT(TrainOptions().check(Training::SGD),
-              refusal("--data is required"));
-  EXPECT_THAT(parse({{"beta1", "0.5"}}), refusal("--beta1 is for adamw"));
+              isRefusedFor("--data is required"));
+  EXPECT_THAT(parse({{"beta1", "0.5"}}), isRefusedFor("--beta1 is for adamw"));
   EXPECT_THAT(parse({{"momentum", "0.5"}}, Training::ADAMW),
-              refusal("--momentum is for sgd"));
-  EXPECT_THAT(parse({{"keep", "1"}}), refusal("needs --checkpoint"));
-  EXPECT_THAT(parse({{"nesterov", "true"}}), refusal("needs a --momentum"));
+              isRefusedFor("--momentum is for sgd"));
+  EXPECT_THAT(parse({{"keep", "1"}}), isRefusedFor("needs --checkpoint"));
+  EXPECT_THAT(parse({{"nesterov", "true"}}),
+              isRefusedFor("needs a --momentum"));
 }
 
 TEST(TrainOptionsTest, WarmUpRisesFromZeroAndDecayStaysAtItsEnd) {

@@ -2,7 +2,6 @@
 
 #include "raddle/raddle.h"
 #include "runtime/checkpoint/Catalog.h"
-#include "runtime/format/Safetensors.h"
 #include "test/unit/runtime/TestPlan.h"
 
 #include <csignal>
@@ -61,9 +60,7 @@ protected:
   }
 
   void writeRows(const std::string &name, const std::vector<float> &values) {
-    ASSERT_THAT(writeSafetensors(take(OutputFile::create(path(name))),
-                                 viewsOf({{"x", values}})),
-                IsOk());
+    ASSERT_THAT(writeTensors(path(name), {{"x", values}}), IsOk());
   }
 
   raddle_status train(Options given) {

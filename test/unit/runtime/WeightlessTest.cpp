@@ -2,7 +2,6 @@
 
 #include "raddle/raddle.h"
 #include "runtime/format/PlanFile.h"
-#include "runtime/format/Safetensors.h"
 #include "runtime/job/Session.h"
 #include "test/unit/runtime/TestPlan.h"
 
@@ -63,9 +62,7 @@ protected:
 
   std::string save(const std::string &name,
                    const std::vector<Tensor> &tensors) {
-    EXPECT_THAT(writeSafetensors(take(OutputFile::create(path(name))),
-                                 viewsOf(tensors)),
-                IsOk());
+    EXPECT_THAT(writeTensors(path(name), tensors), IsOk());
     return path(name);
   }
 

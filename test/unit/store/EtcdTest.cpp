@@ -17,10 +17,6 @@ Status probe(const EtcdOptions &options, const char *prefix = "/raddle/") {
   return {};
 }
 
-auto isRefusedFor(const char *fragment) {
-  return FailsWith(Code::InvalidArgument, fragment);
-}
-
 class EtcdTest : public testing::Test {
 protected:
   EtcdServer &server = EtcdServer::shared();
