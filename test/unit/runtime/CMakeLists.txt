@@ -20,14 +20,15 @@ add_executable(raddle-runtime-tests
   EpochTest.cpp
   ExecutorTest.cpp
   FlightRecorderTest.cpp
-  LateCommitTest.cpp
   GenerationTest.cpp
-  NumberTest.cpp
+  HalfTest.cpp
+  LateCommitTest.cpp
   OutputFileTest.cpp
   PlanFileTest.cpp
   RecipeTest.cpp
   SafetensorsTest.cpp
   SessionTest.cpp
+  SizesTest.cpp
   SmallerLayoutsTest.cpp
   TestPlan.cpp
   TrainOptionsTest.cpp
