@@ -7,9 +7,8 @@ from torch._higher_order_ops import associative_scan, scan
 from torch._higher_order_ops.map import map as map_rows
 
 from harness import check_module, check_onnx, export, refusal
+from harness.cuda import TARGET_FLAGS
 from harness.training import Training
-
-EMULATED = ["--target", "cuda-emulated"]
 
 
 class Gated(torch.nn.Module):
@@ -23,7 +22,7 @@ class Gated(torch.nn.Module):
         return {"loss": (y * x).mean() + z.mean(), "y": y}
 
 
-@pytest.mark.parametrize("flags", [[], EMULATED, ["--parallel", "dp=2"], ["--parallel", "tp=2"]])
+@pytest.mark.parametrize("flags", [*TARGET_FLAGS, ["--parallel", "dp=2"], ["--parallel", "tp=2"]])
 def test_a_branch_with_weights(flags):
     check_module(Gated(), [randn(4, 6) + 1], [randn(7, 6) - 1], flags=flags)
 
@@ -55,12 +54,12 @@ def halve_until_small(x):
     return torch.while_loop(lambda count, value: value.abs().max() > 1, step, (tensor(0), x))
 
 
-@pytest.mark.parametrize("flags", [[], EMULATED, ["--parallel", "dp=2"]])
+@pytest.mark.parametrize("flags", [*TARGET_FLAGS, ["--parallel", "dp=2"]])
 def test_a_loop_runs_as_often_as_its_data_says(flags):
     check_module(halve_until_small, [randn(3, 5) * 100], [randn(9, 5) * 1e4], [torch.zeros(2, 5)], flags=flags)
 
 
-@pytest.mark.parametrize("flags", [[], EMULATED])
+@pytest.mark.parametrize("flags", TARGET_FLAGS)
 def test_scans_of_any_length(flags):
     def scans(x, w):
         last, states = scan(lambda h, row: ((h @ w + row).tanh(), h * row), torch.zeros(5), x)
@@ -76,7 +75,7 @@ def test_scans_of_any_length(flags):
     )
 
 
-@pytest.mark.parametrize("flags", [[], EMULATED])
+@pytest.mark.parametrize("flags", TARGET_FLAGS)
 def test_sizes_that_depend_on_data(flags):
     def select(x):
         kept = x[x[:, 0] > 0]

@@ -4,7 +4,6 @@ import itertools
 import os
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 import torch
@@ -23,24 +22,15 @@ from harness import (
     translate,
 )
 from harness.compare import run_pytorch
+from harness.cuda import EMULATED, TOOLKIT, needs_device, needs_toolkit
 from harness.zoo import ARCHITECTURES, VOCABULARY, Model, text
 from test_random_programs import check_program
 
-EMULATED = ["--target", "cuda-emulated"]
 # Llama is assembled in every way, and the other models take turns.
 WAYS = list(itertools.product(["sm_80", "sm_90", "sm_100"], ["f32", "bf16", "f16"]))
 BUILDS = sorted(
     {("llama", *way) for way in WAYS} | {(name, *way) for name, way in zip(ARCHITECTURES, itertools.cycle(WAYS))}
 )
-
-TOOLKIT = Path(
-    os.environ.get("CUDA_HOME")
-    or os.environ.get("CUDA_PATH")
-    or Path(shutil.which("ptxas") or "/usr/local/cuda/bin/ptxas").resolve().parents[1]
-)
-EMULATOR = Path(shutil.which("raddle") or "raddle").resolve().parents[1] / "lib/libraddle-cuda-emulator.so"
-needs_toolkit = pytest.mark.skipif(not (TOOLKIT / "bin/ptxas").exists(), reason="there is no CUDA toolkit")
-needs_device = pytest.mark.skipif(not EMULATOR.exists(), reason="Raddle was built without CUDA's headers")
 
 
 def refused_run(plan, inputs, **environment):

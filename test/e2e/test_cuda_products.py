@@ -9,7 +9,7 @@ from torch import nn, randn
 
 from harness import assert_close, export, raddle, relative_error, save, translate
 from harness.compare import run_pytorch
-from test_cuda import EMULATED, needs_device
+from harness.cuda import EMULATED, needs_device
 
 pytestmark = needs_device
 

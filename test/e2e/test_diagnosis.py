@@ -9,6 +9,7 @@ import pytest
 
 from harness import assert_identical, faults, refusal
 from harness.chaos import Scenario, inflict, trial_of
+from harness.cuda import TARGETS
 from harness.live import LiveJob
 from harness.processes import why_no_tracing
 
@@ -29,7 +30,7 @@ def test_a_flipped_bit_is_undone_and_a_repeated_one_costs_the_worker(replicas, s
         assert [event["slot"] for event in trial.job.log["fault"]] == replaced
 
 
-@pytest.mark.parametrize("target", ["cpu", "cuda-emulated"])
+@pytest.mark.parametrize("target", TARGETS)
 def test_checks_of_a_healthy_job_find_nothing_and_change_nothing(target, tmp_path):
     workload = Scenario("dp=2,pp=2,zero=0,microbatches=2", target=target).prepare(tmp_path)
     checked = workload.job(tmp_path / "checked").train(12, "--verify-every", 2, "--replay-every", 3)

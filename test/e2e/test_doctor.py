@@ -9,6 +9,7 @@ import pytest
 
 from harness import raddle, refusal, save
 from harness.command import attempt
+from harness.cuda import needs_device
 from harness.etcd import reserved_port, running_etcd
 from harness.jobs import Bigram, QuickJob, random_rows
 from harness.transformer_graph import Transformer
@@ -77,6 +78,7 @@ def test_it_warns_of_too_few_descriptors(plan):
     assert re.match("warning.*ulimit -n", found["descriptors"])
 
 
+@needs_device
 def test_it_tries_each_gpu_and_nccl_on_the_emulator(tmp_path):
     plan = Bigram().translate(tmp_path / "plan", "sgd", "--parallel=dp=2", "--target=cuda-emulated")
     found = examine(plan)

@@ -11,6 +11,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from harness import raddle, refusal, save
+from harness.cuda import needs_device
 from harness.jobs import BATCH, LENGTH, VOCABULARY, Bigram, QuickJob, random_rows, wait_until
 
 LIMIT = "devices/system/cpu/cpufreq/policy0/scaling_max_freq"
@@ -97,6 +98,7 @@ def test_a_cap_with_no_sensor_is_refused(job):
     assert "cannot keep --power-cap: no energy counter" in refusal(*job.command(5, "--power-cap=100"))
 
 
+@needs_device
 def test_a_gpu_plan_has_its_clocks_set_and_reset(tmp_path, monkeypatch):
     monkeypatch.setenv("RADDLE_NVML", str(Path(shutil.which("raddle")).parents[1] / "lib/libRaddleFakeNvml.so"))
     monkeypatch.setenv("FAKE_NVML", str(tmp_path))

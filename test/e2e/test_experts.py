@@ -7,12 +7,10 @@ import torch
 import torch.nn.functional as F
 
 from harness import check_module, check_onnx, export, raddle, refusal, translate
+from harness.cuda import TARGET_FLAGS
 from harness.training import Training
 from harness.training_zoo import zoo_training
 from harness.zoo import Model
-from test_cuda import EMULATED, needs_device
-
-TARGETS = [pytest.param([], id="cpu"), pytest.param(EMULATED, id="cuda", marks=needs_device)]
 
 
 def with_ties(*shape: int) -> torch.Tensor:
@@ -21,7 +19,7 @@ def with_ties(*shape: int) -> torch.Tensor:
     return numbers[torch.randint(len(numbers), shape)]
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", TARGET_FLAGS)
 def test_sorts_are_stable_and_put_nan_last(target):
     def sorts(x, distinct):
         return (
@@ -63,7 +61,7 @@ def test_histograms():
     check_module(histograms, example(5), example(300))
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", TARGET_FLAGS)
 def test_grouped_products_take_their_groups_from_the_data(target):
     def products(x, w, ends):
         return torch._grouped_mm(x, w, ends).float().relu(), torch._grouped_mm(x.t(), x, ends).float()
@@ -142,7 +140,7 @@ class Starving(torch.nn.Module):
         return F.mse_loss((output * shares[..., None]).sum(1), y)
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", TARGET_FLAGS)
 def test_experts_and_ranks_may_get_no_tokens(target, tmp_path):
     # The ranks have 2, 2, 1 and 0 of the rows, and as many of the experts.
     batches = [{"x": torch.randn(5, 6), "y": torch.randn(5, 6)} for _ in range(2)]

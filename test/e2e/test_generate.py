@@ -11,6 +11,7 @@ from torch.nn import functional
 
 import raddle as package
 from harness import export, raddle, refusal, save, translate
+from harness.cuda import on_device
 from harness.generation import assert_greedy, generate, logits_of, padded, random_prompts
 from harness.zoo import DECODERS, VOCABULARY, Model, text
 
@@ -65,7 +66,13 @@ def test_other_inputs(inputs, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "flags", ["--parallel=tp=3", "--parallel=tp=2,pp=2", "--target=cuda-emulated --parallel=tp=2", "--precision=bf16"]
+    "flags",
+    [
+        "--parallel=tp=3",
+        "--parallel=tp=2,pp=2",
+        on_device("--target=cuda-emulated --parallel=tp=2"),
+        "--precision=bf16",
+    ],
 )
 def test_other_layouts_targets_and_precisions(flags, tmp_path):
     model = Model("mistral")

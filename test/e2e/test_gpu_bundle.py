@@ -10,12 +10,12 @@ from pathlib import Path
 
 import pytest
 
+from harness.cuda import needs_device
+
 TESTS = Path(__file__).parents[1]
 BUILD = Path(shutil.which("raddle")).parents[1]
 
-pytestmark = pytest.mark.skipif(
-    not (BUILD / "lib/libraddle-cuda-emulator.so").exists(), reason="this build has no CUDA device"
-)
+pytestmark = needs_device
 
 
 @pytest.fixture(scope="module")

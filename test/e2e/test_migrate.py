@@ -14,6 +14,7 @@ import torch
 from torch import randn
 
 from harness import assert_close, attempt, check_module, export, onnx_model, raddle, refusal, save, translate
+from harness.cuda import TARGET_FLAGS
 from harness.extensions import EXAMPLE, NVCC, build_plugin, cmake, configure, migrate_example
 from harness.training import Training
 
@@ -33,7 +34,7 @@ def plugin(original, tmp_path_factory):
     return migrate_example(tmp_path_factory.mktemp("example"), with_cuda=bool(NVCC))
 
 
-@pytest.mark.parametrize("flags", [[], ["--target", "cuda-emulated"], ["--parallel", "dp=2"], ["--parallel", "tp=3"]])
+@pytest.mark.parametrize("flags", [*TARGET_FLAGS, ["--parallel", "dp=2"], ["--parallel", "tp=3"]])
 def test_the_example_matches_pytorch(plugin, flags):
     check_module(MODEL["Block"](), [randn(7, 24)], [randn(34, 24)], flags=["--plugin", plugin, *flags])
 

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 import pytest
 import torch
 
-from harness import assert_close, assert_identical, attempt, refusal, save, translate
-from test_cuda import EMULATED, needs_device
+from harness import assert_close, assert_identical, attempt, raddle, refusal, save, translate
+from harness.cuda import TARGET_FLAGS, needs_toolkit
 from test_training_kernels import main, tensor
 
 SLOTS = 16
 TYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16, "f64": torch.float64}
 # Each sequence's first and last new position: single tokens, and prompt chunks that cross pages and blocks of keys.
 RUN = [(300, 300), (0, 0), (50, 80), (15, 16), (0, 18), (127, 128)]
-TARGETS = [pytest.param([], id="cpu"), pytest.param(EMULATED, id="cuda", marks=needs_device)]
 
 
 @dataclass
@@ -122,7 +121,7 @@ LAYERS = {
 }
 
 
-@pytest.mark.parametrize("flags", TARGETS)
+@pytest.mark.parametrize("flags", TARGET_FLAGS)
 @pytest.mark.parametrize("name", LAYERS)
 def test_matches_pytorch(name, flags, tmp_path):
     Sequences(LAYERS[name]).check(LAYERS[name].translate(tmp_path, *flags), dict(enumerate(RUN)))
@@ -136,7 +135,7 @@ def test_a_token_has_the_same_bits_in_any_run(layer, tmp_path):
     assert_identical(sequences.check(plan, {0: (299, 299)}, "--threads=2"), whole[299:])
 
 
-@pytest.mark.parametrize("flags", TARGETS)
+@pytest.mark.parametrize("flags", TARGET_FLAGS)
 def test_an_index_out_of_range_fails_the_run(flags, tmp_path):
     layer = Layer(key_size=4, value_size=4)
     plan, inputs = layer.translate(tmp_path, *flags), Sequences(layer, count=2, pages=3).inputs({1: (40, 40)})
@@ -154,13 +153,13 @@ def test_an_index_out_of_range_fails_the_run(flags, tmp_path):
         assert f"index {index} " in refusal("run", plan.path, "--input", source, "--output", tmp_path / "out")
 
 
-@needs_device
+@needs_toolkit
 @pytest.mark.parametrize("element", ["f32", "bf16"])
 def test_a_gpu_moves_16_bytes_at_a_time_and_spills_nothing(element, tmp_path):
     plan = Layer(groups=8, repeats=4, key_size=128, value_size=128, element=element).translate(tmp_path)
     result = attempt("translate", tmp_path / "model.mlir", "-o", plan.path, "--target=cuda:sm_90")
     assert result.returncode == 0 and "spills" not in result.stderr, result.stderr
-    attempt("inspect", plan.path, "--extract", tmp_path / "code")
+    raddle("inspect", plan.path, "--extract", tmp_path / "code")
     (ptx,) = (tmp_path / "code").glob("*.ptx")
     (kernel,) = (entry for entry in ptx.read_text().split(".entry ") if entry.startswith("attention_parts"))
     assert kernel.count("ld.global.nc.v4") + kernel.count("ld.global.nc.v2.b64") >= 16

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from harness import export, raddle, refusal, save, translate
+from harness.cuda import needs_device
 
 VOCABULARY, WIDTH, HIDDEN, TOKENS = 5000, 48, 80, 37
 
@@ -45,6 +46,7 @@ def test_the_table_has_a_line_for_each_kernel(files, tmp_path):
     assert sorted(line.split()[0].split("_")[0] for line in lines) == ["gather", "matmul", "matmul", "total"]
 
 
+@needs_device
 def test_a_gpu_plan_is_refused(files, tmp_path):
     plan = translate(files[0], tmp_path / "p", "--target=cuda-emulated")
     assert "is for cpu plans" in refusal("bench", plan.path, "--input", files[1], "--profile")

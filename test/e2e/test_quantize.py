@@ -11,6 +11,7 @@ from transformers.pytorch_utils import Conv1D
 
 from harness import assert_close, assert_identical, attempt, export, raddle, translate
 from harness.compare import run_pytorch
+from harness.cuda import HAS_DEVICE
 from harness.generation import assert_greedy, generate, random_prompts
 from harness.zoo import Model, text
 
@@ -63,7 +64,7 @@ def test_every_target_and_batch_gives_the_same_product(scheme, share, tmp_path):
     (whole,) = plan.run([rows])
     for count in (1, 7, 8):
         assert_identical(plan.run([rows[:count]], "--threads=1")[0], whole[:count])
-    for flag in ("--cpu=x86-64", "--cpu=x86-64-v2", "--cpu=native", "--target=cuda-emulated"):
+    for flag in ("--cpu=x86-64", "--cpu=x86-64-v2", "--cpu=native", *["--target=cuda-emulated"] * HAS_DEVICE):
         assert_close(
             translate(model, tmp_path / "other.plan", "--quantize", scheme, flag).run([rows[:19]])[0], whole[:19]
         )

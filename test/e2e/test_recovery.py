@@ -13,6 +13,7 @@ import pytest
 
 from harness import faults
 from harness.chaos import Scenario, deal, inflict, run, trial_of
+from harness.cuda import TARGETS, needs_device
 from harness.live import LOCAL, LiveJob
 from harness.processes import listening_addresses, why_no_tracing
 
@@ -96,6 +97,7 @@ def test_a_fault_that_repeats_ends_the_job_with_its_diagnosis(tmp_path):
     assert job.files.saved_steps()
 
 
+@needs_device
 @pytest.mark.parametrize("layout", ["dp=2,zero=0", "dp=2,tp=2,zero=3"])
 def test_nccl_recovers_on_the_emulator(layout, tmp_path):
     with trial_of(small(layout, "--spares 1 --snapshot-every 2", target="cuda-emulated"), tmp_path) as trial:
@@ -104,7 +106,7 @@ def test_nccl_recovers_on_the_emulator(layout, tmp_path):
 
 
 @needs_tracing
-@pytest.mark.parametrize("target", ["cpu", "cuda-emulated"])
+@pytest.mark.parametrize("target", TARGETS)
 def test_broken_connections_are_rebuilt_in_place(target, tmp_path, monkeypatch):
     monkeypatch.setenv("UCX_TLS", "tcp,self")
     with trial_of(small("dp=2,zero=3", target=target), tmp_path) as trial:

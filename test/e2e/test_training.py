@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from harness import assert_close, assert_identical, export, raddle, refusal, translate
+from harness.cuda import TARGETS, needs_device, needs_toolkit
 from harness.training import Training
 from harness.training_zoo import zoo_training
-from test_cuda import needs_device, needs_toolkit
 
 LAYOUTS = [
     "dp=4",
@@ -189,7 +189,7 @@ def test_a_model_in_bf16_has_masters_in_f32(tmp_path):
         assert_close(weights[name], expected.bfloat16(), tolerance=1e-2)
 
 
-@pytest.mark.parametrize("target", ["cpu", pytest.param("cuda-emulated", marks=needs_device)])
+@pytest.mark.parametrize("target", TARGETS)
 def test_bf16_gradients_are_as_good_as_autocasts(target, tmp_path):
     training = zoo_training("qwen2", tmp_path, num_hidden_layers=4)
     start, exact = training.module.state_dict(), training.train_in_pytorch(1)[1]

@@ -6,16 +6,16 @@ import torch
 from torch import nn, randn
 
 from harness import assert_close, assert_identical, check_module, translate
+from harness.cuda import TARGET_FLAGS
 from harness.training import Training
-from test_cuda import EMULATED, needs_device
 
 
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=needs_device)])
+@pytest.fixture(params=TARGET_FLAGS)
 def build(request, tmp_path):
     def build(text):
         source = tmp_path / "model.mlir"
         source.write_text(text)
-        return translate(source, tmp_path / "model.plan", *(EMULATED if request.param == "cuda" else []))
+        return translate(source, tmp_path / "model.plan", *request.param)
 
     return build
 
@@ -150,6 +150,6 @@ class Wide(nn.Module):
         return (x + self.bias).tanh().square().mean() + self.weight.sin().sum()
 
 
-@pytest.mark.parametrize("flags", [[], pytest.param(EMULATED, marks=needs_device)], ids=["cpu", "cuda"])
+@pytest.mark.parametrize("flags", TARGET_FLAGS)
 def test_sums_in_stages(tmp_path, flags):
     Training(Wide(), [{"x": randn(131, 127)}], tmp_path).check(*flags, steps=2)
