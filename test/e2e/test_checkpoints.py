@@ -12,7 +12,8 @@ from statistics import median
 import pytest
 
 from harness import assert_identical, attempt, refusal, save
-from harness.jobs import DEADLINE_SECONDS, Bigram, QuickJob, is_running, random_rows, wait_until
+from harness.jobs import Bigram, QuickJob, is_running, random_rows
+from harness.waiting import DEADLINE_SECONDS, wait_until
 
 LAYOUTS = {"one": "dp=1", "sharded": "dp=2,zero=1"}
 SETTINGS = ["--lr", 0.01, "--shuffle", "--seed", 3]

@@ -12,8 +12,9 @@ import torch
 from safetensors.torch import load_file
 
 from harness import assert_close, assert_identical, attempt, export, raddle, refusal, save
-from harness.jobs import LENGTH, Bigram, QuickJob, random_rows, wait_until
+from harness.jobs import LENGTH, Bigram, QuickJob, random_rows
 from harness.s3 import BUCKET, running_s3
+from harness.waiting import wait_until
 
 ROWS = 53
 

@@ -12,7 +12,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from harness import raddle, refusal, save
 from harness.cuda import needs_device
-from harness.jobs import BATCH, LENGTH, VOCABULARY, Bigram, QuickJob, random_rows, wait_until
+from harness.jobs import BATCH, LENGTH, VOCABULARY, Bigram, QuickJob, random_rows
+from harness.waiting import wait_until
 
 LIMIT = "devices/system/cpu/cpufreq/policy0/scaling_max_freq"
 

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 import pytest
 
 from harness import assert_identical, attempt, raddle, save
-from harness.jobs import ENDLESS, Bigram, QuickJob, random_rows, wait_until
+from harness.jobs import ENDLESS, Bigram, QuickJob, random_rows
+from harness.waiting import wait_until
 
 AWKWARD = """a b'c"d\\e$(touch injected)`touch injected`$HOME$$(NODE_NAME)*\n#SBATCH --hold"""
 KUBERNETES = ["--kubernetes", "--image=example.org/raddle:1"]

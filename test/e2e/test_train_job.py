@@ -14,17 +14,8 @@ import torch
 from transformers import optimization
 
 from harness import assert_close, assert_identical, attempt, export, refusal, save, translate
-from harness.jobs import (
-    BATCH,
-    DEADLINE_SECONDS,
-    LENGTH,
-    VOCABULARY,
-    Bigram,
-    QuickJob,
-    is_running,
-    random_rows,
-    wait_until,
-)
+from harness.jobs import BATCH, LENGTH, VOCABULARY, Bigram, QuickJob, is_running, random_rows
+from harness.waiting import DEADLINE_SECONDS, wait_until
 
 LAYOUTS = ["dp=1", "dp=2"]
 

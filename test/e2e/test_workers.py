@@ -4,14 +4,13 @@ import os
 import re
 import signal
 import subprocess
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
-from harness import save, translate
+from harness import save, translate, waiting
 from harness.zoo import Model, text
 
 DEVICES = 2
@@ -38,10 +37,7 @@ def live_processes():
 
 
 def wait_until(condition, what):
-    deadline = time.monotonic() + DEADLINE_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline, f"gave up waiting until {what}"
-        time.sleep(0.05)
+    waiting.wait_until(condition, lambda: f"gave up waiting until {what}", DEADLINE_SECONDS, pause_seconds=0.05)
 
 
 class Job:

@@ -12,8 +12,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .waiting import DEADLINE_SECONDS
+
 USER = "trainer"
-DEADLINE_SECONDS = 60  # Only a hang reaches it.
 
 
 @dataclass

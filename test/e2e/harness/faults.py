@@ -4,10 +4,10 @@ import os
 import time
 from signal import SIGKILL, SIGSTOP
 
-from .jobs import wait_until
 from .live import LOCAL
 from .processes import Memory, break_connections, freeze_first_thread, has_thawed, is_stopped
 from .trial import Trial
+from .waiting import wait_until
 
 UNNOTICED = "unnoticed"
 

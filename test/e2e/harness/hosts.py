@@ -9,8 +9,9 @@ from contextlib import contextmanager, suppress
 from functools import cache
 
 from .etcd import Etcd
-from .jobs import ENDLESS, QuickJob, wait_until
+from .jobs import ENDLESS, QuickJob
 from .live import LiveJob
+from .waiting import wait_until
 
 
 def ip(*args: str) -> None:

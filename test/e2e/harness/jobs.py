@@ -2,8 +2,7 @@
 
 import json
 import subprocess
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +13,10 @@ from .cache import cached
 from .command import raddle, translate
 from .exports import export
 from .training import Job, events
+from .waiting import wait_until
 
 VOCABULARY, BATCH, LENGTH = 50, 4, 6
 ENDLESS = 10**9
-DEADLINE_SECONDS = 60  # Only a hang reaches it.
 
 
 class Bigram(torch.nn.Module):
@@ -96,13 +95,6 @@ class QuickJob(Job):
     def tensors(self) -> list[torch.Tensor]:
         """The weights, sorted by name."""
         return [tensor for _, tensor in sorted(self.weights.items())]
-
-
-def wait_until(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + DEADLINE_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.003)
 
 
 def is_running(pid: int) -> bool:

@@ -5,13 +5,13 @@ import os
 import secrets
 import shutil
 import subprocess
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from .etcd import reserved_port, running_etcd
+from .waiting import wait_until
 
 DEADLINE_SECONDS = 180  # The controller waits longer before each replacement of a pod.
 
@@ -35,11 +35,9 @@ class Kubernetes:
         self.run("apply", "--validate=strict", "--warnings-as-errors", "--filename=-", *flags, stdin=manifest)
 
     def wait_until(self, condition: Callable[[], object]):
-        deadline = time.monotonic() + DEADLINE_SECONDS
-        while not (result := condition()):
-            assert time.monotonic() < deadline, (self.folder / "log").read_text()[-3000:]
-            time.sleep(1)
-        return result
+        return wait_until(
+            condition, lambda: (self.folder / "log").read_text()[-3000:], DEADLINE_SECONDS, pause_seconds=1
+        )
 
     def await_pod(self, job: str, index: int) -> dict:
         """The pod that is waiting to run that index of the job."""

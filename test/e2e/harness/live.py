@@ -12,7 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from .jobs import DEADLINE_SECONDS, ENDLESS, QuickJob, wait_until
+from .jobs import ENDLESS, QuickJob
+from .waiting import DEADLINE_SECONDS, wait_until
 
 POLL_SECONDS = 0.002
 LOCAL = "local"

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from .jobs import wait_until
+from .waiting import wait_until
 
 # By how much each may rise. The heap of a process that frees all it allocates still settles slowly.
 ALLOWED_GROWTH = {"descriptors": 0, "segments": 0, "kibibytes": 4096}

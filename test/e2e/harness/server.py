@@ -7,23 +7,18 @@ import re
 import socket
 import subprocess
 import tempfile
-import time
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import httpx
 import openai
 from prometheus_client.parser import text_string_to_metric_families
 
+from . import waiting
+
 PATIENCE_SECONDS = 120
 
-
-def wait_until(condition: Callable[[], object]) -> object:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.02)
-    return result
+wait_until = partial(waiting.wait_until, seconds=PATIENCE_SECONDS, pause_seconds=0.02)
 
 
 class Server:

@@ -5,11 +5,12 @@ import shutil
 import socket
 import subprocess
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+from .waiting import wait_until
 
 NODES = ["n1", "n2", "n3"]
 DEADLINE_SECONDS = 180  # Slurm looks at time limits only twice a minute.
@@ -68,11 +69,11 @@ class Slurm:
         return path.read_text() if path.exists() else ""
 
     def wait_until(self, condition: Callable[[], object]) -> None:
-        deadline = time.monotonic() + DEADLINE_SECONDS
-        while not condition():
+        def last_lines() -> str:
             logs = [self.folder / "log", *sorted(self.folder.glob("slurm-*.out"))[-2:]]
-            assert time.monotonic() < deadline, "\n".join(log.read_text()[-3000:] for log in logs)
-            time.sleep(0.5)
+            return "\n".join(log.read_text()[-3000:] for log in logs)
+
+        wait_until(condition, last_lines, DEADLINE_SECONDS, pause_seconds=0.5)
 
     def await_end(self, job: str) -> str:
         """Its last state."""

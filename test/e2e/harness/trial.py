@@ -12,10 +12,11 @@ from pathlib import Path
 import torch
 
 from .compare import assert_close, assert_identical
-from .jobs import QuickJob, wait_until
+from .jobs import QuickJob
 from .live import LiveJob
 from .processes import assert_no_growth, holdings, segments_made_by, shared_files
 from .training import WEIGHT_TOLERANCE
+from .waiting import wait_until
 
 
 @dataclass(frozen=True)
