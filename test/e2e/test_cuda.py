@@ -17,8 +17,6 @@ from harness import (
     export,
     onnx_model,
     raddle,
-    refusal,
-    save,
     translate,
 )
 from harness.compare import run_pytorch
@@ -31,13 +29,6 @@ WAYS = list(itertools.product(["sm_80", "sm_90", "sm_100"], ["f32", "bf16", "f16
 BUILDS = sorted(
     {("llama", *way) for way in WAYS} | {(name, *way) for name, way in zip(ARCHITECTURES, itertools.cycle(WAYS))}
 )
-
-
-def refused_run(plan, inputs, **environment):
-    source, result = save(inputs, plan.path.with_name("in.safetensors")), plan.path.with_name("out.safetensors")
-    message = refusal("run", plan.path, "--input", source, "--output", result, env=os.environ | environment)
-    assert not result.exists()
-    return message
 
 
 def ptx_of(plan):
@@ -128,7 +119,7 @@ def test_index_out_of_range_is_reported_as_on_the_cpu(layout, tmp_path):
     inputs = text(2, 7)
     inputs["input_ids"][1, 2] = VOCABULARY + 1000
     on_cpu, on_gpu = (
-        refused_run(translate(Model("llama").export(), tmp_path / "m.plan", "--parallel", layout, *target), inputs)
+        translate(Model("llama").export(), tmp_path / "m.plan", "--parallel", layout, *target).refusal(inputs)
         for target in ([], EMULATED)
     )
     # Either rank may be the first to report it.
@@ -138,13 +129,13 @@ def test_index_out_of_range_is_reported_as_on_the_cpu(layout, tmp_path):
 @needs_device
 def test_too_little_gpu_memory_is_explained(tmp_path):
     plan = translate(Model("bert").export(), tmp_path / "m.plan", *EMULATED)
-    assert "gpu memory" in refused_run(plan, text(2, 7), RADDLE_EMULATOR_MEMORY_BYTES="100000")
+    assert "gpu memory" in plan.refusal(text(2, 7), env=os.environ | {"RADDLE_EMULATOR_MEMORY_BYTES": "100000"})
 
 
 @needs_device
 def test_too_few_gpus_are_explained(tmp_path):
     plan = translate(Model("bert").export(), tmp_path / "m.plan", *EMULATED, "--parallel", "tp=2")
-    assert "needs 2 gpu" in refused_run(plan, text(2, 7), RADDLE_EMULATOR_DEVICES="1")
+    assert "needs 2 gpu" in plan.refusal(text(2, 7), env=os.environ | {"RADDLE_EMULATOR_DEVICES": "1"})
 
 
 # Machine code
@@ -244,4 +235,4 @@ def test_spill_is_a_warning_that_names_the_kernel(tmp_path):
 @pytest.mark.skipif(shutil.which("nvidia-smi") is not None, reason="this machine has NVIDIA's driver")
 def test_missing_driver_is_named(tmp_path):
     plan = translate(Model("bert").export(), tmp_path / "m.plan", "--target", "cuda:sm_90")
-    assert "nvidia driver" in refused_run(plan, text(2, 7))
+    assert "nvidia driver" in plan.refusal(text(2, 7))

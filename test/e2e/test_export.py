@@ -97,8 +97,7 @@ def test_rotary_frequencies_that_change_with_the_length_limit_it(tmp_path):
     model = Model("llama", rope_parameters=rope, max_position_embeddings=20, num_hidden_layers=1)
     plan = translate(exported(model.module, tmp_path), tmp_path / "m.plan")
     model.check(plan, [(1, 20)])
-    too_long = save(text(1, 21), tmp_path / "in.safetensors")
-    assert "20" in refusal("run", plan.path, "--input", too_long, "--output", tmp_path / "out.safetensors")
+    assert "20" in plan.refusal(text(1, 21))
 
 
 def test_dtype_and_length_are_the_users_to_fix(tmp_path):

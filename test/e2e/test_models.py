@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from harness import FORMS, Plan, assert_identical, attempt, check_module, refusal, relative_error, save, translate
+from harness import FORMS, Plan, assert_identical, attempt, check_module, relative_error, save, translate
 from harness.compare import run_pytorch
 from harness.zoo import ARCHITECTURES, Model, text
 
@@ -61,8 +61,7 @@ def test_shape_option_fixes_an_input(tmp_path):
     plan = translate(model.export(), tmp_path / "m.plan", "--shape", "input_ids=3x17", "--shape=attention_mask=3x17")
     assert plan.info["inputs"][0]["shape"] == [3, 17]
     model.check(plan, sizes=[(3, 17)])
-    source = save(text(3, 16), tmp_path / "in.safetensors")
-    assert "input_ids" in refusal("run", plan.path, "--input", source, "--output", tmp_path / "out.safetensors")
+    assert "input_ids" in plan.refusal(text(3, 16))
 
 
 def test_inputs_and_outputs_keep_their_names(tmp_path):
@@ -182,5 +181,4 @@ def test_plan_for_another_architecture_is_refused(tmp_path):
     cpu = "x86-64-v3" if platform.machine() == "aarch64" else "neoverse-n1"
     plan = translate(Model("llama").export(), tmp_path / "m.plan", "--cpu", cpu)
     assert plan.info["kernels"] > 0
-    source = save(text(2, 7), tmp_path / "in.safetensors")
-    assert "--cpu" in refusal("run", plan.path, "--input", source, "--output", tmp_path / "out.safetensors")
+    assert "--cpu" in plan.refusal(text(2, 7))

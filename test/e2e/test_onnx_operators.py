@@ -5,7 +5,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from harness import assert_close, check_onnx, onnx_model, refusal, save, translate
+from harness import assert_close, check_onnx, onnx_model, translate
 
 LARGEST, SMALLEST = 2**63 - 1, -(2**63)
 RANDOM = np.random.default_rng(0)
@@ -395,8 +395,7 @@ def test_equal_dimensions_are_checked_when_the_model_runs(tmp_path):
     plan = translate(tmp_path / "m.onnx", tmp_path / "m.plan")
     x, y = normal(3), normal(6)
     assert_close(plan.run([x, y]), [np.tile(x, 2) + y])
-    source = save({"x": x, "y": y[:5]}, tmp_path / "in.safetensors")
-    assert "'y'" in refusal("run", plan.path, "--input", source, "--output", tmp_path / "out.safetensors")
+    assert "'y'" in plan.refusal({"x": x, "y": y[:5]})
 
 
 def test_model_in_a_download_cache(tmp_path):

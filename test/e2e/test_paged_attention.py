@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pytest
 import torch
 
-from harness import assert_close, assert_identical, attempt, raddle, refusal, save, translate
+from harness import assert_close, assert_identical, attempt, raddle, translate
 from harness.cuda import TARGET_FLAGS, needs_toolkit
 from test_training_kernels import main, tensor
 
@@ -149,8 +149,7 @@ def test_an_index_out_of_range_fails_the_run(flags, tmp_path):
         (dict(table=inputs["table"][:, :0]), "40"),
         (dict(keys=inputs["keys"][:0], values=inputs["values"][:0]), str(inputs["table"][1, 2].item())),
     ]:
-        source = save(inputs | changes, tmp_path / "in.safetensors")
-        assert f"index {index} " in refusal("run", plan.path, "--input", source, "--output", tmp_path / "out")
+        assert f"index {index} " in plan.refusal(inputs | changes)
 
 
 @needs_toolkit

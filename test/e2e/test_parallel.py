@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch import nn, randn
 
-from harness import check_module, refusal, relative_error, save, translate
+from harness import check_module, refusal, relative_error, translate
 from harness.compare import run_pytorch
 from harness.exports import export
 from harness.training import Training
@@ -85,8 +85,7 @@ def test_bf16_partial_sums_are_as_accurate_as_pytorch(tmp_path):
 def test_a_split_vocabulary_refuses_a_foreign_token(token, tmp_path):
     plan, inputs = translate(Model("qwen2").export(), tmp_path / "m.plan", "--parallel", "tp=2"), text(2, 7)
     inputs["input_ids"][1, 3] = token
-    source = save(inputs, tmp_path / "in.safetensors")
-    message = refusal("run", plan.path, "--input", source, "--output", tmp_path / "out.safetensors")
+    message = plan.refusal(inputs)
     assert str(token) in message and str(VOCABULARY) in message
 
 

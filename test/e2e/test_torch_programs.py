@@ -38,11 +38,6 @@ def translation_refusal(model):
     return refusal("translate", model, "-o", model.with_suffix(".plan"))
 
 
-def run_refusal(plan, **inputs):
-    source = save(inputs, plan.path.with_name("in.safetensors"))
-    return refusal("run", plan.path, "--input", source, "--output", plan.path.with_name("out.safetensors"))
-
-
 Pair = namedtuple("Pair", ["key", "value"])
 torch.utils._pytree._register_namedtuple(Pair, serialized_type_name="test.Pair")
 
@@ -66,8 +61,8 @@ def test_names_and_guards_follow_nested_arguments(strict, tmp_path):
     x, key, value, bias = randn(2), randn(8), randn(3), randn(2)
     inputs = {"X": x, "past_0_key": key, "past_0_value": value, "bias": bias}
     assert_close(plan.run(inputs), [x * 3, torch.cat([key, value, bias]), x, torch.tensor(13)])
-    assert "past_0_key" in run_refusal(plan, **inputs | {"past_0_key": randn(5)})
-    assert "bias" in run_refusal(plan, **inputs | {"bias": randn(5)})
+    assert "past_0_key" in plan.refusal(inputs | {"past_0_key": randn(5)})
+    assert "bias" in plan.refusal(inputs | {"bias": randn(5)})
 
 
 class Layouts(nn.Module):
@@ -153,7 +148,7 @@ def test_derived_dimensions_and_declared_ranges(strict, tmp_path):
     x, y = randn(18), randn(10)
     assert_close(plan.run([x, y]), [Derived()(x, y)])
     for lengths in [(4, 3), (20, 11), (8, 6), (9, 5)]:
-        assert "input '" in run_refusal(plan, x=randn(lengths[0]), y=randn(lengths[1]))
+        assert "input '" in plan.refusal({"x": randn(lengths[0]), "y": randn(lengths[1])})
 
 
 @pytest.mark.parametrize("function", [lambda x: x[:2] / x[:2].shape[0], lambda x: x.squeeze().sum(0)])
@@ -161,7 +156,7 @@ def test_size_of_one_is_refused_where_the_trace_assumed_more(function, tmp_path)
     plan = translate(export(function, [(randn(4, 3),), (randn(5, 3),)], tmp_path), tmp_path / "model.plan")
     x = randn(2, 3)
     assert_close(plan.run([x]), [function(x)])
-    assert "at least 2" in run_refusal(plan, tensors_0=randn(1, 3))
+    assert "at least 2" in plan.refusal({"tensors_0": randn(1, 3)})
 
 
 def test_subgraphs_are_inlined_and_share_storage():
@@ -188,7 +183,7 @@ def test_one_hot_refuses_a_class_out_of_range(tmp_path):
     labels = torch.tensor([[0, 4], [2, 2]])
     plan = translate(export(lambda x: F.one_hot(x, 5), [(labels,)], tmp_path), tmp_path / "model.plan")
     assert_close(plan.run([labels]), [F.one_hot(labels, 5)])
-    assert "node 'one_hot'" in run_refusal(plan, tensors_0=labels + 1)
+    assert "node 'one_hot'" in plan.refusal({"tensors_0": labels + 1})
 
 
 class Counter(nn.Module):

@@ -85,6 +85,13 @@ class Plan:
             outputs = load_file(result)
             return [outputs[port["name"]].clone() for port in self.info["outputs"]]
 
+    def refusal(self, inputs: Mapping[str, Array], **options) -> str:
+        """The lower-cased message of a run that must fail cleanly, and write nothing."""
+        source, result = save(inputs, self.path.with_name("in.safetensors")), self.path.with_name("out.safetensors")
+        message = refusal("run", self.path, "--input", source, "--output", result, **options)
+        assert not result.exists()
+        return message
+
 
 def translate(model: Path, plan: Path, *flags: object) -> Plan:
     raddle("translate", model, "-o", plan, *flags)
