@@ -8,14 +8,10 @@ from contextlib import suppress
 import pytest
 
 from harness import assert_identical, faults, refusal
-from harness.chaos import Scenario, inflict, trial_of
+from harness.chaos import Scenario, inflict, small, trial_of
 from harness.cuda import TARGETS
 from harness.live import LiveJob
 from harness.processes import why_no_tracing
-
-
-def small(layout, flags="", **options):
-    return Scenario(layout, flags, "bigram", **options)
 
 
 @pytest.mark.skipif(why_no_tracing() is not None, reason=str(why_no_tracing()))
@@ -67,9 +63,7 @@ def test_a_device_that_keeps_failing_is_given_up(tmp_path):
         job.await_event(0, "checkpoint")
 
         def kill_newcomer():
-            if job.owns(pid := job.workers[1]["pid"]):
-                with suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGKILL)
+            job.kill_if_running(job.workers[1]["pid"])
             return any(event["devices"] == 1 for event in job.log["recovered"])
 
         job.wait(kill_newcomer, "a smaller layout")

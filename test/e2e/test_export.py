@@ -169,7 +169,7 @@ def test_an_onnx_model_takes_its_tokenizer_from_a_folder(chat, tmp_path):
     assert "no tokenizer.json" in refused()
 
 
-def test_the_python_commands_are_listed_and_say_what_they_lack(tmp_path):
+def test_the_python_commands_are_listed_and_say_what_they_lack():
     assert all(f"\n  {command} " in raddle("--help") for command in ["export", "serve", "generate"])
     assert "needs the python package" in refusal("serve", "m.plan", env={**os.environ, "PYTHONPATH": ""})
     without_python = {"PATH": os.path.dirname(shutil.which("raddle"))}

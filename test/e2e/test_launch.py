@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from harness import assert_identical, attempt, raddle, save
-from harness.jobs import ENDLESS, Bigram, QuickJob, random_rows
+from harness import attempt, raddle, save
+from harness.jobs import ENDLESS, Bigram, QuickJob, assert_trained, random_rows
 from harness.waiting import wait_until
 
 AWKWARD = """a b'c"d\\e$(touch injected)`touch injected`$HOME$$(NODE_NAME)*\n#SBATCH --hold"""
@@ -78,13 +78,6 @@ def job(files, tmp_path):
 @pytest.fixture
 def slurm(tmp_path):
     return StandInSlurm(tmp_path / "slurm")
-
-
-def assert_trained(job, steps, *flags):
-    """It has the weights of a job that was never launched or stopped."""
-    direct = QuickJob(job.folder.with_name("direct"), job.plan, job.data).train(steps, *flags)
-    assert job.saved_steps()[-1] == steps
-    assert_identical(job.tensors(), direct.tensors())
 
 
 def directives(script):

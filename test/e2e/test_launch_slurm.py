@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness import assert_identical, save
-from harness.jobs import ENDLESS, Bigram, QuickJob, random_rows
+from harness import save
+from harness.jobs import ENDLESS, Bigram, QuickJob, assert_trained, random_rows
 from harness.slurm import running_slurm
 
 pytestmark = pytest.mark.slurm
@@ -47,13 +47,6 @@ def await_restart(slurm, job, number):
     await_steps(slurm, job)
 
 
-def assert_as_if_undisturbed(job):
-    steps = job.logged("step")[-1]
-    assert job.saved_steps()[-1] == steps
-    direct = QuickJob(job.folder.with_name("direct"), job.plan, job.data).train(steps)
-    assert_identical(job.tensors(), direct.tensors())
-
-
 def cancel_and_check(slurm, job, number):
     """Each stop saved, so that no step was taken twice."""
     slurm.run("scancel", number)
@@ -61,7 +54,7 @@ def cancel_and_check(slurm, job, number):
     steps = job.logged("step")
     assert steps == list(range(1, len(steps) + 1)), slurm.output(number)
     assert not job.events("fault")
-    assert_as_if_undisturbed(job)
+    assert_trained(job, steps[-1])
 
 
 def test_a_job_runs_to_its_end(slurm, job):
@@ -70,7 +63,7 @@ def test_a_job_runs_to_its_end(slurm, job):
     assert slurm.await_end(number) == "COMPLETED", slurm.output(number)
     assert slurm.field(number, "Comment") == comment
     assert job.logged("step")[-1] == 20
-    assert_as_if_undisturbed(job)
+    assert_trained(job, 20)
 
 
 def test_a_job_that_fails_is_not_requeued(slurm, job, tmp_path):

@@ -1,28 +1,22 @@
 """A job on one machine outlives its workers, and ends with the bits of one that was left alone.
 
-Each trial also checks that only the victims were blamed, that nothing grew, and that no process outlived the job.
+Each trial also checks that only the victims were blamed and that no process outlived the job. One with six faults or
+more checks that nothing grew.
 """
 
-import os
 import random
-import signal
 from collections import Counter
-from contextlib import suppress
 
 import pytest
 
 from harness import faults
-from harness.chaos import Scenario, deal, inflict, run, trial_of
+from harness.chaos import Scenario, deal, inflict, run, small, trial_of
 from harness.cuda import TARGETS, needs_device
 from harness.live import LOCAL, LiveJob
 from harness.processes import listening_addresses, why_no_tracing
 
 LOOPBACK = "0100007F"
 needs_tracing = pytest.mark.skipif(why_no_tracing() is not None, reason=str(why_no_tracing()))
-
-
-def small(layout, flags="", **options):
-    return Scenario(layout, flags, "bigram", **options)
 
 
 @pytest.mark.parametrize(
@@ -84,9 +78,7 @@ def test_a_fault_that_repeats_ends_the_job_with_its_diagnosis(tmp_path):
         job.await_event(0, "checkpoint")
 
         def kill_newcomer():
-            if job.owns(pid := job.workers[1]["pid"]):
-                with suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGKILL)
+            job.kill_if_running(job.workers[1]["pid"])
             return job.agents[LOCAL].poll() is not None
 
         job.wait(kill_newcomer, "the job to give up")

@@ -88,6 +88,11 @@ class Scenario:
         return Workload(plan, data, table.detach(), [*SETTINGS, *evaluation])
 
 
+def small(layout: str, flags: str = "", **options) -> Scenario:
+    """On the model whose steps take no time."""
+    return Scenario(layout, flags, "bigram", **options)
+
+
 SCENARIOS = [
     Scenario("dp=1", "--spares 1 --checkpoint-every 20"),
     Scenario("dp=2,zero=0", "--spares 1 --verify-every 4 --checkpoint-every 25"),

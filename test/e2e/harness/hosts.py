@@ -1,11 +1,9 @@
 """A job on several hosts, which are agents on loopback or in network namespaces."""
 
-import os
 import secrets
-import signal
 import subprocess
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 
 from .etcd import Etcd
@@ -131,7 +129,6 @@ class HostsJob(LiveJob):
             self.network.cut(name)
         agent.kill()
         for worker in self.workers.values():
-            if worker["node"] == name and self.owns(worker["pid"]):
-                with suppress(ProcessLookupError):
-                    os.kill(worker["pid"], signal.SIGKILL)
+            if worker["node"] == name:
+                self.kill_if_running(worker["pid"])
         agent.wait()

@@ -11,6 +11,7 @@ import torch
 
 from .cache import cached
 from .command import raddle, translate
+from .compare import assert_identical
 from .exports import export
 from .training import Job, events
 from .waiting import wait_until
@@ -95,6 +96,13 @@ class QuickJob(Job):
     def tensors(self) -> list[torch.Tensor]:
         """The weights, sorted by name."""
         return [tensor for _, tensor in sorted(self.weights.items())]
+
+
+def assert_trained(job: QuickJob, steps: int, *flags: object) -> None:
+    """It has the weights of a job that was never launched or stopped."""
+    direct = QuickJob(job.folder.with_name("direct"), job.plan, job.data).train(steps, *flags)
+    assert job.saved_steps()[-1] == steps
+    assert_identical(job.tensors(), direct.tensors())
 
 
 def is_running(pid: int) -> bool:

@@ -126,6 +126,11 @@ class LiveJob:
             return bytes(self.files.plan) in Path(f"/proc/{pid}/cmdline").read_bytes()
         return False
 
+    def kill_if_running(self, pid: int) -> None:
+        if self.owns(pid):
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+
     def strike(self, slot: int, cause: signal.Signals = signal.SIGKILL) -> None:
         os.kill(self.workers[slot]["pid"], cause)
 
