@@ -150,5 +150,4 @@ def test_experts_and_ranks_may_get_no_tokens(target, tmp_path):
 def test_ep_needs_experts(tmp_path):
     model = export(torch.nn.Linear(3, 3), [[torch.randn(2, 3)], [torch.randn(4, 3)]], tmp_path)
     message = refusal("translate", model, "-o", tmp_path / "model.plan", "--parallel", "ep=2")
-    assert "ep has nothing to split" in message
-    assert "experts" in message
+    assert "ep has nothing to split, as the model routes no tokens to experts" in message

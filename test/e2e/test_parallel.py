@@ -142,7 +142,7 @@ def test_microbatches_cannot_share_batch_statistics(tmp_path):
     module = Projected(nn.BatchNorm1d(11))
     flags = ["--mode", "train", "--loss", "cross-entropy", "--parallel", "microbatches=2"]
     message = refusal("translate", export(module, [(randn(8, 6),)], tmp_path), "-o", tmp_path / "m.plan", *flags)
-    assert "microbatches" in message and "batch_norm" in message
+    assert "microbatches cannot run one after another" in message and "batch_norm" in message
 
 
 @pytest.mark.parametrize("rows, width, chosen", [(512, 8, "dp"), (2, 1024, "tp")])
