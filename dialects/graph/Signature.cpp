@@ -17,6 +17,9 @@ public:
     if (operands.size() < types.size())
       return std::nullopt;
     operands.truncate(types.size()); // The last may be optional.
+    if (llvm::any_of(lettersOf(pattern),
+                     [](StringRef dim) { return dim.empty(); }))
+      return std::nullopt;
     for (auto [operand, type] : llvm::zip_equal(operands, types))
       if (!bindOperand(operand, cast<TensorType>(type).getShape()))
         return std::nullopt;
@@ -24,6 +27,10 @@ public:
     for (auto [letters, extent] : products)
       if (!bindProduct(letters, extent))
         return std::nullopt;
+    if (llvm::any_of(resultPattern, [&](char c) {
+          return llvm::isAlpha(c) && !factorOf.contains(c);
+        }))
+      return std::nullopt;
 
     for (auto [operand, type] : llvm::zip_equal(operands, types))
       signature.operands.push_back(
@@ -84,6 +91,8 @@ private:
 
   /// "(g r)", whose major factor is a dimension somewhere else.
   bool bindProduct(StringRef letters, Size extent) {
+    if (letters.size() != 2 || !factorOf.contains(letters[0]))
+      return false;
     Size major = signature.factors[factorOf.at(letters[0])].extent;
     std::optional<Size> minor = extent == major
                                     ? constantSize(extent.getContext(), 1)

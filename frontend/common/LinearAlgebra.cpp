@@ -80,6 +80,7 @@ Value identityLike(ModelBuilder &b, Value like, Size rows, Size columns) {
 }
 
 Value diagonalOf(ModelBuilder &b, Value matrices) {
+  b.normalizeDim(-2, typeOf(matrices).getRank());
   Value along = b.iota(b.resolve(minOf(rowsOf(matrices), columnsOf(matrices))));
   return b.gather(matrices, {along, along}, -2, /*wraps=*/false);
 }

@@ -69,10 +69,7 @@ static Source readCommand(const path &file,
     else if (takes("-D"))
       source.definitions.push_back(word.str());
     else if (takes("-std=") || takes("--std="))
-      source.standard =
-          word.ends_with("20") || word.ends_with("2a") || word.ends_with("23")
-              ? "20"
-              : "17";
+      source.standard = word.take_back(2).starts_with("2") ? "20" : "17";
   }
   return source;
 }

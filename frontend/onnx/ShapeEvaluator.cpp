@@ -146,7 +146,7 @@ static std::vector<KnownNumber> elementsOf(DenseElementsAttr attribute) {
 std::optional<ShapeEvaluator::Elements> ShapeEvaluator::compute(Operation *op) {
   if (auto constant = dyn_cast<ConstantOp>(op))
     return elementsOf(constant.getValue());
-  if (auto weight = dyn_cast<WeightOp>(op))
+  if (auto weight = dyn_cast<WeightOp>(op); weight && !weight.getFile().empty())
     return elementsOf(readWeight(weight));
   if (!EvaluatedOps::contains(op))
     return std::nullopt;

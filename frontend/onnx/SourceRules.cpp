@@ -36,9 +36,10 @@ static Value importConstantOfShape(OnnxNode &node, ModelBuilder &b) {
   Value value = node.tensor("value");
   if (!value)
     return b.splat(0.0, b.getF32Type(), shape);
-  if (!typeOf(value).getNumElements().is(1))
-    throw BuildError("the value must have one element");
-  return b.splat(value.getDefiningOp<SplatOp>().getValue(), shape);
+  auto splat = value.getDefiningOp<SplatOp>();
+  if (!splat || !typeOf(value).getNumElements().is(1))
+    throw BuildError("the value must have one element, and hold its data");
+  return b.splat(splat.getValue(), shape);
 }
 
 static Value importShape(OnnxNode &node, ModelBuilder &b) {

@@ -64,6 +64,8 @@ static bool isTermOfRotation(Operation *product, Value x) {
 /// Whether a bias on scores is a mask, or is proportional to positions in every
 /// row, as ALiBi's is. A vector of zeros may be a classifier's bias.
 static bool holdsFixedBias(WeightOp weight) {
+  if (weight.getFile().empty())
+    return false;
   SmallVector<double> values;
   for (const APFloat &element : readWeight(weight).getValues<APFloat>())
     values.push_back(element.convertToDouble());

@@ -234,6 +234,8 @@ static Value storageOf(Node &node, ModelBuilder &b, Value x) {
 static Results importAsStrided(Node &node, ModelBuilder &b) {
   Value storage = storageOf(node, b, node.tensor("self"));
   Shape shape = node.sizes("size"), strides = node.sizes("stride");
+  if (shape.size() != strides.size())
+    throw BuildError("it does not have one stride for each size");
   Size first = node.has("storage_offset")
                    ? node.size("storage_offset") -
                          node.layoutOf("self").storageOffset.example

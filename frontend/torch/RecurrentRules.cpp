@@ -50,13 +50,16 @@ static Values lstmCell(ModelBuilder &b, Value input, Value hidden,
   return {b.mul(gates[3], b.unary(UnaryKind::Tanh, cell)), cell};
 }
 
-static Values readState(Node &node) {
-  return node.holds("hx", Argument::List) ? node.tensors("hx")
-                                          : Values{node.tensor("hx")};
+static Values readState(Node &node, Cell cell) {
+  Values state =
+      cell == lstmCell ? node.tensors("hx") : Values{node.tensor("hx")};
+  if (cell == lstmCell && state.size() != 2)
+    throw BuildError("its state must be two tensors");
+  return state;
 }
 
 template <Cell cell> static Results importCell(Node &node, ModelBuilder &b) {
-  Values state = readState(node);
+  Values state = readState(node, cell);
   auto terms = [&](Value x, StringRef weight, StringRef bias) {
     Value matrix = node.tensor(weight);
     return linear(b, x, matrix, node.optionalTensor(bias));
@@ -79,7 +82,7 @@ template <Cell cell> static Results importLayers(Node &node, ModelBuilder &b) {
   if (rate != 0 && !b.isTraining())
     throw Unsupported("it is in training mode; call model.eval() before "
                       "exporting, or pass --mode train");
-  Values parameters = node.tensors("params"), initial = readState(node);
+  Values parameters = node.tensors("params"), initial = readState(node, cell);
   int64_t each =
       std::ssize(parameters) / std::max<int64_t>(layers * directions, 1);
   if (each < (hasBias ? 4 : 2))

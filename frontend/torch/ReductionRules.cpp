@@ -205,6 +205,8 @@ static Results importAllDistances(Node &node, ModelBuilder &b) {
 /// Between each row and each later one.
 static Results importOwnDistances(Node &node, ModelBuilder &b) {
   Value x = node.tensor("self");
+  if (typeOf(x).getRank() != 2)
+    throw BuildError("it needs a matrix");
   Size rows = typeOf(x).getDim(0);
   Value pairs = b.iota(floorDiv(rows * (rows - 1), 2)), all = b.iota(rows);
   Value ends = b.cumsum(b.sub(b.sizeValue(rows - 1), all), 0);

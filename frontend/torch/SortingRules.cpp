@@ -129,6 +129,8 @@ static Results importHistogram(Node &node, ModelBuilder &b) {
   node.ignore({"bins"}); // Otherwise they are the result's shape.
   SmallVector<Scalar> range =
       node.has("range") ? node.scalars("range") : SmallVector<Scalar>();
+  if (!range.empty() && std::ssize(range) != 2 * axes)
+    throw BuildError("its range must have two ends for each axis");
 
   Type type = elementTypeOf(x);
   Value given = node.optionalTensor("weight"), volumes = b.splat(1.0, type);

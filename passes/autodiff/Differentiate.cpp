@@ -129,8 +129,10 @@ struct Differentiate : impl::DifferentiatePassBase<Differentiate> {
     StringRef chosen = recompute;
     auto layout =
         getOperation()->getAttrOfType<DictionaryAttr>(dist::kParallelAttr);
+    StringAttr stated =
+        layout ? layout.getAs<StringAttr>("recompute") : nullptr;
     if (chosen.empty())
-      chosen = layout ? layout.getAs<StringAttr>("recompute").strref() : "none";
+      chosen = stated ? stated.strref() : "none";
     auto policy = llvm::StringSwitch<std::optional<Recompute>>(chosen)
                       .Case("none", Recompute::None)
                       .Case("selective", Recompute::Selective)

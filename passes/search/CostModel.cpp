@@ -2,6 +2,8 @@
 
 #include "passes/search/CostModel.h"
 
+#include "dialects/graph/CacheOps.h"
+#include "dialects/graph/RoutingOps.h"
 #include "passes/simulate/Kernels.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -69,7 +71,8 @@ double CostModel::opSeconds(Operation *op, const graph::Signature &signature,
   }
   auto elementBytes = double(cast<graph::TensorType>(result).getElementBytes());
   // Only products have faster instructions for narrow floats.
-  bool isProduct = isa<graph::MatmulOp, graph::ConvOp, graph::AttentionOp>(op);
+  bool isProduct = isa<graph::MatmulOp, graph::RoutedMatmulOp, graph::ConvOp,
+                       graph::AttentionOp, graph::CachedAttentionOp>(op);
   const cluster::MatrixRate &rate =
       isProduct ? simulate::matrixRate(device, std::max(elementBytes, 2.0))
                 : device.f32;

@@ -118,6 +118,13 @@ parseParallelOptions(std::optional<int64_t> devices, StringRef parallel) {
     for (StringRef pin : llvm::split(parallel, ','))
       if (llvm::Error error = parsePin(pin, options))
         return error;
+  int64_t calls = 1;
+  for (StringRef key : {"pp", "interleave", "microbatches"})
+    calls *= options.pinned(key).value_or(1);
+  if (calls > kMaxCount)
+    return wrongUsage("--parallel " + options.pinsAsText() +
+                      ": pp x interleave x microbatches is past the limit of " +
+                      Twine(kMaxCount));
   if (llvm::Error error = countDevices(devices, options))
     return error;
   return options;

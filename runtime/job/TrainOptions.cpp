@@ -19,6 +19,8 @@ using Self = TrainOptions;
 /// Far more steps or rows than any job has, and far from overflowing.
 constexpr int64_t kMaxCount = int64_t{1} << 40;
 constexpr int kMaxSpares = 64;
+/// A worker gets them all in one message.
+constexpr size_t kMaxGivenBytes = 24 << 10;
 constexpr int kMaxDevices = 1 << 20;
 
 template <typename... Pieces> static Error refuse(const Pieces &...pieces) {
@@ -297,6 +299,12 @@ Status TrainOptions::set(const std::string &name, const std::string &value) {
       return refuse("--", name, " is '", value, "', but it must be ",
                     status.error().message());
     given[name] = value;
+    size_t totalBytes = 0;
+    for (const auto &[key, text] : given)
+      totalBytes += key.size() + text.size();
+    if (totalBytes > kMaxGivenBytes)
+      return refuse("with --", name, ", the options are past the limit of ",
+                    kMaxGivenBytes, " bytes");
     return {};
   }
   return refuse("no option of training is called '", name,

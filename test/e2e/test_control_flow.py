@@ -86,7 +86,8 @@ def test_sizes_that_depend_on_data(flags):
 
 def test_what_control_flow_rules_out_is_refused_by_name(tmp_path):
     model = export(halve_until_small, [[randn(4, 5)]], tmp_path)
-    assert "pp" in refusal("translate", model, "-o", tmp_path / "m.plan", "--parallel", "pp=2")
+    assert "pp x interleave" in refusal("translate", model, "-o", tmp_path / "m.plan", "--parallel", "pp=2")
+    assert "branches, loops" in refusal("translate", model, "-o", tmp_path / "m.plan", "--parallel", "microbatches=2")
     model = export(lambda x: x[x > 0], [[randn(4, 5)]], tmp_path)
     assert "depends on" in refusal("translate", model, "-o", tmp_path / "m.plan", "--devices", "2")
 

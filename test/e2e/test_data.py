@@ -185,6 +185,9 @@ def test_the_cache_is_bounded_checked_and_follows_versions(s3, plan, cache, tmp_
     raddle("data", "warm", f"{BUCKET}/large")
     assert sum(block.stat().st_size for block in (cache / "raddle-blocks").iterdir()) >= 40 << 20
 
+    monkeypatch.setenv("RADDLE_STORE_TIMEOUT", "5m")
+    assert "a number of seconds" in refusal("data", "ls", f"{BUCKET}/large")
+
 
 def test_a_job_outlasts_a_restart_of_s3_and_the_tiering_of_its_data(s3, plan, tmp_path, monkeypatch):
     # With no room in the cache, every epoch reads the stores again.

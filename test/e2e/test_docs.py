@@ -11,6 +11,7 @@ import torch
 
 from harness import export, raddle, save, translate
 from harness.chat_model import save_chat_model
+from harness.cuda import on_device
 from harness.zoo import VOCABULARY, Model
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -29,7 +30,7 @@ def blocks():
     for page in PAGES:
         for index, block in enumerate(re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)):
             if lines := [line for line in block.replace("\\\n", "").splitlines() if line.startswith("raddle")]:
-                yield pytest.param(lines, id=f"{page.stem}-{index}")
+                yield (on_device if "cuda:" in block else pytest.param)(lines, id=f"{page.stem}-{index}")
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 import zipfile
@@ -97,7 +98,7 @@ def test_rotary_frequencies_that_change_with_the_length_limit_it(tmp_path):
     model = Model("llama", rope_parameters=rope, max_position_embeddings=20, num_hidden_layers=1)
     plan = translate(exported(model.module, tmp_path), tmp_path / "m.plan")
     model.check(plan, [(1, 20)])
-    assert "20" in plan.refusal(text(1, 21))
+    assert re.search(r"[ (]20\b", plan.refusal(text(1, 21)))
 
 
 def test_dtype_and_length_are_the_users_to_fix(tmp_path):

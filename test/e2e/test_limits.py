@@ -11,7 +11,7 @@ import onnx
 import pytest
 import torch
 
-from harness import assert_close, export, onnx_model, refusal, translate
+from harness import assert_close, attempt, export, onnx_model, refusal, translate
 
 STORED = Path(__file__).with_name("stored") / "version-1"
 NESTED = b"[" * 10_000_000
@@ -133,6 +133,13 @@ def test_unrolled_loops(tmp_path):
       x0 = Mul(x, w) y = {loop(1, loop(2, "Neg(x2)"))} loss = ReduceSum<keepdims = 0>(y)
     }}"""
     assert "limit of 2097152" in refused_model(graph, tmp_path, "--mode=train")
+
+
+def test_options(tmp_path):
+    result = attempt("plan", "model.onnx", "--parallel=pp=64,microbatches=1048576")
+    assert result.returncode == 2 and "limit of 1048576" in result.stderr
+    result = attempt("train", STORED / "train.plan", "--steps=1", "--data", "rows" * 10_000)
+    assert result.returncode == 2 and "limit of 24576" in result.stderr
 
 
 def test_rank(tmp_path):

@@ -135,12 +135,17 @@ def test_the_trace_is_the_simulated_pipeline(model, tmp_path):
 def test_a_refusal_leaves_every_file_as_it_was(model, tmp_path):
     cluster, report = cluster_file(tmp_path, "preset: h100, devices: 1"), tmp_path / "report.html"
     report.write_text("earlier")
+    mounts = tmp_path / "mounts.yaml"
+    mounts.write_text("mounts: {/corpus: [here]}")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     for trace, cause in [
         (tmp_path / "absent" / "trace.json", "no such file"),
         (model[0], "a file of the model"),
         (cluster, "the cluster file"),
+        (mounts, "the mount file"),
         (report, "named twice"),
     ]:
-        assert cause in refusal("plan", *model, "--cluster", cluster, "--report", report, "--trace", trace)
+        assert cause in refusal(
+            "plan", *model, "--cluster", cluster, "--mounts", mounts, "--report", report, "--trace", trace
+        )
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -146,11 +146,12 @@ Status checkOutputs(const CommandLine &line, ModuleOp module) {
     std::error_code ignored;
     auto resolved = std::filesystem::weakly_canonical(
         std::filesystem::absolute(path, ignored), ignored);
-    const char *use = isFileOfModel(path, line, module) ? "a file of the model"
-                      : llvm::sys::fs::equivalent(line.cluster, path)
-                          ? "the cluster file"
-                      : !taken.insert(resolved).second ? "named twice"
-                                                       : nullptr;
+    const char *use =
+        isFileOfModel(path, line, module)               ? "a file of the model"
+        : llvm::sys::fs::equivalent(line.cluster, path) ? "the cluster file"
+        : llvm::sys::fs::equivalent(line.mounts, path)  ? "the mount file"
+        : !taken.insert(resolved).second                ? "named twice"
+                                                        : nullptr;
     if (use)
       return Error(Code::InvalidArgument, "the output ", path, " is ", use,
                    "; choose another name");

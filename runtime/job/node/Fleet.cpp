@@ -56,8 +56,12 @@ Status Fleet::listen(std::chrono::milliseconds wait) {
   RADDLE_TRY(term.check());
 
   for (auto entry = entries.begin(); auto &[node, member] : joined)
-    if (entry++->revents != 0)
+    if (short ready = entry++->revents) {
+      // Room to write says nothing of the agent: its kernel made that.
+      if (ready != POLLOUT)
+        member.heardAt = nowSeconds;
       hear(node, member);
+    }
   if (events.empty())
     RADDLE_TRY(findSilent());
   // A new member comes alone, since the others' events know nothing of it.
@@ -72,7 +76,6 @@ void Fleet::lose(const std::string &node, const std::string &how) {
 }
 
 void Fleet::hear(const std::string &node, Member &member) {
-  member.heardAt = nowSeconds;
   for (Frame &frame : member.wire.pump())
     events.push_back({Event::Kind::Heard, node, std::move(frame)});
   if (member.wire.isClosed())

@@ -28,7 +28,7 @@ static uint64_t fingerprintOf(const format::PlanFile &plan,
   std::string text = RADDLE_VERSION + plan.manifest().SerializeAsString();
   for (const auto &[name, value] : options.given)
     if (!name.starts_with("node-") && !name.starts_with("etcd") &&
-        name != "threads" && name != "spares")
+        name != "threads" && name != "spares" && name != "jobs")
       text += name + '\0' + value + '\0';
   return format::checksum(std::as_bytes(std::span(text)));
 }

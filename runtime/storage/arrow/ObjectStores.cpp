@@ -194,8 +194,12 @@ class ObjectStores final : public FileSystem {
   /// Tries again, for as long as RADDLE_STORE_TIMEOUT says, what may pass.
   Status attempt(const char *action, const std::string &location,
                  const std::function<arrow::Status(const Place &)> &act) {
-    Seconds patience(std::atof(variable("RADDLE_STORE_TIMEOUT", "60"))),
-        pause(0.05);
+    const char *given = variable("RADDLE_STORE_TIMEOUT", "60");
+    char *end = nullptr;
+    Seconds patience(std::strtod(given, &end)), pause(0.05);
+    if (*end != 0 || !(patience.count() >= 0))
+      return Error(Code::InvalidArgument, "RADDLE_STORE_TIMEOUT is '", given,
+                   "', but it must be a number of seconds");
     for (Clock::time_point start = Clock::now();;
          pause = std::min(2 * pause, Seconds(1))) {
       arrow::Result<Place> place = locate(location);

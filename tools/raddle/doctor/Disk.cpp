@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <filesystem>
 #include <linux/magic.h>
+#include <random>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -103,13 +104,19 @@ static void checkNewest(const std::string &folder,
              joinText("step ", entries->back().step, " suits the plan"));
 }
 
+static Status tryStoring(const std::string &folder) {
+  std::string name =
+      storage::join(folder, joinText(".doctor-", std::random_device()()));
+  RADDLE_TRY(storage::write(name, storage::Bytes()));
+  return storage::remove(name);
+}
+
 void checkCheckpointFolder(const DoctorOptions &options, const Demand &demand,
                            Report &report) {
   std::string folder = storage::withoutFileScheme(options.checkpointFolder);
   bool isRemote = storage::isUri(folder);
-  Status status = isRemote ? storage::write(storage::join(folder, ".lock"),
-                                            storage::Bytes())
-                           : tryWriting(nearestExisting(folder));
+  Status status =
+      isRemote ? tryStoring(folder) : tryWriting(nearestExisting(folder));
   if (!status.ok())
     return report.add(Verdict::Failure, "disk", status.error(),
                       "choose a folder that this user can write and lock");

@@ -148,8 +148,10 @@ public:
     if (open != extents.end() && rest > 0)
       *open = numel() / rest;
     Tensor result(memory, extents, element, place);
-    RADDLE_CHECK(result.numel() == numel(), "cannot view ", shape, " as ",
-                 extents);
+    auto isNegative = [](int64_t extent) { return extent < 0; };
+    RADDLE_CHECK(result.numel() == numel() &&
+                     std::none_of(extents.begin(), extents.end(), isNegative),
+                 "cannot view ", shape, " as ", extents);
     return result;
   }
   Tensor reshape(const IntArrayRef &extents) const { return view(extents); }
