@@ -13,9 +13,8 @@ LogicalResult ConvOp::verify() {
        {getStrides(), getDilations(), getPadLow(), getPadHigh()})
     if (std::ssize(list) != rank - 2)
       return emitOpError("needs one setting for each spatial dimension");
-  auto isPositive = [](int64_t value) { return value > 0; };
-  if (!isPositive(getGroups()) || !llvm::all_of(getStrides(), isPositive) ||
-      !llvm::all_of(getDilations(), isPositive))
+  if (int64_t(getGroups()) < 1 || *llvm::min_element(getStrides()) < 1 ||
+      *llvm::min_element(getDilations()) < 1)
     return emitOpError("needs positive groups, strides and dilations");
   if (!exactDiv(getType().getDim(1), constantSize(getContext(), getGroups())))
     return emitOpError("has output channels that its groups do not divide");

@@ -2,7 +2,7 @@
 
 #include "passes/search/CostModel.h"
 
-#include "dialects/graph/CacheOps.h"
+#include "dialects/graph/Generation.h"
 #include "dialects/graph/RoutingOps.h"
 #include "passes/simulate/Kernels.h"
 
