@@ -94,11 +94,11 @@ add_library(RaddleRuntime STATIC
   job/recovery/Watchdog.cpp
 )
 # Four programs each hold a copy, and few files have a loop that takes time.
-foreach(library RaddleCheckpoint RaddleCluster RaddleRuntime RaddleStorage RaddleStore RaddleTelemetry)
+foreach(library RaddleCheckpoint RaddleCluster RaddleFormat RaddleRuntime RaddleStorage RaddleStore RaddleTelemetry)
   target_compile_options(${library} PRIVATE -Os -ffunction-sections)
 endforeach()
 set_source_files_properties(comm/Reduction.cpp data/Integers.cpp generate/Sampler.cpp PROPERTIES COMPILE_OPTIONS -O3)
-target_link_options(RaddleRuntime INTERFACE LINKER:--gc-sections)
+target_link_options(RaddleRuntime INTERFACE LINKER:--gc-sections $<$<STREQUAL:${CMAKE_LINKER_TYPE},LLD>:LINKER:--icf=safe>)
 # A seed draws the same token whether or not the processor fuses multiplies and adds.
 set_property(SOURCE generate/Sampler.cpp APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
 target_compile_definitions(RaddleRuntime PUBLIC RADDLE_VERSION="${PROJECT_VERSION}")

@@ -52,9 +52,14 @@ static void countParts(ArrayRef<Size> sizes, int64_t depth, int64_t &parts) {
       countParts(size.getOperands(), depth + 1, parts);
 }
 
-Size compose(SizeKind kind, int64_t value, ArrayRef<Size> operands) {
+int64_t partsOf(ArrayRef<Size> sizes) {
   int64_t parts = 0;
-  countParts(operands, 0, parts);
+  countParts(sizes, 0, parts);
+  return parts;
+}
+
+Size compose(SizeKind kind, int64_t value, ArrayRef<Size> operands) {
+  partsOf(operands);
   return Size::get(operands.front().getContext(), kind, value, {}, operands);
 }
 

@@ -17,7 +17,9 @@ int64_t checkedMul(int64_t lhs, int64_t rhs);
 /// Bounds on a size as it would be printed, which every walk of it follows.
 constexpr int64_t kMaxSizeParts = 1 << 16, kMaxSizeDepth = 256;
 BuildError tooIntricate();
-/// A size that has operands. Throws `tooIntricate` past those bounds.
+/// Throws `tooIntricate` past those bounds.
+int64_t partsOf(ArrayRef<Size> sizes);
+/// A size that has operands. It throws likewise.
 Size compose(SizeKind kind, int64_t value, ArrayRef<Size> operands);
 
 struct Term {

@@ -18,7 +18,8 @@ public:
   bool isNonNegative(Size size) {
     if (std::optional<int64_t> constant = size.asConstant())
       return *constant >= 0;
-    if (--stepsLeft < 0)
+    stepsLeft -= 1 + partsOf(size.getOperands()) / kPartsInStep;
+    if (stepsLeft < 0)
       return false;
     SmallVector<Term> terms = termsOf(size);
     if (llvm::all_of(terms, [&](const Term &t) { return isNonNegative(t); }))
@@ -96,7 +97,9 @@ private:
            (rises ? isNonNegative(form.offset) : holdsAt(dividend));
   }
 
-  int stepsLeft = 256;
+  /// A step on a larger size takes longer, and so counts as several.
+  static constexpr int64_t kPartsInStep = 128;
+  int64_t stepsLeft = 256;
 };
 } // namespace
 

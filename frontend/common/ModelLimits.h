@@ -15,6 +15,7 @@ class ModelLimits : public OpBuilder::Listener {
 public:
   static void checkOperations(int64_t count);
   static void checkRank(size_t rank);
+  static void checkParts(Size size);
 
   void notifyOperationInserted(Operation *op, OpBuilder::InsertPoint) override;
 

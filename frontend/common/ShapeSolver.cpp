@@ -2,6 +2,8 @@
 
 #include "frontend/common/ShapeSolver.h"
 
+#include "frontend/common/ModelLimits.h"
+
 #include <numeric>
 
 using namespace raddle::graph;
@@ -105,6 +107,7 @@ Size ShapeSolver::resolveAtom(Size atom) {
 }
 
 Size ShapeSolver::resolve(Size size) {
+  ModelLimits::checkParts(size);
   if (size.asConstant())
     return size;
   if (Size known = resolved.lookup(size))

@@ -37,5 +37,7 @@ add_library(RaddleFormat STATIC
   WeightRecipe.cpp
   ${generated}
 )
+set_source_files_properties(Checksum.cpp Quantization.cpp Recipe.cpp Sizes.cpp StridedCopy.cpp StridedTensor.cpp
+  PROPERTIES COMPILE_OPTIONS -O3)
 target_include_directories(RaddleFormat SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(RaddleFormat PUBLIC protobuf::libprotobuf-lite PRIVATE nlohmann_json::nlohmann_json)

@@ -35,22 +35,22 @@ def blocks():
 
 @pytest.fixture(scope="module")
 def stand_ins(tmp_path_factory):
-    """Gives the folder of files for training, or for inference."""
+    """Gives the folder of files for training or for inference, from an export with or without fixed shapes."""
 
     @cache
-    def folder_for(trains):
+    def folder_for(trains, is_fixed):
         folder, module = tmp_path_factory.mktemp("stand-ins"), Model("llama").module.train(trains)
         names = ["input_ids", "labels"] if trains else ["input_ids"]
         first, second = ({name: torch.randint(VOCABULARY, shape) for name in names} for shape in [(8, 16), (3, 11)])
-        model = export(module, [first, second], folder)
-        translate(model, folder / "model.plan", *(["--mode=train", "--shape=input_ids=8x16"] if trains else []))
+        model = export(module, [first] if is_fixed else [first, second], folder)
+        translate(model, folder / "model.plan", *(["--mode=train", "--parallel=dp=2,zero=0"] if trains else []))
         for name in ("in", "inputs", "rows", "prompts"):
             save(first, folder / f"{name}.safetensors")
         (folder / "tuned").mkdir()
         (folder / "examples").symlink_to(ROOT / "examples")
         if not trains:
             shutil.copy(model, folder / "gpt2.pt2")
-            export(module, [first, second], folder, "onnx-torchscript")
+            shutil.copy(Model("bert").export("onnx-torchscript"), folder / "model.onnx")
             save_chat_model(folder / "chat")
             save(dict([*module.named_parameters(), *module.named_buffers()]), folder / "weights.safetensors")
             (folder / "meta").mkdir()
@@ -69,7 +69,7 @@ def check_options(line):
 @pytest.mark.parametrize("lines", blocks())
 def test_commands(lines, stand_ins, tmp_path):
     text = "\n".join(lines)
-    folder = shutil.copytree(stand_ins(" train" in text), tmp_path / "work", symlinks=True)
+    folder = shutil.copytree(stand_ins(" train" in text, "raddle train" in text), tmp_path / "work", symlinks=True)
     if "--weights" in text:
         shutil.copy(folder / "meta/model.pt2", folder)
     for line in lines:

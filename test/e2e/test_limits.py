@@ -87,7 +87,7 @@ def test_pt2_program(tmp_path):
 
 @pytest.mark.parametrize(
     ("guard", "limit"),
-    [("(" * 100_000, "limit of 256"), ("(({0} * {1} + {1} * {2} + {2}) ** 20) ** 20", "limit of 65536")],
+    [("(" * 100_000, "limit of 256"), ("(({0} * {1} + {1} * {2} + {2}) ** 20) ** 20", "limit of 2048")],
     ids=["deep", "wide"],
 )
 def test_size_expression(guard, limit, tmp_path):
@@ -101,7 +101,7 @@ def test_a_size_that_doubles_at_each_node(tmp_path):
     graph = f"""g (float[a, b, c] x) => (float[d] y) {{
       n0 = Shape<end = 1>(x) m = Shape<start = 1, end = 2>(x) k = Shape<start = 2>(x) {steps} y = ConstantOfShape(n200)
     }}"""
-    assert "limit of 65536" in refused_model(graph, tmp_path)
+    assert "limit of 2048" in refused_model(graph, tmp_path)
 
 
 def chain_of_functions(length, calls, opset):
@@ -138,7 +138,8 @@ def test_unrolled_loops(tmp_path):
 def test_options(tmp_path):
     result = attempt("plan", "model.onnx", "--parallel=pp=64,microbatches=1048576")
     assert result.returncode == 2 and "limit of 1048576" in result.stderr
-    result = attempt("train", STORED / "train.plan", "--steps=1", "--data", "rows" * 10_000)
+    paths = ["data", "eval-data", "checkpoint", "log", "trace", "metrics", "jobs"]
+    result = attempt("train", STORED / "train.plan", "--steps=1", *(f"--{name}={'x' * 4000}" for name in paths))
     assert result.returncode == 2 and "limit of 24576" in result.stderr
 
 

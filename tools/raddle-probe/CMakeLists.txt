@@ -1,5 +1,5 @@
 add_executable(raddle-probe Main.cpp)
-target_compile_options(raddle-probe PRIVATE -O1)
+target_compile_options(raddle-probe PRIVATE -Os)
 target_link_libraries(raddle-probe PRIVATE RaddleRuntime RaddleUcx ucx::ucp)
 
 if(RADDLE_HAS_CUDA)
