@@ -1,5 +1,6 @@
 """Checks that includes run one way between the project's folders."""
 
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -35,6 +36,9 @@ def breaches(files: Iterable[Path]) -> list[str]:
             continue
         for number, line in enumerate(file.read_text().splitlines(), 1):
             included = re.match(r'\s*#\s*include\s*["<](.+?)[">]', line)
-            if included and included[1].startswith((*KNOWN, "../")) and not included[1].startswith(ALLOWED[folder]):
-                found.append(f"{file}:{number}: {folder} may not include {included[1]}")
+            name = included[1] if included else ""
+            if name.startswith("../"):
+                name = os.path.normpath(file.parent / name)
+            if name.startswith(KNOWN) and not name.startswith(ALLOWED[folder]):
+                found.append(f"{file}:{number}: {folder} may not include {name}")
     return found
