@@ -9,9 +9,9 @@ namespace raddle::codegen {
 /// Deep enough that a tile seldom stops to add its sums to memory. A right side
 /// that is packed as it is met shares the cache with its source.
 constexpr int64_t kSliceDepth = 384, kPackedSliceDepth = 256;
-/// A slice of a panel that is larger than this is taken in passes, each of
-/// which stays in the first-level cache while all the rows meet it.
-constexpr int64_t kMostSliceBytes = 24 << 10, kPassDepth = 128;
+/// A stream takes a slice in passes, each of which stays in the first-level
+/// cache, beside the prefetches, while all the rows meet it.
+constexpr int64_t kPassDepth = 128;
 
 MatmulBlock::MatmulBlock(const MatmulOperands &operands, const Tiling &tiling)
     : MatmulOperands(operands), mostRows(tiling.mostRows),
@@ -22,10 +22,8 @@ MatmulBlock::MatmulBlock(const MatmulOperands &operands, const Tiling &tiling)
     return MemoryBlock::allocate(emitter, type, height, width);
   };
   sums = allocate(tiling.rows, tiling.columns);
-  // A stream's prefetches take room in the first-level cache too.
-  if (!tiling.rows.is(1) && !provablyAtMost(depth, zero + kPassDepth) &&
-      (streams ||
-       sliceDepth * panelWidth * int64_t(sizeof(float)) > kMostSliceBytes))
+  if (streams && !tiling.rows.is(1) &&
+      !provablyAtMost(depth, zero + kPassDepth))
     carry = allocate(tiling.rows, zero + panelWidth);
   if (!readsLhs) {
     packedLhs = allocate(tiling.rows, minOf(depth, slabsOf(depth).step));
