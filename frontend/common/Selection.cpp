@@ -29,7 +29,7 @@ Value truePositions(ModelBuilder &b, Value mask) {
 Values trueCoordinates(ModelBuilder &b, Value mask) {
   Value rest = truePositions(b, mask);
   Values coordinates;
-  for (Size extent : llvm::reverse(Shape(shapeOf(mask)))) {
+  for (Size extent : llvm::reverse(shapeOf(mask))) {
     Value divisor = b.sizeValue(maxOf(extent, 1));
     coordinates.insert(coordinates.begin(),
                        b.binary(BinaryKind::Rem, rest, divisor));

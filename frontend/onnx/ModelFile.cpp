@@ -4,8 +4,10 @@
 
 #include "dialects/graph/Size.h"
 #include "frontend/common/ModelLimits.h"
+#include "frontend/onnx/Definitions.h"
 #include "frontend/onnx/Payloads.h"
 
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -95,6 +97,38 @@ void OnnxModelFile::parse() {
         "export the model with torch.onnx.export or torch.export.save");
 }
 
+/// The converter takes a graph on trust. `defined` holds the outer names.
+static void checkForConverter(const onnx::GraphProto &graph, int opset,
+                              llvm::StringSet<> defined) {
+  auto read = [&](const std::string &name) {
+    if (!defined.contains(name))
+      throw BuildError("'" + name + "' is read before anything defines it");
+  };
+  for (const onnx::ValueInfoProto &input : graph.input())
+    defined.insert(input.name());
+  for (const onnx::TensorProto &tensor : graph.initializer())
+    defined.insert(tensor.name());
+  for (const onnx::NodeProto &node : graph.node()) {
+    if (canonicalDomain(node.domain()).empty())
+      if (auto definition = OnnxDefinition::find(node.op_type(), opset))
+        definition->check(node);
+    for (const std::string &name : node.input())
+      if (!name.empty())
+        read(name);
+    for (const onnx::AttributeProto &attribute : node.attribute()) {
+      if (attribute.has_g())
+        checkForConverter(attribute.g(), opset, defined);
+      for (const onnx::GraphProto &body : attribute.graphs())
+        checkForConverter(body, opset, defined);
+    }
+    for (const std::string &name : node.output())
+      if (!name.empty())
+        defined.insert(name);
+  }
+  for (const onnx::ValueInfoProto &output : graph.output())
+    read(output.name());
+}
+
 void OnnxModelFile::convertOpset() {
   OpsetVersions versions = opsetVersions(model.opset_import());
   if (!versions.contains(""))
@@ -117,6 +151,7 @@ void OnnxModelFile::convertOpset() {
     // The converter does not look inside functions.
     if (!model.functions().empty())
       onnx::inliner::InlineLocalFunctions(model);
+    checkForConverter(model.graph(), opset, {});
     model = onnx::version_conversion::ConvertVersion(model, kOldestOpset);
     indexFunctions();
   } catch (const std::exception &error) {
