@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -85,6 +86,32 @@ def test_the_runtime_runs_and_trains_what_the_compiler_made(packages, tmp_path):
 
     refused = subprocess.run([runtime, "translate", model, "-o", plan], capture_output=True, text=True)
     assert refused.returncode == 1 and "no compiler" in refused.stderr
+
+
+PYTHON_JOB = """
+import raddle, sys, torch
+assert raddle.__file__.startswith(sys.prefix)
+module, x = torch.nn.Linear(5, 3), torch.randn(4, 5)
+raddle.translate(module, (x,), output="plan", devices=2)
+(output,) = raddle.load("plan").run({"input": x.numpy()}).values()
+torch.testing.assert_close(torch.as_tensor(output), module(x))
+with torch.no_grad():
+    torch.testing.assert_close(torch.compile(module, backend="raddle")(x), module(x))
+"""
+
+
+@pytest.mark.pip
+def test_pip_installs_the_package_and_the_commands(tmp_path):
+    home = tmp_path / "venv"
+    call(sys.executable, "-m", "venv", "--system-site-packages", home)
+    # Its clone goes where the compiler cache knows the sources by their relative paths.
+    with tempfile.TemporaryDirectory(dir=BUILD) as scratch:
+        command = [home / "bin/pip", "install", f"git+file://{ROOT}"]
+        subprocess.run(command, env=os.environ | {"TMPDIR": scratch, "PYTHONPATH": ""}, check=True)
+    environment = {"PATH": f"{home}/bin:/usr/bin:/bin", "HOME": str(tmp_path)}
+    call("python", "-c", PYTHON_JOB, env=environment, cwd=tmp_path)
+    call("raddle", "inspect", "plan", "--verify", env=environment, cwd=tmp_path)
+    assert "--port" in call("raddle", "serve", "--help", env=environment)
 
 
 def write_model(path, bias):
