@@ -10,7 +10,7 @@ namespace raddle::telemetry {
 /// The library stays loaded.
 class Nvml {
 public:
-  using Device = struct OpaqueDevice *;
+  using Device = void *;
   // Of nvmlReturn_t.
   static constexpr int kSuccess = 0, kNoPermission = 4, kInsufficientSize = 7,
                        kFunctionNotFound = 13;

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cmath>
+#include <utility>
 
 namespace raddle::telemetry {
 namespace {
@@ -25,8 +26,8 @@ public:
         cuda.call("cuDeviceGet", &number, ordinal) != kSuccess ||
         cuda.call("cuDeviceGetPCIBusId", bus.data(), int(bus.size()), number) !=
             kSuccess ||
-        nvml.call("nvmlDeviceGetHandleByPciBusId_v2", bus.data(), &device) !=
-            kSuccess)
+        nvml.call("nvmlDeviceGetHandleByPciBusId_v2", std::as_const(bus).data(),
+                  &device) != kSuccess)
       device = nullptr;
   }
 
