@@ -3,6 +3,8 @@
 `./dev exec python test/e2e/test_stored_formats.py VERSION` writes the folder of a new version.
 """
 
+import contextlib
+import json
 import platform
 import shutil
 import sys
@@ -36,6 +38,11 @@ def train(folder, job, steps):
     raddle("train", folder / "train.plan", *files, "--steps", steps, "--lr", RATE)
 
 
+def record(folder, steps):
+    with contextlib.chdir(folder):  # The database keeps the plan's path.
+        raddle("train", "train.plan", "--data", "rows.safetensors", "--steps", steps, "--jobs", "jobs.db")
+
+
 @pytest.fixture(params=["version-1"])
 def stored(request, tmp_path):
     return shutil.copytree(STORED / request.param, tmp_path / "stored")
@@ -53,6 +60,15 @@ def test_a_checkpoint_resumes_with_its_optimizer(stored):
     train(stored, job, LAST_STEP)
     assert_close(torch.tensor(job.losses), expected.pop("losses")[SAVED_STEP:])
     assert_close([job.weights[name] for name in expected], list(expected.values()))
+
+
+def test_a_job_database_takes_more_jobs(stored):
+    record(stored, LAST_STEP)
+    jobs = json.loads(raddle("jobs", "--jobs", stored / "jobs.db", "--json"))
+    assert sorted((job["last_step"], job["state"]) for job in jobs) == [
+        (SAVED_STEP, "finished"),
+        (LAST_STEP, "finished"),
+    ]
 
 
 def test_a_newer_plan_is_refused_by_name(stored):
@@ -76,6 +92,7 @@ def store(folder):
         )
     job = Job(folder / "run")
     train(folder, job, SAVED_STEP)
+    record(folder, SAVED_STEP)
     job.log.unlink()
     (job.folder / ".lock").unlink()
     optimizer, losses = torch.optim.AdamW(module.parameters(), lr=RATE), []
