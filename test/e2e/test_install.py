@@ -105,9 +105,12 @@ def test_pip_installs_the_package_and_the_commands(tmp_path):
     home = tmp_path / "venv"
     call(sys.executable, "-m", "venv", "--system-site-packages", home)
     # Its clone goes where the compiler cache knows the sources by their relative paths.
+    # What it stored there would list files that are gone afterwards.
     with tempfile.TemporaryDirectory(dir=BUILD) as scratch:
         command = [home / "bin/pip", "install", f"git+file://{ROOT}"]
-        subprocess.run(command, env=os.environ | {"TMPDIR": scratch, "PYTHONPATH": ""}, check=True)
+        subprocess.run(
+            command, env=os.environ | {"TMPDIR": scratch, "PYTHONPATH": "", "CCACHE_READONLY": "1"}, check=True
+        )
     environment = {"PATH": f"{home}/bin:/usr/bin:/bin", "HOME": str(tmp_path)}
     call("python", "-c", PYTHON_JOB, env=environment, cwd=tmp_path)
     call("raddle", "inspect", "plan", "--verify", env=environment, cwd=tmp_path)
