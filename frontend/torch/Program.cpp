@@ -39,6 +39,14 @@ static const std::string &textOf(const Json &json) {
   return json.get_ref<const std::string &>();
 }
 
+/// The library would convert a float or a larger number with no error.
+static int64_t integerOf(const Json &json) {
+  if (json.is_number_float() ||
+      (json.is_number_unsigned() && json.get<uint64_t>() > INT64_MAX))
+    throw malformed(json.dump() + " is not a 64-bit integer");
+  return json.get<int64_t>();
+}
+
 /// A member that may be absent, as null if it is.
 static const Json &optional(const Json &object, const char *key) {
   static const Json null;
@@ -104,15 +112,14 @@ std::string dtypeName(int64_t dtype) {
 static SizeRecord readSize(const Json &json) {
   auto [kind, value] = unpack(json);
   if (kind == "as_int")
-    return {"", value.get<int64_t>()};
+    return {"", integerOf(value)};
   const Json &hint = optional(optional(value, "hint"), "as_int");
-  return {textOf(value.at("expr_str")),
-          hint.is_null() ? 1 : hint.get<int64_t>()};
+  return {textOf(value.at("expr_str")), hint.is_null() ? 1 : integerOf(hint)};
 }
 
 static TensorRecord readTensor(const Json &json) {
   TensorRecord tensor;
-  tensor.dtype = json.at("dtype").get<int64_t>();
+  tensor.dtype = integerOf(json.at("dtype"));
   for (const Json &size : json.at("sizes"))
     tensor.sizes.push_back(readSize(size));
   for (const Json &stride : json.at("strides"))
@@ -151,7 +158,7 @@ static Argument readArgument(StringRef kind, const Json &value, int depth) {
   if (kind == "as_bool")
     return {.kind = Argument::Bool, .integer = value.get<bool>()};
   if (kind == "as_int" || kind == "as_scalar_type")
-    return {.kind = Argument::Int, .integer = value.get<int64_t>()};
+    return {.kind = Argument::Int, .integer = integerOf(value)};
   if (kind == "as_float") // Infinities and NaN are strings.
     return {.kind = Argument::Float,
             .number = value.is_string()
@@ -354,8 +361,7 @@ static void readConstraints(const Json &json, Program &program) {
   for (const auto &[expression, range] : json.at("range_constraints").items()) {
     auto bound = [&](const char *key) -> std::optional<int64_t> {
       const Json &value = optional(range, key);
-      return value.is_null() ? std::nullopt
-                             : std::optional(value.get<int64_t>());
+      return value.is_null() ? std::nullopt : std::optional(integerOf(value));
     };
     program.ranges.push_back({expression, bound("min_val"), bound("max_val")});
   }
@@ -391,7 +397,7 @@ Program readProgram(const Archive &archive) try {
         "it holds " + Twine(models.size()) +
         " exported programs; save one alone with torch.export.save");
   Json json = parse(archive.read(models.front()));
-  int64_t version = json.at("schema_version").at("major").get<int64_t>();
+  int64_t version = integerOf(json.at("schema_version").at("major"));
   if (version != kSchemaMajorVersion)
     throw BuildError("it uses version " + Twine(version) +
                      " of PyTorch's export schema, and Raddle reads version " +

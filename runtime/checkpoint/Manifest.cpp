@@ -81,14 +81,25 @@ static Status addTensor(const Json &fields, Training &training) {
   return {};
 }
 
+/// The library would convert one to an integer with no error.
+static bool holdsFloat(const Json &json) {
+  return json.is_structured()
+             ? std::any_of(json.begin(), json.end(), holdsFloat)
+             : json.is_number_float();
+}
+
 /// Throws if a field is missing or of the wrong type.
 static Result<Manifest> readFields(const Json &fields) {
-  if (auto version = fields.at("version").get<int64_t>();
-      version > kFormatVersion)
-    return Error(Code::Unsupported, "it has version ", version,
+  if (const Json &version = fields.at("version");
+      version.is_number() && version > kFormatVersion)
+    return Error(Code::Unsupported, "it has version ", version.dump(),
                  " of the checkpoint format, and this Raddle reads up to "
                  "version ",
                  kFormatVersion, "; use a newer Raddle");
+  if (!fields.at("version").is_number() || holdsFloat(fields))
+    return Error(
+        Code::Corrupt, kManifestName,
+        " is not valid: it has something else where a whole number belongs");
   Manifest manifest;
   manifest.progress = {.step = fields.at("step"),
                        .rowsConsumed = fields.at("rows_consumed"),

@@ -85,6 +85,13 @@ def test_pt2_program(tmp_path):
     assert "limit of 512" in refused_model(with_program(tmp_path, lambda _: NESTED), tmp_path)
 
 
+@pytest.mark.parametrize("bound", [1e20, 2**63, 2.5])
+def test_pt2_integer(bound, tmp_path):
+    ranges = {"range_constraints": {"s0": {"min_val": 2, "max_val": bound}}}
+    model = with_program(tmp_path, lambda program: json.dumps(json.loads(program) | ranges))
+    assert "is not a 64-bit integer" in refused_model(model, tmp_path)
+
+
 @pytest.mark.parametrize(
     ("guard", "limit"),
     [("(" * 100_000, "limit of 256"), ("(({0} * {1} + {1} * {2} + {2}) ** 20) ** 20", "limit of 2048")],
