@@ -84,6 +84,7 @@ add_library(RaddleRuntime STATIC
   job/node/Wire.cpp
   job/node/WorkerPool.cpp
   job/recovery/Auditor.cpp
+  job/recovery/MirrorRound.cpp
   job/recovery/Pacer.cpp
   job/recovery/Recovery.cpp
   job/recovery/SnapshotFile.cpp

@@ -49,12 +49,25 @@ def test_two_hosts_give_the_bits_of_one_and_the_job_can_be_run_again(etcd, workl
     ],
 )
 def test_a_spare_host_takes_over_even_from_the_coordinator(layout, nodes, flags, level, tmp_path):
-    with trial_of(on_loopback(layout, flags, nodes, spare_hosts=1), tmp_path) as trial:
+    with trial_of(on_loopback(layout, flags, nodes), tmp_path) as trial:
         job = trial.job
+        # A spare that started with the others might win the election.
+        job.host_count += 1
+        job.replenish()
         for fault in (faults.host, faults.coordinator) if nodes > 1 else (faults.coordinator,):
+            job.wait(lambda: f"{[*job.agents][-1]} has joined as a spare" in job.output(job.coordinator), "a spare")
             job.await_event(job.log.poll(), "step", 200)
             assert inflict(trial, fault).level == level
         assert len(job.log["coordinator"]) == 2
+
+
+def test_a_job_goes_on_when_its_snapshots_cannot_be_mirrored(tmp_path):
+    with trial_of(on_loopback("dp=2,zero=3", "--snapshot-every 2", nodes=1), tmp_path) as trial:
+        job = trial.job
+        job.command = ["sh", "-c", 'ulimit -f 1 && exec "$@"', "sh", *job.command]
+        job.add_host()
+        job.wait(lambda: job.output(job.coordinator).count("leaves no room for snapshots") > 3, "failed copies")
+        assert inflict(trial, faults.kill).level == "snapshot"
 
 
 @needs_namespaces

@@ -10,7 +10,7 @@ void SnapshotKeeper::beginEpoch() {
   awaited.clear();
   partCounts.clear();
   lenderCount = 0;
-  mirroredStep.reset();
+  mirroring.reset();
 }
 
 void SnapshotKeeper::survey(int64_t trustedStep) {
@@ -23,6 +23,11 @@ void SnapshotKeeper::survey(int64_t trustedStep) {
 
 Status SnapshotKeeper::onHoldings(const std::string &node,
                                   const std::vector<Holding> &holdings) {
+  if (mirroring) {
+    mirroring->excuse(node);
+    advanceMirroring();
+    return {};
+  }
   map.add(node, holdings);
   awaited.erase(node);
   return awaited.empty() ? recovery.onSurveyed(map.listWhole()) : Status();
@@ -39,7 +44,6 @@ void SnapshotKeeper::order(const SnapshotMap::Copies &copies,
                            Snapshot snapshot) {
   for (const auto &[ends, boxes] : copies) {
     const auto &[target, source] = ends;
-    awaited.insert(target);
     FetchOrder fetch = {crew.nodes().at(source).greeting.endpoint,
                         crew.roster().slotCount(), snapshot.generation,
                         snapshot.step};
@@ -49,19 +53,23 @@ void SnapshotKeeper::order(const SnapshotMap::Copies &copies,
 
 Status SnapshotKeeper::deliver(const Recovery::Decision &decision) {
   Snapshot snapshot = {decision.step, decision.generation};
-  order(map.planDelivery(snapshot, listHosts(), decision.holders), snapshot);
+  SnapshotMap::Copies copies =
+      map.planDelivery(snapshot, listHosts(), decision.holders);
+  for (const auto &[ends, boxes] : copies)
+    awaited.insert(ends.first);
+  order(copies, snapshot);
   return awaited.empty() ? recovery.onDelivered(true) : Status();
 }
 
 Status SnapshotKeeper::onFetched(const std::string &node,
                                  const std::string &failure) {
-  if (auto entry = awaited.find(node); entry != awaited.end())
-    awaited.erase(entry);
-  // A snapshot with no mirror still outlives its workers.
-  if (mirroredStep) {
-    announceIfKept();
+  if (mirroring) {
+    mirroring->onCopied(node, /*hasFailed=*/!failure.empty());
+    advanceMirroring();
     return {};
   }
+  if (auto entry = awaited.find(node); entry != awaited.end())
+    awaited.erase(entry);
   return awaited.empty() || !failure.empty()
              ? recovery.onDelivered(failure.empty())
              : Status();
@@ -84,20 +92,27 @@ void SnapshotKeeper::mirror(Snapshot snapshot) {
     if (crew.roster().slotsOn(node).empty() &&
         !crew.roster().quarantined.contains(node))
       spareHost = node;
-  mirroredStep = snapshot.step;
-  order(map.planMirrors(listHosts(), spareHost), snapshot);
-  announceIfKept();
+  SnapshotMap::Copies copies = map.planMirrors(listHosts(), spareHost);
+  mirroring.emplace(snapshot.step, copies);
+  order(copies, snapshot);
+  advanceMirroring();
 }
 
 void SnapshotKeeper::onIdleNodeLost(const std::string &node) {
-  awaited.erase(node);
-  announceIfKept();
+  if (!mirroring)
+    return;
+  mirroring->excuse(node);
+  advanceMirroring();
 }
 
-void SnapshotKeeper::announceIfKept() {
-  if (mirroredStep && awaited.empty())
-    crew.broadcast(
-        Message::of(Kind::Kept, *std::exchange(mirroredStep, std::nullopt)));
+void SnapshotKeeper::advanceMirroring() {
+  // A survey that trusts every step changes nothing, and is answered.
+  for (const std::string &node : mirroring->takeDoubted())
+    crew.sendToNode(node, Message::of(Kind::Survey, INT64_MAX));
+  if (!mirroring->isKept())
+    return;
+  crew.broadcast(Message::of(Kind::Kept, mirroring->step()));
+  mirroring.reset();
 }
 
 } // namespace raddle::runtime

@@ -4,8 +4,8 @@
 #define RADDLE_RUNTIME_JOB_RECOVERY_SNAPSHOTKEEPER_H
 
 #include "runtime/job/node/Crew.h"
+#include "runtime/job/recovery/MirrorRound.h"
 #include "runtime/job/recovery/Recovery.h"
-#include "runtime/job/recovery/SnapshotMap.h"
 
 namespace raddle::runtime {
 
@@ -37,19 +37,19 @@ private:
   std::vector<std::string> listHosts() const;
   void order(const SnapshotMap::Copies &copies, Snapshot snapshot);
   void mirror(Snapshot snapshot);
-  void announceIfKept();
+  void advanceMirroring();
 
   Crew &crew;
   Recovery &recovery;
   SnapshotMap map;
 
-  /// The hosts that owe an answer, once for each.
+  /// The hosts that owe an answer to a survey or a delivery, once for each.
   std::multiset<std::string> awaited;
   /// Not 0 while a snapshot is being lent.
   int lenderCount = 0;
   std::map<Snapshot, int> partCounts;
   /// Set while a snapshot is on its way to the buddies.
-  std::optional<int64_t> mirroredStep;
+  std::optional<MirrorRound> mirroring;
 };
 
 } // namespace raddle::runtime

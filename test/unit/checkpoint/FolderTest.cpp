@@ -84,6 +84,10 @@ TEST_F(CheckpointFolderTest, EachDamageIsNamedPassedOverAndSetAside) {
       {[&] { fs::resize_file(manifest, 0); }, "cut short or changed"},
       {[&] { fs::resize_file(manifest, 200); }, "cut short or changed"},
       {[&] { rewriteManifest(4, "seed", "weed"); }, "'seed' not found"},
+      {[&] { rewriteManifest(4, "\"step\": 4", "\"step\": 4.5"); },
+       "whole number"},
+      {[&] { rewriteManifest(4, "\"step\": 4", "\"step\": 1e300"); },
+       "whole number"},
       {[&] { rewriteManifest(4, "\"step\": 4", "\"step\": 3"); }, "of step 3"}};
   saveSteps({2, 4});
   int asideCount = 0;

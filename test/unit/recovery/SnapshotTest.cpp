@@ -1,7 +1,7 @@
 // Tests who writes, keeps and copies each box of a snapshot.
 
+#include "runtime/job/recovery/MirrorRound.h"
 #include "runtime/job/recovery/SnapshotFile.h"
-#include "runtime/job/recovery/SnapshotMap.h"
 #include "test/unit/runtime/Fixture.h"
 
 namespace raddle::test {
@@ -83,6 +83,40 @@ TEST(SnapshotMapTest, OnlyBoxesOnOneHostAreMirrored) {
   EXPECT_EQ(map.planMirrors({"a", "a", "a", "a"}, "spare"),
             (Copies{{{"spare", "a"}, {0, 1, 2, 3}}}));
   EXPECT_THAT(map.planMirrors({"a", "a", "a", "a"}, ""), IsEmpty());
+}
+
+MirrorRound createRoundOfTwoHosts() {
+  return {6, {{{"b", "a"}, {2}}, {{"a", "b"}, {3}}}};
+}
+
+TEST(MirrorRoundTest, ASnapshotIsKeptOnceEveryCopyHasArrived) {
+  EXPECT_TRUE(MirrorRound(6, {}).isKept());
+  MirrorRound round = createRoundOfTwoHosts();
+  round.onCopied("a", /*hasFailed=*/false);
+  EXPECT_FALSE(round.isKept());
+  round.onCopied("b", /*hasFailed=*/false);
+  EXPECT_THAT(round.takeDoubted(), IsEmpty());
+  EXPECT_TRUE(round.isKept());
+}
+
+TEST(MirrorRoundTest, TheSourceOfAFailedCopyMustShowThatItLives) {
+  MirrorRound round = createRoundOfTwoHosts();
+  round.onCopied("b", /*hasFailed=*/true);
+  EXPECT_THAT(round.takeDoubted(), IsEmpty());
+  // It may have sent this just before it died.
+  round.onCopied("a", /*hasFailed=*/false);
+  EXPECT_FALSE(round.isKept());
+
+  EXPECT_THAT(round.takeDoubted(), ElementsAre("a"));
+  EXPECT_FALSE(round.isKept());
+  round.excuse("a");
+  EXPECT_TRUE(round.isKept());
+}
+
+TEST(MirrorRoundTest, ALostSpareHostIsNotWaitedFor) {
+  MirrorRound round(6, {{{"spare", "a"}, {0, 1, 2, 3}}});
+  round.excuse("spare");
+  EXPECT_TRUE(round.isKept());
 }
 
 } // namespace
