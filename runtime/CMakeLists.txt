@@ -27,6 +27,7 @@ add_library(RaddleRuntime STATIC
   data/Table.cpp
   data/TensorTable.cpp
   data/TokenTable.cpp
+  device/ControlGroups.cpp
   device/CpuDevice.cpp
   device/HostCpu.cpp
   device/SharedLibrary.cpp

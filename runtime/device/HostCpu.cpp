@@ -2,9 +2,10 @@
 
 #include "runtime/device/HostCpu.h"
 
+#include "runtime/device/ControlGroups.h"
+
 #include <algorithm>
 #include <array>
-#include <filesystem>
 #include <fstream>
 #include <sched.h>
 #include <thread>
@@ -154,37 +155,19 @@ Status checkHostCanRun(std::string_view triple, std::string_view cpu,
   return {};
 }
 
-/// The folders of this process's control group and of those above it, any of
-/// which may limit it. Slurm and systemd nest them.
-static std::vector<std::filesystem::path> controlGroups() {
-  std::vector<std::filesystem::path> folders = {"/sys/fs/cgroup"};
-  std::ifstream memberships("/proc/self/cgroup");
-  for (std::string line; std::getline(memberships, line);)
-    if (line.starts_with("0::/"))
-      for (const auto &name : std::filesystem::path(line.substr(4)))
-        folders.push_back(folders.back() / name);
-  return folders;
-}
-
 int usableCoreCount() {
   cpu_set_t mask;
   int64_t cores = std::thread::hardware_concurrency();
   if (sched_getaffinity(0, sizeof(mask), &mask) == 0)
     cores = CPU_COUNT(&mask);
   // Threads beyond a container's quota get the whole container throttled.
-  for (const std::filesystem::path &group : controlGroups())
-    if (int64_t quota = 0, period = 0;
-        std::ifstream(group / "cpu.max") >> quota >> period && period > 0)
-      cores = std::min(cores, (quota + period - 1) / period);
+  cores = std::min(cores, readGroupLimits().cores);
   return static_cast<int>(std::max<int64_t>(cores, 1));
 }
 
 uint64_t usableMemoryBytes() {
   uint64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  for (const std::filesystem::path &group : controlGroups())
-    if (uint64_t limit = 0; std::ifstream(group / "memory.max") >> limit)
-      bytes = std::min(bytes, limit);
-  return bytes;
+  return std::min(bytes, readGroupLimits().memoryBytes);
 }
 
 std::string processorName() {

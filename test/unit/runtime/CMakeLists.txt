@@ -14,6 +14,7 @@ add_executable(raddle-runtime-tests
   CApiTest.cpp
   CommandTest.cpp
   CommunicatorTest.cpp
+  ControlGroupsTest.cpp
   ControlStepsTest.cpp
   DataTest.cpp
   DeviceTest.cpp
