@@ -2,6 +2,8 @@
 
 #include "frontend/common/Layers.h"
 
+#include "frontend/common/Slicing.h"
+
 #include <cmath>
 #include <limits>
 
@@ -22,7 +24,7 @@ static Value buildBias(ModelBuilder &b, Value query, Value key,
   else if (options.mask)
     bias = b.cast(options.mask, type);
   if (options.causalOffset) {
-    Shape scores{typeOf(query).getDim(-2), typeOf(key).getDim(-2)};
+    Shape scores{extentOf(query, -2), extentOf(key, -2)};
     Value lastKey = b.iota(scores, 0);
     if (!options.causalOffset.is(0))
       lastKey = b.add(lastKey, b.sizeValue(options.causalOffset));
@@ -75,7 +77,7 @@ Value scaledDotProductAttention(ModelBuilder &b, Value query, Value key,
 
   double scale = options.scale.value_or(1);
   if (!options.scale) {
-    Size features = typeOf(query).getDim(-1);
+    Size features = extentOf(query, -1);
     if (std::optional<int64_t> known = features.asConstant()) {
       scale = 1 / std::sqrt(static_cast<double>(*known));
     } else {

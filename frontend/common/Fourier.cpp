@@ -5,6 +5,8 @@
 
 #include "frontend/common/Fourier.h"
 
+#include "frontend/common/Slicing.h"
+
 #include <numbers>
 
 namespace raddle::frontend {
@@ -157,7 +159,7 @@ Complex withLength(ModelBuilder &b, Complex x, int64_t dim, Size length) {
 }
 
 Complex firstHalf(ModelBuilder &b, Complex spectrum, int64_t dim) {
-  Size length = typeOf(spectrum.real).getDim(dim);
+  Size length = extentOf(spectrum.real, dim);
   return spectrum.map([&](Value part) {
     return b.slice(part, dim, b.size(0), floorDiv(length, 2) + 1);
   });

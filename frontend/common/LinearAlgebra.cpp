@@ -12,8 +12,8 @@ namespace raddle::frontend {
 using namespace graph;
 using enum Predicate;
 
-static Size rowsOf(Value matrices) { return typeOf(matrices).getDim(-2); }
-static Size columnsOf(Value matrices) { return typeOf(matrices).getDim(-1); }
+static Size rowsOf(Value matrices) { return extentOf(matrices, -2); }
+static Size columnsOf(Value matrices) { return extentOf(matrices, -1); }
 
 static void checkMatrices(ModelBuilder &b, Value matrices) {
   if (shapeOf(matrices).size() < 2)

@@ -3,6 +3,7 @@
 #include "frontend/common/Layers.h"
 
 #include "frontend/common/Indexing.h"
+#include "frontend/common/Slicing.h"
 
 #include <limits>
 
@@ -165,7 +166,7 @@ Value fromColumns(ModelBuilder &b, Value columns, ArrayRef<Size> extents,
       toColumns(b, b.unsqueeze(positionsIn(b, extents), 0), options, -1);
   b.normalizeDim(-2, typeOf(columns).getRank());
   Shape image(shapeOf(columns).drop_back(2));
-  image.push_back(floorDiv(typeOf(columns).getDim(-2), shapeOf(places)[0]));
+  image.push_back(floorDiv(extentOf(columns, -2), shapeOf(places)[0]));
   Shape taps(image), sums(image);
   llvm::append_range(taps, shapeOf(places));
   Size pixels = product(b.getContext(), extents);

@@ -2,6 +2,8 @@
 
 #include "frontend/common/Layers.h"
 
+#include "frontend/common/Slicing.h"
+
 namespace raddle::frontend {
 using namespace graph;
 
@@ -35,7 +37,7 @@ Value firstExtreme(ModelBuilder &b, ReduceKind kind, Value input,
   Value positions = b.splatInteger(0, b.getI64Type());
   Size count = b.size(1);
   for (int64_t dim : dims) {
-    Size extent = typeOf(input).getDim(dim);
+    Size extent = extentOf(input, dim);
     positions = b.add(b.mul(positions, b.sizeValue(extent)),
                       b.iota(shapeOf(input), dim));
     count = count * extent;
@@ -57,7 +59,7 @@ Value variance(ModelBuilder &b, Value input, ArrayRef<int64_t> dims,
     return b.cast(b.mean(squares, dims), elementTypeOf(input));
   Size count = b.size(1);
   for (int64_t dim : dims)
-    count = count * typeOf(x).getDim(dim);
+    count = count * extentOf(x, dim);
   Value freedom =
       b.add(b.cast(b.sizeValue(count), elementTypeOf(x)), -correction);
   Value sum = b.reduce(ReduceKind::Sum, squares, dims);

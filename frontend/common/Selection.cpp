@@ -94,7 +94,7 @@ Distinct distinct(ModelBuilder &b, Value input, int64_t dim,
 
 Value searchSorted(ModelBuilder &b, Value sorted, Value values,
                    bool countsEqual) {
-  Size length = typeOf(sorted).getDim(-1);
+  Size length = extentOf(sorted, -1);
   Value none = b.splatInteger(0, b.getI64Type(), shapeOf(values));
   if (length.is(0))
     return none;

@@ -13,7 +13,7 @@ namespace raddle::frontend {
 constexpr int64_t kOpenBound = INT32_MAX;
 constexpr int64_t kUnreachableBound = int64_t(1) << 48;
 
-static Size extentOf(Value input, int64_t dim) {
+Size extentOf(Value input, int64_t dim) {
   return shapeOf(
       input)[graph::Builder::normalizeDim(dim, typeOf(input).getRank())];
 }

@@ -7,6 +7,9 @@
 
 namespace raddle::frontend {
 
+/// `dim` may count from the end. A tensor that lacks it is refused.
+Size extentOf(Value input, int64_t dim);
+
 /// `input[start:end:step]` along `dim`. A bound may be null (open), negative
 /// (from the end) or far out of range (clamped). The sign of a symbolic bound
 /// that could have either is guarded to be the example's.

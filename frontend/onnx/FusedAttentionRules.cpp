@@ -203,7 +203,7 @@ static Value importGroupQuery(OnnxNode &node, ModelBuilder &b) {
                                     : b.reshape(positions, {batch, count}),
                       7, interleaves);
   Size length = node.input(3)
-                    ? b.resolve(maxOf(total, typeOf(node.input(3)).getDim(-2)))
+                    ? b.resolve(maxOf(total, extentOf(node.input(3), -2)))
                     : total;
   for (size_t index : {1, 2})
     node.bind(index, parts[index] = appendToCache(b, node.input(2 + index),

@@ -22,7 +22,7 @@ struct Direction {
               int64_t dim = -1) const {
     if (!terms)
       return terms;
-    b.requireNonNegative(typeOf(terms).getDim(dim) - width * (first + count),
+    b.requireNonNegative(extentOf(terms, dim) - width * (first + count),
                          "the weights must hold every gate");
     return b.slice(terms, dim, width * first, width * count);
   }

@@ -4,6 +4,7 @@
 #include "dialects/graph/gradients/Adjoints.h"
 #include "frontend/common/ControlFlow.h"
 #include "frontend/common/Layers.h"
+#include "frontend/common/Slicing.h"
 #include "frontend/torch/Rules.h"
 
 namespace raddle::frontend::pt2 {
@@ -44,8 +45,7 @@ static Results pullBack(ModelBuilder &b, Values inputs, Value gradient,
 static Results importConvolution(Node &node, ModelBuilder &b) {
   node.ignore({"bias_sizes", "output_mask"});
   Value gradient = node.tensor("grad_output");
-  Value bias =
-      b.splat(0.0, elementTypeOf(gradient), typeOf(gradient).getDim(1));
+  Value bias = b.splat(0.0, elementTypeOf(gradient), extentOf(gradient, 1));
   return pullBack(b, {node.tensor("input"), node.tensor("weight"), bias},
                   gradient, [&](ArrayRef<Value> x) {
                     return addChannelBias(

@@ -176,8 +176,9 @@ static Results importEmbeddingBag(Node &node, ModelBuilder &b) {
   if (node.flag("scale_grad_by_freq") && b.hasGradient(table))
     throw Unsupported("it has scale_grad_by_freq");
   Value offsets = node.operand("offsets", b.getI64Type());
-  if (typeOf(offsets).getRank() != 1 || typeOf(indices).getRank() != 1)
-    throw BuildError("its indices and offsets must be vectors");
+  if (typeOf(offsets).getRank() != 1 || typeOf(indices).getRank() != 1 ||
+      typeOf(table).getRank() != 2)
+    throw BuildError("it needs a matrix, and vectors of indices and offsets");
   Size count = shapeOf(offsets)[0] - (node.flag("include_last_offset") ? 1 : 0);
   Value rows = b.gather(table, indices, 0, false);
   if (Value weights = node.optionalTensor("per_sample_weights"))

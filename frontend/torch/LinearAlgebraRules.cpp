@@ -38,8 +38,8 @@ static Results narrowed(Node &node, ModelBuilder &b) {
 static Value transposed(ModelBuilder &b, Value x, bool transposes = true) {
   return transposes ? b.swapDims(x, -2, -1) : x;
 }
-static Size rowsOf(Value x) { return typeOf(x).getDim(-2); }
-static Size columnsOf(Value x) { return typeOf(x).getDim(-1); }
+static Size rowsOf(Value x) { return extentOf(x, -2); }
+static Size columnsOf(Value x) { return extentOf(x, -1); }
 static Value identityFor(ModelBuilder &b, Value x) {
   return identityLike(b, x, rowsOf(x), rowsOf(x));
 }
@@ -126,7 +126,7 @@ static Results importLuSolve(Node &node, ModelBuilder &b) {
 
 static Results unpack(ModelBuilder &b, const LuFactors &factors) {
   Value x = factors.packed;
-  Size rows = rowsOf(x), count = shapeOf(factors.pivots).back();
+  Size rows = rowsOf(x), count = extentOf(factors.pivots, -1);
   Value order = b.unsqueeze(rowOrderOf(b, factors.pivots, rows), -2);
   Value lower = triangleOf(b, b.slice(x, -1, b.size(0), count), -1, false);
   return {b.compare(Eq, b.iota({rows, rows}, 0), order),

@@ -149,8 +149,8 @@ static Results importPixelShuffle(Node &node, ModelBuilder &b) {
   if (shapeOf(x).size() < 3 || factor.getValue() < 1)
     throw BuildError(
         "it needs (..., channel, height, width) and a positive factor");
-  Size channels = typeOf(x).getDim(-3), height = typeOf(x).getDim(-2),
-       width = typeOf(x).getDim(-1);
+  Size channels = extentOf(x, -3), height = extentOf(x, -2),
+       width = extentOf(x, -1);
   if (enlarges) {
     channels = floorDiv(channels, factor * factor);
     return regroup(b, x, {channels, factor, factor, height, width},
@@ -177,7 +177,7 @@ static Results importDiff(Node &node, ModelBuilder &b) {
     throw Unsupported("its order is above 64");
   for (; order > 0; --order) {
     Value later = clampedSlice(b, x, dim, b.size(1), {});
-    Value earlier = b.slice(x, dim, b.size(0), typeOf(later).getDim(dim));
+    Value earlier = b.slice(x, dim, b.size(0), extentOf(later, dim));
     x = b.binary(type.isInteger(1) ? BinaryKind::Xor : BinaryKind::Sub, later,
                  earlier);
   }

@@ -2,6 +2,7 @@
 
 #include "dialects/graph/RoutingOps.h"
 #include "frontend/common/Layers.h"
+#include "frontend/common/Slicing.h"
 #include "frontend/torch/Rules.h"
 
 namespace raddle::frontend::pt2 {
@@ -122,7 +123,7 @@ static Results importGroupedProduct(Node &node, ModelBuilder &b) {
   if (shapeOf(lhs).size() != 2 || rank < 2 || rank > 3 ||
       shapeOf(ends).size() != 1 || !isa<FloatType>(node.resultType()))
     throw Unsupported("its left side is not one matrix of floats");
-  b.requireEqual(shapeOf(lhs)[1], typeOf(rhs).getDim(-2));
+  b.requireEqual(shapeOf(lhs)[1], extentOf(rhs, -2));
   if (rank == 2)
     return Value(GroupedOuterOp::create(b, lhs, rhs, ends));
   b.requireEqual(shapeOf(rhs)[0], shapeOf(ends)[0]);

@@ -207,7 +207,7 @@ static Results importOwnDistances(Node &node, ModelBuilder &b) {
   Value x = node.tensor("self");
   if (typeOf(x).getRank() != 2)
     throw BuildError("it needs a matrix");
-  Size rows = typeOf(x).getDim(0);
+  Size rows = extentOf(x, 0);
   Value pairs = b.iota(floorDiv(rows * (rows - 1), 2)), all = b.iota(rows);
   Value ends = b.cumsum(b.sub(b.sizeValue(rows - 1), all), 0);
   Value first = searchSorted(b, ends, pairs, /*countsEqual=*/true);

@@ -202,8 +202,8 @@ static Results importDiagonal(Node &node, ModelBuilder &b) {
 
   Size offset = b.size(node.integer("offset", 0));
   Size row = maxOf(-offset, 0), column = maxOf(offset, 0);
-  Size length = maxOf(
-      minOf(typeOf(x).getDim(-2) - row, typeOf(x).getDim(-1) - column), 0);
+  Size length =
+      maxOf(minOf(extentOf(x, -2) - row, extentOf(x, -1) - column), 0);
   Value rowIndices = arange(b, row, row + length, 1, b.getI64Type());
   return b.gather(
       x, {rowIndices, arange(b, column, column + length, 1, b.getI64Type())},
