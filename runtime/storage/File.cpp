@@ -80,7 +80,10 @@ Result<std::unique_ptr<File>> File::open(const std::string &name) {
 Status File::fetch(uint64_t offsetBytes, std::span<std::byte> target) const {
   if (isLocal())
     return readAt(descriptor, shownName, offsetBytes, target);
-  Found from = (std::lock_guard(mutex), source);
+  Found from = [&] {
+    std::lock_guard lock(mutex);
+    return source;
+  }();
   for (int moves = 0; moves <= kMaxMoves; ++moves) {
     RADDLE_ASSIGN(FileSystem * store, fileSystemOf(from.location));
     Status status = store->read(from.location, offsetBytes, target);

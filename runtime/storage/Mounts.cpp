@@ -67,7 +67,9 @@ Result<std::vector<std::string>> locationsOf(const std::string &name) {
     return std::vector{withoutFileScheme(name)};
   static const Status inherited = [] {
     const char *path = std::getenv("RADDLE_MOUNTS");
-    bool hasOwn = (std::lock_guard(mutex), !mounts.empty());
+    std::unique_lock lock(mutex);
+    bool hasOwn = !mounts.empty();
+    lock.unlock();
     return addMounts(path && !hasOwn ? path : "");
   }();
   RADDLE_TRY(inherited);
