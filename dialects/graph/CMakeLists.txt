@@ -54,6 +54,7 @@ raddle_compiler_library(RaddleGraph SOURCES
   Rows.cpp
   Signature.cpp
   Size.cpp
+  SizeAllowance.cpp
   SizeBounds.cpp
   SizeDivision.cpp
   SizeSyntax.cpp

@@ -2,6 +2,8 @@
 
 #include "dialects/graph/Polynomial.h"
 
+#include "dialects/graph/SizeAllowance.h"
+
 #include <algorithm>
 #include <numeric>
 
@@ -59,7 +61,7 @@ int64_t partsOf(ArrayRef<Size> sizes) {
 }
 
 Size compose(SizeKind kind, int64_t value, ArrayRef<Size> operands) {
-  partsOf(operands);
+  SizeAllowance::spend(partsOf(operands));
   return Size::get(operands.front().getContext(), kind, value, {}, operands);
 }
 

@@ -121,11 +121,17 @@ static Size rebuild(Size size, ArrayRef<Size> operands) {
   }
 }
 
-Size substitute(Size size, function_ref<Size(Size atom)> replacement) {
+/// A part that recurs, as a dividend does in a remainder, is `done` only once.
+static Size substitute(Size size, function_ref<Size(Size atom)> replacement,
+                       llvm::SmallDenseMap<Size, Size> &done) {
   if (size.getKind() != SizeKind::Symbol) {
     Shape operands;
-    for (Size operand : size.getOperands())
-      operands.push_back(substitute(operand, replacement));
+    for (Size operand : size.getOperands()) {
+      Size result = done.lookup(operand);
+      if (!result)
+        done[operand] = result = substitute(operand, replacement, done);
+      operands.push_back(result);
+    }
     Size original = size;
     if (!size.getOperands().equals(operands))
       size = rebuild(size, operands);
@@ -138,6 +144,11 @@ Size substitute(Size size, function_ref<Size(Size atom)> replacement) {
     return size;
   Size replaced = replacement(size);
   return replaced ? replaced : size;
+}
+
+Size substitute(Size size, function_ref<Size(Size atom)> replacement) {
+  llvm::SmallDenseMap<Size, Size> done;
+  return substitute(size, replacement, done);
 }
 
 bool mentions(Size size, Size part) {

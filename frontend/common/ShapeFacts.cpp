@@ -2,6 +2,8 @@
 
 #include "frontend/common/ShapeFacts.h"
 
+#include "dialects/graph/SizeAllowance.h"
+
 #include "llvm/Support/MathExtras.h"
 
 using namespace raddle::graph;
@@ -76,6 +78,7 @@ bool ShapeFacts::followsFromRanges(Size size, ArrayRef<Size> positive) const {
 bool ShapeFacts::implies(Size size, ArrayRef<Size> positive) const {
   if (std::optional<int64_t> constant = size.asConstant())
     return *constant >= 0;
+  SizeAllowance allowance;
   if (followsFromRanges(size, positive))
     return true;
   return llvm::any_of(guards, [&](const ShapeGuard &guard) {

@@ -2,6 +2,7 @@
 
 #include "frontend/common/ShapeSolver.h"
 
+#include "dialects/graph/SizeAllowance.h"
 #include "frontend/common/ModelLimits.h"
 
 #include <numeric>
@@ -112,6 +113,7 @@ Size ShapeSolver::resolve(Size size) {
     return size;
   if (Size known = resolved.lookup(size))
     return known;
+  SizeAllowance allowance;
   // A replacement may normalise into atoms that can be replaced in turn.
   Size result = size, previous;
   for (int step = 0; step < kMaxSteps && result != previous; ++step) {

@@ -69,9 +69,9 @@ def test_yaml(flag, tmp_path):
     assert "nested" in plan(tmp_path / "deep.yaml")
 
 
-def with_program(folder, change):
+def with_program(folder, change, shapes=((2, 5, 8), (3, 6, 9))):
     """An export of a dynamic size, whose program is `change` of it."""
-    original = export(torch.neg, [[torch.ones(2, 5, 8)], [torch.ones(3, 6, 9)]], folder)
+    original = export(torch.neg, [[torch.ones(shape)] for shape in shapes], folder)
     with zipfile.ZipFile(original) as source, zipfile.ZipFile(folder / "changed.pt2", "w") as archive:
         for name in source.namelist():
             archive.writestr(name, change(source.read(name)) if "/models/" in name else source.read(name))
@@ -101,6 +101,13 @@ def test_size_expression(guard, limit, tmp_path):
     text = guard.format(*(f"L['tensors'][0].size()[{dim}]" for dim in range(3))) + " != 7"
     model = with_program(tmp_path, lambda program: json.dumps(json.loads(program) | {"guards_code": [text]}))
     assert limit in refused_model(model, tmp_path)
+
+
+def test_nested_remainders(tmp_path):
+    text = "{0} % -{1} % {2} % (not {3} % -{4} % -{5} % -{4} % -{6} % -{4} % -{7} % -{8} % {2}) != 7"
+    guards = {"guards_code": [text.format(*(f"L['tensors'][0].size()[{dim}]" for dim in range(9)))]}
+    model = with_program(tmp_path, lambda program: json.dumps(json.loads(program) | guards), [[2] * 9, [3] * 9])
+    assert "limit of 16777216" in refused_model(model, tmp_path)
 
 
 def test_a_size_that_doubles_at_each_node(tmp_path):

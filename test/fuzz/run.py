@@ -19,7 +19,8 @@ FUZZERS = {
     "raddle-fuzz-compiler": ["expression", "onnx", "pt2"],
 }
 FUZZER_OF = {target: fuzzer for fuzzer, targets in FUZZERS.items() for target in targets}
-LIMITS = ["-timeout=20", "-rss_limit_mb=4096", "-max_len=65536"]
+# Instrumented, the arithmetic of sizes is a hundred times slower, so the timeout stands for about a second.
+LIMITS = ["-timeout=120", "-rss_limit_mb=4096", "-max_len=65536"]
 
 
 def fuzz(target: str, build: Path, seconds: int) -> bool:
