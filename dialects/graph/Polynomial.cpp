@@ -111,6 +111,9 @@ SmallVector<Term> termsOf(Size size) {
 }
 
 Size sumOf(MLIRContext *context, SmallVector<Term> terms) {
+  // Sorting and hashing a term take as long as walking this many parts.
+  constexpr int64_t kStepsForTerm = 32;
+  SizeAllowance::spend(kStepsForTerm * (std::ssize(terms) + 1));
   llvm::stable_sort(terms, [](const Term &lhs, const Term &rhs) {
     if (lhs.atoms.size() != rhs.atoms.size())
       return lhs.atoms.size() > rhs.atoms.size();

@@ -8,26 +8,26 @@
 
 namespace raddle::graph {
 
-/// A deep network that pads a dynamic image at each stride takes a million.
-constexpr int64_t kMaxSpentParts = 1 << 24;
+/// A deep network that pads a dynamic image at each stride takes 22 million.
+constexpr int64_t kMaxSteps = 1 << 27;
 
 /// Set while an allowance lives.
-static thread_local std::optional<int64_t> spentParts;
+static thread_local std::optional<int64_t> spentSteps;
 
-SizeAllowance::SizeAllowance() : isOutermost(!spentParts) {
+SizeAllowance::SizeAllowance() : isOutermost(!spentSteps) {
   if (isOutermost)
-    spentParts = 0;
+    spentSteps = 0;
 }
 
 SizeAllowance::~SizeAllowance() {
   if (isOutermost)
-    spentParts.reset();
+    spentSteps.reset();
 }
 
-void SizeAllowance::spend(int64_t parts) {
-  if (spentParts && (*spentParts += parts) > kMaxSpentParts)
+void SizeAllowance::spend(int64_t steps) {
+  if (spentSteps && (*spentSteps += steps) > kMaxSteps)
     throw std::length_error("simplifying a size is past the limit of " +
-                            std::to_string(kMaxSpentParts) +
+                            std::to_string(kMaxSteps) +
                             " steps; fix the inputs' shapes with --shape");
 }
 

@@ -7,8 +7,8 @@
 
 namespace raddle::graph {
 
-/// While one lives, the sizes that this thread makes may have only so many
-/// parts in all. One that is made within another shares its parts.
+/// While one lives, this thread's arithmetic on sizes may take only so many
+/// steps, each about the visit of one part. One within another shares them.
 class SizeAllowance {
 public:
   SizeAllowance();
@@ -18,7 +18,7 @@ public:
 
   /// Past the bound it throws `std::length_error`, and not a `BuildError`,
   /// which a proof would take for a failed attempt.
-  static void spend(int64_t parts);
+  static void spend(int64_t steps);
 
 private:
   bool isOutermost;

@@ -2,6 +2,7 @@
 // the bounds at which it is smallest.
 
 #include "dialects/graph/Polynomial.h"
+#include "dialects/graph/SizeAllowance.h"
 
 namespace raddle::graph {
 
@@ -18,7 +19,9 @@ public:
   bool isNonNegative(Size size) {
     if (std::optional<int64_t> constant = size.asConstant())
       return *constant >= 0;
-    stepsLeft -= 1 + partsOf(size.getOperands()) / kPartsInStep;
+    int64_t parts = partsOf(size.getOperands());
+    SizeAllowance::spend(parts);
+    stepsLeft -= 1 + parts / kPartsInStep;
     if (stepsLeft < 0)
       return false;
     SmallVector<Term> terms = termsOf(size);
@@ -34,6 +37,7 @@ public:
     llvm::stable_sort(
         atoms, [](Size lhs, Size rhs) { return depthOf(lhs) > depthOf(rhs); });
     for (Size atom : atoms) {
+      SizeAllowance::spend(parts);
       std::optional<LinearForm> form = linearIn(size, atom);
       if (!form)
         continue;

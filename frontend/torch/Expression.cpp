@@ -2,6 +2,8 @@
 
 #include "frontend/torch/Expression.h"
 
+#include "dialects/graph/SizeAllowance.h"
+
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -187,6 +189,7 @@ private:
 
 Scalar evaluateExpression(ModelBuilder &b, StringRef text,
                           const Vocabulary &vocabulary) {
+  SizeAllowance allowance;
   return Evaluator(b, text, vocabulary).evaluateAll();
 }
 

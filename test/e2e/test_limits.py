@@ -107,7 +107,7 @@ def test_nested_remainders(tmp_path):
     text = "{0} % -{1} % {2} % (not {3} % -{4} % -{5} % -{4} % -{6} % -{4} % -{7} % -{8} % {2}) != 7"
     guards = {"guards_code": [text.format(*(f"L['tensors'][0].size()[{dim}]" for dim in range(9)))]}
     model = with_program(tmp_path, lambda program: json.dumps(json.loads(program) | guards), [[2] * 9, [3] * 9])
-    assert "limit of 16777216" in refused_model(model, tmp_path)
+    assert "limit of 134217728" in refused_model(model, tmp_path)
 
 
 def test_a_size_that_doubles_at_each_node(tmp_path):
