@@ -44,6 +44,8 @@ def main() -> None:
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     options = parser.parse_args()
 
+    # ASan keeps every distinct stack that has allocated, which for recursive code comes to gigabytes.
+    os.environ["ASAN_OPTIONS"] += ":malloc_context_size=5"
     cores = len(os.sched_getaffinity(0))
     subprocess.run(["ninja", "-C", options.build, f"-j{cores}", *map(FUZZER_OF.get, options.only)], check=True)
     for target in options.only:
